@@ -1,0 +1,157 @@
+"""One example, as a law sees it. Its eager result and its reference answer are shared by all laws."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ._call import Arguments, Call, on_device, widened
+from ._errors import summary
+from ._law import Unjudged
+from ._program import Program
+from ._subject import Subject
+from ._watch import Spy, Watched
+
+# These say that the reference cannot take the input. Any other exception says that it is broken.
+REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError)
+
+
+class BrokenReference(Exception):
+    """The reference raised something that no input excuses. The cause says what."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`call` takes the NumPy arguments. `traceable` is the JAX function behind it, if there is one."""
+
+    call: Callable[..., Any]
+    traceable: Callable[..., Any] | None = None
+
+
+@dataclass(eq=False)
+class Bench:
+    """What all examples of one run share."""
+
+    subject: Subject
+    reference: Reference | None = None
+    tolerance: float | Callable[..., Any] | None = None
+    observe: Callable[[Any], Any] | None = None
+    cases: list["Case"] = field(default_factory=list)
+    programs: dict[Any, Program] = field(default_factory=dict)
+    watched: dict[Any, Watched] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Case:
+    """What a law is given: `f`, `args`, `kwargs`, `result`, `expected`, and other examples."""
+
+    _bench: Bench
+    _call: Call
+    _draw_siblings: Callable[[], list["Case"]] | None = None
+
+    @property
+    def f(self) -> Callable[..., Any]:
+        """The function under test."""
+        return self._bench.subject.call
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        """The positional arguments. Every use gives fresh copies, so no call can spoil them for the next."""
+        return self._fresh()[0]
+
+    @property
+    def kwargs(self) -> dict[str, Any]:
+        return self._fresh()[1]
+
+    @property
+    def result(self) -> Any:
+        """`f(*args, **kwargs)`. Where that raises, the example is left to the `runs` law."""
+        result, error = self._outcome
+        if error is not None:
+            raise Unjudged(f"cannot be judged where the function raises ({summary(error)})")
+        return result
+
+    @property
+    def expected(self) -> Any:
+        """The reference's answer."""
+        if self._bench.reference is None:
+            raise Unjudged("no reference was given")
+        return self._answer[0]
+
+    @property
+    def other(self) -> "Case":
+        """An example with the same shapes, dtypes and static values. It is this one only if there is no other."""
+        return (self._siblings or [self])[0]
+
+    @property
+    def others(self) -> list["Case"]:
+        """One example for each other combination of shapes, dtypes and static values."""
+        first = {case._call.signature: case for case in reversed(self._bench.cases)}
+        return [case for signature, case in first.items() if signature != self._call.signature][::-1]
+
+    def watched(self, spies: Mapping[str, Spy]) -> Watched:
+        """The function, loaded afresh with spies on these dotted names, such as "jax.jit"."""
+        key = tuple(spies.items())
+        if key not in self._bench.watched:
+            self._bench.watched[key] = Watched.load(self._bench.subject, spies)
+        return self._bench.watched[key]
+
+    def _fresh(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return self._call.filled([on_device(array) for array in self._call.arrays])
+
+    @cached_property
+    def _program(self) -> Program:
+        return self._bench.programs.setdefault(self._call.signature, Program(self.f, self._call))
+
+    @cached_property
+    def _outcome(self) -> tuple[Any, Exception | None]:
+        try:
+            return self._program.eager(self._call.arrays), None
+        except Exception as error:
+            return None, error
+
+    @cached_property
+    def _answer(self) -> tuple[Any, Exception | None]:
+        """The reference's answer, or its refusal."""
+        try:
+            return self._ask([widened(array) for array in self._call.arrays]), None
+        except REFUSALS as refusal:
+            return None, refusal
+        except Exception as error:
+            raise BrokenReference from error
+
+    @property
+    def _in_domain(self) -> bool:
+        return self._bench.reference is None or self._answer[1] is None
+
+    def _ask(self, arrays: Sequence[Any]) -> Any:
+        """The reference's answer for other values of the traced arrays."""
+        assert self._bench.reference
+        args, kwargs = self._call.filled(arrays)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            return self._bench.reference.call(*args, **kwargs)
+
+    @cached_property
+    def _siblings(self) -> list["Case"]:
+        """Up to two other examples of this signature."""
+        if self._draw_siblings:
+            candidates = self._draw_siblings()
+        else:
+            cases = self._bench.cases
+            place = cases.index(self) + 1 if self in cases else 0
+            candidates = cases[place:] + cases[:place]
+        return [c for c in candidates if c is not self and c._call.signature == self._call.signature][:2]
+
+    def _with(self, arrays: Sequence[Any]) -> "Case":
+        """This example with other values for its traced arrays."""
+        given = iter(arrays)
+        call = self._call
+        leaves = tuple(x if role == "static" else next(given) for x, role in zip(call.leaves, call.roles, strict=True))
+        return Case(self._bench, Call(call.treedef, leaves, call.roles))
+
+
+def case_of(bench: Bench, arguments: Arguments, draw_siblings: Callable[[], list[Case]] | None = None) -> Case:
+    return Case(bench, Call.of(arguments), draw_siblings)

@@ -1,0 +1,63 @@
+"""A contract: inputs, a reference, laws and known limitations. Any implementation can be plugged into it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hypothesis import strategies as st
+
+from ._call import Arguments
+from ._case import Reference
+from ._law import Law
+from ._loading import Loaded, Source
+from ._subject import Subject
+
+
+@dataclass(frozen=True)
+class Known:
+    """A limitation that is accepted: `law` fails, for this reason, where `when(*args, **kwargs)` is true."""
+
+    law: str
+    reason: str
+    when: Callable[..., Any] | None = None
+
+
+@dataclass(frozen=True)
+class Exercise:
+    """Stands for whichever implementation is plugged in. `graded` is False for what `grade` leaves out."""
+
+    name: str
+    graded: bool = True
+
+    def subject(self, origin: Source, loaded: Loaded) -> Subject | None:
+        """The implementation that this file or module offers, if any."""
+        f = getattr(loaded.module, self.name, None)
+        return Subject(self.name, origin.label, f, loaded.scope, origin) if callable(f) else None
+
+
+def exercise(name: str) -> Exercise:
+    """In `conforms`, the function of this name in whatever `--impl` or `jaxlaws grade` plugs in."""
+    return Exercise(name)
+
+
+@dataclass(frozen=True, eq=False)
+class Contract:
+    """`examples` and `seed` are None where Hypothesis's own profile and seed decide."""
+
+    target: Subject | Exercise
+    calls: st.SearchStrategy[Arguments] | None
+    laws: tuple[Law, ...]
+    reference: Reference | None = None
+    tolerance: float | Callable[..., Any] | None = None
+    observe: Callable[[Any], Any] | None = None
+    pinned: tuple[Arguments, ...] = ()
+    skip: Mapping[str, str] = field(default_factory=dict)
+    known: tuple[Known, ...] = ()
+    examples: int | None = None
+    seed: int | None = None
+    strict: bool = False
+
+
+def contract_of(test: Any) -> Contract | None:
+    """The contract behind what `conforms` returned."""
+    return vars(test).get("_jaxlaws_contract") if callable(test) and hasattr(test, "__code__") else None

@@ -1,0 +1,48 @@
+"""Words for what went wrong. Imports no JAX."""
+
+import difflib
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+
+LONGEST_MESSAGE = 1500
+_ENGINE = Path(__file__).parent
+
+
+class UsageError(ValueError):
+    """The caller asked for something that cannot be done. The message says why."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name, list(known), n=1, cutoff=0)), None)
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a name that is none of `known`."""
+    close = nearest(name, known)
+    return UsageError(f"There is no {kind} named {name!r}." + (f" The nearest is {close!r}." if close else ""))
+
+
+def clipped(text: str, limit: int = LONGEST_MESSAGE) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def summary(error: BaseException) -> str:
+    """An exception's type and first paragraph, on one line."""
+    words = " ".join(str(error).strip().split("\n\n")[0].split())
+    return clipped(type(error).__name__ + (f": {words}" if words else ""), 400)
+
+
+def with_user_frames(error: BaseException) -> str:
+    """An exception, and those frames of its traceback that are neither ours nor JAX's."""
+    frames = [
+        traceback.FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("jax", "contextlib", "importlib")
+        and not frame.f_code.co_filename.startswith((str(_ENGINE), "<frozen"))
+    ]
+    if isinstance(error, SyntaxError):
+        words = f"{type(error).__name__}: {error}\n    {(error.text or '').strip()}"
+    else:
+        words = f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")
+    return (clipped(words) + "\n" + clipped("".join(traceback.format_list(frames[-4:])))).rstrip()

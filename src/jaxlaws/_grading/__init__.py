@@ -1,0 +1,1 @@
+"""Grading files, each in a process of its own."""

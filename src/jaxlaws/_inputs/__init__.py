@@ -1,0 +1,1 @@
+"""Examples: the strategies that draw them, and how they are generated and shrunk."""

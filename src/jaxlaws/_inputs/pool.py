@@ -1,0 +1,192 @@
+"""The few shapes that a run uses. A new shape costs a compile; new values cost almost nothing."""
+
+import zlib
+from collections.abc import Hashable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from .._errors import UsageError
+from .elements import MIXES, Elements
+
+LONG = 1500  # entries along an open axis of the long example; shared out where a name stands on several axes
+Kind = Literal["empty", "one", "odd", "even", "long", "any"]
+SHARES: dict[Kind, int] = {"empty": 0, "one": 20, "odd": 44, "even": 22, "long": 14, "any": 20}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One shape of the pool. `focus` is the one name that is empty or long; `option` picks among pooled values."""
+
+    kind: Kind
+    focus: str | None = None
+    option: int = 0
+    mixed: bool = False
+
+
+@dataclass
+class Needs:
+    """What the strategies have asked for so far. Generation starts again whenever this grows."""
+
+    repeats: dict[str, int] = field(default_factory=dict)
+    bounds: dict[str, tuple[int, int | None]] = field(default_factory=dict)
+    options: int = 1
+    choosers: int = 0
+
+    def slots(self, extra: int) -> list[Slot]:
+        """Empty, one, odd, dividing over four devices and long; each pooled value; then `extra` more."""
+        names = list(self.repeats)
+        foci = list(dict.fromkeys(names[:1] + names[-1:]))
+        shapes = [Slot("odd"), Slot("empty"), Slot("one"), Slot("even"), *(Slot("long", name) for name in foci)]
+        shapes += [Slot("empty", name) for name in names[:3] if len(names) > 1] + [Slot("any")] * extra
+        slots = [Slot(slot.kind, slot.focus, option) for option, slot in enumerate(shapes)]
+        slots += [Slot("odd", option=option) for option in range(1, self.options)]
+        if self.options <= 8:
+            slots += [Slot("empty", option=option) for option in range(2, self.options + 1)]
+        if self.choosers > 1:
+            slots += [Slot("odd", option=option, mixed=True) for option in range(min(self.options, 3))]
+        return slots
+
+
+class NeedsGrew(BaseException):
+    """Not an Exception, so that Hypothesis lets it through."""
+
+
+@dataclass(frozen=True)
+class Edits:
+    """What shrinking has changed: sizes by name, and options and arrays by the order in which they are drawn."""
+
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    options: Mapping[int, int] = field(default_factory=dict)
+    values: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that our strategies need to know for one example."""
+
+    seed: int
+    slot: Slot
+    turn: int  # which example of its slot this is
+    edits: Edits = Edits()
+
+
+@dataclass(frozen=True)
+class Drawn:
+    values: np.ndarray
+    axes: tuple[str | None, ...]
+    elements: Elements
+
+
+def plans(needs: Needs, seed: int, count: int, extra: int) -> list[Plan]:
+    """`count` examples shared out over the slots. Every slot gets one, even if that makes more."""
+    slots = needs.slots(extra)
+    kinds = [slot.kind for slot in slots]
+    weights = [SHARES[slot.kind] / kinds.count(slot.kind) for slot in slots]
+    turns = [1] * len(slots)
+    for _ in range(count - len(slots)):
+        turns[max(range(len(slots)), key=lambda i: weights[i] / turns[i])] += 1
+    return [Plan(seed, slot, turn) for slot, n in zip(slots, turns, strict=True) for turn in range(n)]
+
+
+@dataclass
+class Tape:
+    """Answers our strategies from a plan while one example is drawn, and keeps what it answered."""
+
+    plan: Plan
+    needs: Needs
+    sizes: dict[str, int] = field(default_factory=dict)
+    least: dict[str, int] = field(default_factory=dict)
+    options: list[int] = field(default_factory=list)
+    arrays: list[Drawn] = field(default_factory=list)
+    anonymous: int = 0
+
+    def _random(self, *keys: Hashable) -> np.random.Generator:
+        return np.random.default_rng([self.plan.seed, zlib.crc32(repr((self.plan.slot, keys)).encode())])
+
+    def new_name(self) -> str:
+        self.anonymous += 1
+        return f"_{self.anonymous}"
+
+    def size(self, name: str, low: int, high: int | None, repeats: int = 1) -> int:
+        if self.needs.repeats.get(name, 0) < repeats:
+            self.needs.repeats[name] = repeats
+            raise NeedsGrew
+        if name in self.sizes:
+            return self._agree(name, low, high)
+        low, high = _overlap(name, (low, high), self.needs.bounds.get(name, (0, None)))
+        size = max(self.plan.edits.sizes.get(name, self._pooled(name, low, high)), low)
+        self.sizes[name], self.least[name] = size if high is None else min(size, high), low
+        return self.sizes[name]
+
+    def _agree(self, name: str, low: int, high: int | None) -> int:
+        """A name has one size, so it must lie within the bounds of every array that uses it."""
+        size = self.sizes[name]
+        if size < low or (high is not None and size > high):
+            before = self.needs.bounds.get(name, (0, None))
+            self.needs.bounds[name] = _overlap(name, (low, high), before)
+            if self.needs.bounds[name] == before:
+                raise UsageError(f"No size for {name!r} lies within the bounds of every argument that uses it.")
+            raise NeedsGrew
+        self.least[name] = max(self.least[name], low)
+        return size
+
+    def _pooled(self, name: str, low: int, high: int | None) -> int:
+        slot, position = self.plan.slot, list(self.needs.repeats).index(name)
+        random = self._random(name)
+        longest = int(LONG ** (1 / self.needs.repeats[name])) if high is None else high
+        if slot.kind == "long" and slot.focus == name:
+            return longest if high is not None else int(random.integers(0.7 * longest, longest))
+        if slot.kind == "any":
+            size = int(max(longest, 2) ** random.random()) + 1
+            return 1 << size.bit_length() - 1 if random.random() < 0.4 else size
+        if slot.kind == "empty" and slot.focus in (None, name):
+            return low
+        if slot.kind == "one":
+            return 1
+        if slot.kind == "even":
+            return max((8, 4, 12)[position % 3], -(-low // 4) * 4)
+        if slot.kind == "odd":
+            return max(int(self._random().permutation([3, 5, 7])[position % 3]), low | 1)
+        return 2 + position % 2
+
+    def rank(self) -> int:
+        """How many axes a `*batch` stands for."""
+        return {"one": 0, "even": 2}.get(self.plan.slot.kind, 1)
+
+    def option(self, count: int) -> int:
+        """Which of `count` pooled values this example has."""
+        number = len(self.options)
+        if count > self.needs.options or number >= self.needs.choosers:
+            self.needs.options, self.needs.choosers = (
+                max(count, self.needs.options),
+                max(number + 1, self.needs.choosers),
+            )
+            raise NeedsGrew
+        pooled = self.plan.slot.option + number * self.plan.slot.mixed
+        self.options.append(self.plan.edits.options.get(number, pooled) % count)
+        return self.options[-1]
+
+    def array(self, shape: tuple[int, ...], axes: tuple[str | None, ...], elements: Elements) -> np.ndarray:
+        number, turn = len(self.arrays), self.plan.turn
+        if (edited := self.plan.edits.values.get(number)) is not None:
+            values = elements.fit(np.resize(edited, shape))
+        else:
+            # Later arguments mostly share the first one's mix, now and then its very values, and otherwise differ.
+            luck = self._random(turn, "relation", number).random() if number and turn else 0.5
+            random = self._random(turn, 0 if luck < 0.1 else number)
+            values = elements.fill(shape, int(random.integers(len(MIXES))) if luck > 0.55 else turn, random)
+        self.arrays.append(Drawn(values, axes, elements))
+        return values.copy()
+
+
+def _overlap(name: str, *bounds: tuple[int, int | None]) -> tuple[int, int | None]:
+    low, high = max(low for low, _ in bounds), min((high for _, high in bounds if high is not None), default=None)
+    if high is not None and low > high:
+        raise UsageError(f"No size for {name!r} lies within the bounds of every argument that uses it.")
+    return low, high
+
+
+TAPE: ContextVar[Tape | None] = ContextVar("jaxlaws tape", default=None)

@@ -1,0 +1,95 @@
+"""Shrinks the arrays of a failing example: shorter axes first, then simpler values."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .pool import Drawn, Edits, Tape
+
+Attempt = Callable[[Edits], Tape | None]  # the tape of the edited example, if that still fails
+FEW = 16  # up to this many entries are tried one by one
+
+
+def shrink_arrays(tape: Tape, attempt: Attempt) -> None:
+    """Call `attempt` with ever simpler edits, each built on the last that it accepted."""
+
+    def first_accepted(candidates: Iterator[Edits]) -> bool:
+        nonlocal tape
+        accepted = next(filter(None, map(attempt, candidates)), None)
+        tape = accepted or tape
+        return accepted is not None
+
+    first_accepted(_all_equal(tape))
+    for name in list(tape.sizes):
+        while name in tape.sizes and first_accepted(_short_windows(tape, name)):
+            pass
+        # Where no short window fails, the length itself matters: bisect for the shortest prefix.
+        passes = FEW - 1
+        while tape.sizes.get(name, 0) - passes > 1:
+            middle = (passes + tape.sizes[name]) // 2
+            if not first_accepted(iter([_window(tape, name, 0, middle)])):
+                passes = middle
+    for number in range(len(tape.options)):
+        first_accepted(_earlier_options(tape, number))
+    first_accepted(_all_equal(tape))
+    for number in range(len(tape.arrays)):
+        size = tape.arrays[number].values.size
+        for part in [slice(None), *(slice(i, i + 1) for i in range(size) if 1 < size <= FEW)]:
+            first_accepted(_simpler_values(tape, number, part))
+
+
+def _unchanged(tape: Tape) -> Edits:
+    return Edits(tape.sizes, dict(enumerate(tape.options)), {i: drawn.values for i, drawn in enumerate(tape.arrays)})
+
+
+def _all_equal(tape: Tape) -> Iterator[Edits]:
+    """Values that let a failure which depends on the shape alone survive any cut."""
+    if any(drawn.values.any() for drawn in tape.arrays):
+        for fill in np.zeros_like, np.ones_like:
+            yield replace(_unchanged(tape), values={i: fill(drawn.values) for i, drawn in enumerate(tape.arrays)})
+
+
+def _short_windows(tape: Tape, name: str) -> Iterator[Edits]:
+    """Few lengths, since each costs a compile, but many places."""
+    size = tape.sizes[name]
+    lengths = range(size) if size <= FEW else (0, 1, 2, 4, 8)
+    for length in sorted({max(length, tape.least[name]) for length in lengths} - {size}):
+        last = size - length if length and any(name in drawn.axes for drawn in tape.arrays) else 0
+        for start in np.unique(np.linspace(0, last, min(last + 1, FEW // 2 if size > FEW else FEW)).astype(int)):
+            yield _window(tape, name, start, length)
+    if size > FEW and (half := max(size // 2, tape.least[name])) < size:
+        yield _window(tape, name, 0, half)
+        yield _window(tape, name, size - half, half)
+
+
+def _window(tape: Tape, name: str, start: int, length: int) -> Edits:
+    def cut(drawn: Drawn) -> np.ndarray:
+        return drawn.values[tuple(slice(start, start + length) if axis == name else slice(None) for axis in drawn.axes)]
+
+    values = dict(enumerate(map(cut, tape.arrays)))
+    return replace(_unchanged(tape), sizes={**tape.sizes, name: length}, values=values)
+
+
+def _earlier_options(tape: Tape, number: int) -> Iterator[Edits]:
+    edits = _unchanged(tape)
+    if edits.options.get(number):
+        yield replace(edits, options={**edits.options, number: 0})
+
+
+def _simpler_values(tape: Tape, number: int, part: slice) -> Iterator[Edits]:
+    edits, drawn = _unchanged(tape), tape.arrays[number]
+    flat = drawn.values.ravel()
+    old = flat[part].astype(complex if flat.dtype.kind == "c" else float)
+    for new in 0, 1, *(_rounded(old, digits) for digits in (1, 2, 3, 5)):
+        values = flat.copy()
+        values[part] = drawn.elements.fit(new)
+        if values.tobytes() == flat.tobytes():
+            return
+        yield replace(edits, values={**edits.values, number: values.reshape(drawn.values.shape)})
+
+
+def _rounded(values: np.ndarray, digits: int) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        unit = 10.0 ** (np.floor(np.log10(np.abs(values))) + 1 - digits)
+        return np.where(np.isfinite(values / unit), np.round(values / unit) * unit, values)

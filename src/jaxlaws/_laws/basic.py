@@ -1,0 +1,46 @@
+"""The laws that need no tracing: `runs`, `reference` and `purity`."""
+
+from collections.abc import Iterator
+
+import jax
+
+from .. import _words
+from .._call import is_array
+from .._case import Case
+from .._errors import with_user_frames
+from .._law import HELD, Equation, Observation, equal, failed, law
+from .._program import boxed
+from .._verdict import against_reference
+
+
+@law
+def runs(case: Case) -> Iterator[Observation]:
+    """The function raises nothing on any input in its domain, empty ones included."""
+    error = case._outcome[1]
+    yield HELD if error is None else failed(f"raised {with_user_frames(error)}")
+
+
+@law
+def reference(case: Case) -> Iterator[Observation]:
+    """The result has the structure, shape and values of the reference's answer."""
+    yield against_reference(case)
+
+
+@law(per_shape=4)
+def purity(case: Case) -> Iterator[Observation | Equation]:
+    """A call leaves its inputs as they were, and gives the same answer whatever was called before."""
+    first = case.result
+    args, kwargs = case._fresh()
+    held, structure = jax.tree.flatten((args, kwargs))
+    _ = case.other._outcome[1] or case.other._program.eager(case.other._call.arrays)
+    again = boxed(case.f(*args, **kwargs))
+    after, structure_after = jax.tree.flatten((args, kwargs))
+    if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in held):
+        yield failed("the call deleted its input; do not donate or delete it")
+    elif structure_after != structure:
+        yield failed(f"the call changed the structure of its input, to {_words.value(args)}")
+    else:
+        for now, before in zip(after, case._call.leaves, strict=True):
+            if is_array(before):
+                yield equal(now, before, "the input after the call", tolerance=0)
+        yield equal(again, first, "a second call with the same input", tolerance=0)

@@ -1,0 +1,95 @@
+"""Loads an implementation from a file or a module, as often as a law needs a fresh copy."""
+
+import contextlib
+import difflib
+import importlib
+import importlib.util
+import sys
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ._errors import UsageError, with_user_frames
+from ._isolation import World
+
+
+class LoadError(UsageError):
+    """The file or module cannot be loaded. `imported` are the files beside it that it got as far as importing."""
+
+    def __init__(self, message: str, imported: set[str]) -> None:
+        super().__init__(message)
+        self.imported = imported
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`warnings` says which cells of a notebook failed."""
+
+    module: ModuleType
+    world: World
+    warnings: tuple[str, ...] = ()
+
+    def scope(self) -> contextlib.AbstractContextManager[Any]:
+        return self.world.entered()
+
+    def lacks(self, names: Collection[str], taken: Collection[str] = ()) -> str:
+        """Says that none of these names is defined, and which defined one comes closest, other than those taken."""
+        own = {name for name, x in vars(self.module).items() if callable(x)} - {"get_ipython", *names, *taken}
+        pairs = [(mine, wanted) for mine in sorted(own) for wanted in sorted(names)]
+        near = max(pairs, key=lambda pair: difflib.SequenceMatcher(None, *pair).ratio(), default=None)
+        hint = f" The nearest name that it defines is {near[0]!r}, for {near[1]!r}." if near else ""
+        return f"defines no function named {' or '.join(sorted(names))}.{hint}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a module, as the user wrote it."""
+
+    label: str
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, text: str, base: Path | None = None) -> "Source":
+        is_module = all(part.isidentifier() for part in text.split(".")) and Path(text).suffix not in (".py", ".ipynb")
+        return cls(text, None if is_module else ((base or Path.cwd()) / text).resolve())
+
+    def load(self, *, asserts: bool = True) -> Loaded:
+        world = World(Path())
+        try:
+            world = self._world()
+            with world.entered():
+                if self.path is None:
+                    return Loaded(importlib.import_module(self.label), world)
+                return _run_file(self.path, world, asserts)
+        except UsageError as error:
+            cause = str(error)
+        except SystemExit as leaving:
+            cause = f"it exits early, with {with_user_frames(leaving)}"
+        except Exception as error:
+            cause = with_user_frames(error) + "\nNo keyboard is there for input() to read." * isinstance(
+                error, EOFError
+            )
+        raise LoadError(f"{self.label} cannot be loaded: {cause}", world.imported_files())
+
+    def _world(self) -> World:
+        if self.path is not None:
+            if not self.path.is_file():
+                raise UsageError("it is a folder." if self.path.is_dir() else "there is no such file.")
+            return World.beside(self.path.parent)
+        top = self.label.partition(".")[0]
+        spec = importlib.util.find_spec(top)
+        location = spec and next(iter(spec.submodule_search_locations or [spec.origin]), None)
+        folder = Path(location).resolve().parent if location else Path.cwd()
+        # These register types and rules, and cannot be imported a second time.
+        return World.beside(folder, "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
+
+
+def _run_file(path: Path, world: World, asserts: bool) -> Loaded:
+    module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses and pickle look it up
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True, optimize=not asserts), vars(module))
+    return Loaded(module, world)

@@ -1,0 +1,34 @@
+"""The pytest plugin. In a suite that does not use it, it imports neither JAX nor NumPy and changes nothing."""
+
+import argparse
+import contextlib
+from collections.abc import Generator
+
+import pytest
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None, None]:
+    """Add the options after the suite's own conftest.py has, so that a suite with its own --impl keeps it."""
+    try:
+        return (yield)
+    finally:
+        group = parser.getgroup("jaxlaws")
+        with contextlib.suppress(ValueError, argparse.ArgumentError):
+            group.addoption(
+                "--impl",
+                action="append",
+                dest="jaxlaws_impl",
+                metavar="FILE|MODULE",
+                help="hold this implementation to the exercises' laws (repeatable; write it with an equals sign)",
+            )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "jaxlaws_law" in metafunc.fixturenames:
+        from ._items import Items
+
+        manager = metafunc.config.pluginmanager
+        if not manager.has_plugin("jaxlaws-items"):
+            manager.register(Items(metafunc.config), "jaxlaws-items")
+        manager.get_plugin("jaxlaws-items").parametrize(metafunc)  # type: ignore[union-attr]

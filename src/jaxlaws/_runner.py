@@ -1,0 +1,265 @@
+"""The one runner: generates examples once, holds each law to them, and shrinks what fails."""
+
+import time
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import hypothesis
+import hypothesis.core
+import jax
+
+from . import _words
+from ._call import on_host
+from ._case import Bench, BrokenReference, Case, case_of
+from ._compiles import recording
+from ._contract import Contract, Exercise, Known
+from ._errors import UsageError, summary, with_user_frames
+from ._inputs.pool import Edits, Plan, Tape
+from ._inputs.search import Example, Search
+from ._inputs.shrink import shrink_arrays
+from ._law import HELD, Equation, Law, Observation, Unjudged, failed, skipped
+from ._report import Report, Result, Status
+from ._reproducer import reproducer
+from ._subject import Subject, raised_by_subject
+from ._verdict import judge
+
+EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
+SHRINK_SECONDS, SHRINK_COMPILES = 10, 80
+MOST_NOTES = 4
+_SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.REFUSED, Status.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Finding:
+    case: Case
+    observation: Observation
+
+
+@dataclass
+class Tally:
+    """What one law has seen so far."""
+
+    compared: int = 0
+    worst: Finding | None = None
+    excused: dict[Known, Finding] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    refused: bool = False
+
+
+class Run:
+    """One contract on one subject. Examples, eager results and verdicts are kept, so laws can be asked for one by one.
+
+    `announce` hears of each law and example before it is tried, so that a hang can be named.
+    """
+
+    def __init__(
+        self, contract: Contract, subject: Subject, announce: Callable[[str, Case | None], None] | None = None
+    ):
+        self.contract, self.subject, self.announce = contract, subject, announce or (lambda law, case: None)
+        self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe)
+        self.laws = {law.name: law for law in contract.laws}
+        self.results: dict[str, Result] = {}
+        self.seed = _seed(contract.seed)
+        self.count = hypothesis.settings().max_examples if contract.examples is None else contract.examples
+        self.generated: dict[Case, Example] = {}
+        self.outside = 0
+        if isinstance(contract.target, Exercise):
+            jax.clear_caches()  # one implementation's traces can hide another's mistake, or cause one
+
+    def report(self) -> Report:
+        return Report(self.subject.name, self.subject.source, tuple(map(self.result, self.laws)), self.contract.strict)
+
+    def result(self, name: str) -> Result:
+        if name not in self.results:
+            self.results[name] = self._result(self.laws[name])
+        return self.results[name]
+
+    def _result(self, law: Law) -> Result:
+        if law.name in self.contract.skip:
+            return Result(law.name, Status.SKIPPED, message=self.contract.skip[law.name])
+        for need in law.needs:
+            if cause := self._blocker(need):
+                return Result(law.name, Status.SKIPPED, message=f"cannot be judged until `{cause}` holds")
+        self.announce(law.name, None)
+        problem = self._problem
+        if problem is None:
+            return self._conclude(law, self._tally(law))
+        first = next(name for name in self.laws if name not in self.contract.skip)
+        if self.bench.reference and "reference" in self.laws.keys() - self.contract.skip.keys():
+            first = "reference" if problem.startswith("The reference") else first
+        if law.name == first:
+            return Result(law.name, Status.ERROR, message=problem)
+        return Result(law.name, Status.SKIPPED, message=f"cannot be judged until the error under `{first}` is mended")
+
+    def _blocker(self, name: str) -> str | None:
+        """The law that is the root cause if `name` does not hold."""
+        earlier = next(filter(None, map(self._blocker, self.laws[name].needs)), None)
+        status = self.result(name).status
+        always_fails = status is Status.KNOWN and any(k.law == name and k.when is None for k in self.contract.known)
+        return earlier or (name if always_fails or status in (Status.FAILED, Status.ERROR) else None)
+
+    @cached_property
+    def search(self) -> Search:
+        assert self.contract.calls is not None
+        extra = max(self.count // 100 - 1, 0) + EXERCISE_SHAPES * isinstance(self.contract.target, Exercise)
+        return Search(self.contract.calls, self.seed, self.count, extra)
+
+    @cached_property
+    def _problem(self) -> str | None:
+        """Make the examples, pinned ones first and then from small to large. The result says why that failed."""
+        try:
+            drawn = self.search.examples() if self.contract.calls is not None and self.count else []
+            self.generated = {case_of(self.bench, example.arguments): example for example in drawn}
+            by_size = sorted(self.generated, key=lambda case: sum(getattr(x, "size", 0) for x in case._call.leaves))
+            cases = [*(case_of(self.bench, pinned) for pinned in self.contract.pinned), *by_size]
+            self.bench.cases = [case for case in cases if case._in_domain]
+        except BrokenReference as broken:
+            return f"The reference is broken: it raised {with_user_frames(broken.__cause__ or broken)}"
+        except UsageError as error:
+            return str(error)
+        except Exception as error:
+            return f"The inputs could not be drawn: {with_user_frames(error)}"
+        self.outside = len(cases) - len(self.bench.cases)
+        if self.outside > len(cases) / 2:
+            refused = next(case for case in reversed(cases) if not case._in_domain)
+            return (
+                f"The reference refused {self.outside} of {len(cases)} inputs, such as {_words.call(refused._call)}, "
+                f"with {summary(refused._answer[1] or Exception())}. Narrow the strategies to its domain."
+            )
+        return None
+
+    def _tally(self, law: Law) -> Tally:
+        tally = Tally()
+        for case in law.select(self.bench.cases):
+            if any(self._known(need, case) for need in law.needs):
+                continue
+            seen = self._observe(law, case)
+            tally.notes |= dict.fromkeys(o.message for o in seen if o.message and o.status in _SEVERITY[3:])
+            worst = _worst(seen)
+            tally.compared += worst.status in (Status.PASSED, Status.FAILED, Status.WARNED)
+            tally.refused |= worst.status is Status.REFUSED
+            if worst.status in (Status.FAILED, Status.WARNED) and (known := self._known(law.name, case)):
+                tally.excused.setdefault(known, Finding(case, worst))
+            elif worst.status in (Status.FAILED, Status.ERROR):
+                tally.worst = Finding(case, worst)
+                break
+            elif worst.status is Status.WARNED and tally.worst is None:
+                tally.worst = Finding(case, worst)
+        return tally
+
+    def _observe(self, law: Law, case: Case) -> list[Observation]:
+        """What the law yields for one example, up to its first failure."""
+        self.announce(law.name, case)
+        seen: list[Observation] = []
+        try:
+            for item in law.statement(case):
+                seen.append(judge(case, item) if isinstance(item, Equation) else item)
+                if not isinstance(seen[-1], Observation):
+                    raise TypeError(f"the law yielded {seen.pop()!r}; yield jl.equal(...) or jl.holds(...)")
+                if seen[-1].status is Status.FAILED:
+                    break
+        except Unjudged as reason:
+            seen.append(skipped(str(reason)))
+        except Exception as error:
+            if raised_by_subject(error):
+                seen.append(failed(f"raised {with_user_frames(error)}"))
+            elif isinstance(error, AssertionError):
+                seen.append(failed(str(error) or with_user_frames(error)))
+            else:
+                seen.append(Observation(Status.ERROR, f"The law could not be carried out: {with_user_frames(error)}"))
+        return seen
+
+    def _known(self, law: str, case: Case) -> Known | None:
+        for known in self.contract.known:
+            if known.law == law:
+                args, kwargs = case._call.filled([on_host(array) for array in case._call.arrays])
+                if known.when is None or known.when(*args, **kwargs):
+                    return known
+        return None
+
+    def _conclude(self, law: Law, tally: Tally) -> Result:
+        notes = list(tally.notes)[:MOST_NOTES]
+        if tally.worst:
+            status = tally.worst.observation.status
+            finding = tally.worst if status is Status.ERROR else self._shrunk(law, tally.worst)
+            status = Status.WARNED if law.advisory and status is Status.FAILED else status
+            return self._found(law, status, tally, finding, after=self._history_note(law, finding))
+        stale = [k.reason for k in self.contract.known if k.law == law.name and k not in tally.excused]
+        if stale and tally.compared:
+            message = f"stale: no example failed, although this limitation is declared as known: {'; '.join(stale)}"
+            return Result(law.name, Status.WARNED, tally.compared, message)
+        if tally.excused:
+            reasons = [known.reason for known in tally.excused]
+            return self._found(law, Status.KNOWN, tally, next(iter(tally.excused.values())), before=reasons)
+        if self.outside and law.name in ("runs", "reference"):
+            notes.append(f"{self.outside} inputs that the reference refuses were left out")
+        if tally.compared:
+            return Result(law.name, Status.PASSED, tally.compared, "\n".join(notes))
+        status = Status.REFUSED if tally.refused else Status.SKIPPED
+        return Result(law.name, status, 0, "\n".join(notes) or "the law had nothing to compare on any example")
+
+    def _found(
+        self, law: Law, status: Status, tally: Tally, finding: Finding, before: Sequence[str] = (), after: str = ""
+    ) -> Result:
+        lines = [*before, finding.observation.message, f"input: {_words.call(finding.case._call)}", after]
+        message = "\n".join(filter(None, [*lines, law.sentence and f"asks: {law.sentence}"]))
+        repeat = reproducer(self.contract, self.subject, law, finding.case, self.seed, self.count, status)
+        return Result(law.name, status, tally.compared, message, repeat)
+
+    def _history_note(self, law: Law, finding: Finding) -> str:
+        """A wrong value that a fresh copy gets right is a puzzle unless the message says so."""
+        if self.subject.origin is None or law.name != "reference" or not isinstance(self.contract.target, Exercise):
+            return ""
+        fresh = Case(replace(self.bench, subject=self.subject.afresh(), programs={}), finding.case._call)
+        is_right = _worst(self._observe(law, fresh)) == HELD
+        return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
+
+    def _shrunk(self, law: Law, finding: Finding) -> Finding:
+        """The simplest example found, within the budget, that gives the same verdict."""
+        example = self.generated.get(finding.case)
+        if example is None or hypothesis.Phase.shrink not in hypothesis.settings().phases:
+            return finding
+        best, plan, deadline = finding, example.tape.plan, time.monotonic() + SHRINK_SECONDS
+
+        def still_fails(candidate: Example, siblings: Callable[[], list[Case]] | None = None) -> bool:
+            nonlocal best
+            case = case_of(self.bench, candidate.arguments, siblings)
+            try:
+                if not case._in_domain or self._known(law.name, case):
+                    return False
+            except BrokenReference:
+                return False
+            worst = _worst(self._observe(law, case))
+            if worst.status is finding.observation.status:
+                best = Finding(case, worst)
+            return worst.status is finding.observation.status
+
+        def exhausted() -> bool:
+            return time.monotonic() > deadline or len(compiled) >= SHRINK_COMPILES
+
+        def attempt(edits: Edits) -> Tape | None:
+            def siblings() -> list[Case]:
+                plans = [Plan(plan.seed + i, plan.slot, 0, replace(edits, values={})) for i in (1, 2)]
+                drawn = [case_of(self.bench, each.arguments) for each in filter(None, map(replay, plans))]
+                return [case for case in drawn if case._in_domain]
+
+            candidate = None if exhausted() else replay(replace(plan, edits=edits))
+            return candidate.tape if candidate and still_fails(candidate, siblings) else None
+
+        with recording() as compiled:
+            replay = self.search.shrink_choices(example, still_fails, exhausted)
+            if start := replay(plan):
+                shrink_arrays(start.tape, attempt)
+        return best
+
+
+def _worst(observations: Iterable[Observation]) -> Observation:
+    return min(observations, key=lambda o: _SEVERITY.index(o.status), default=skipped(""))
+
+
+def _seed(given: int | None) -> int:
+    """The contract's seed, or that of --hypothesis-seed, or zero."""
+    seed = getattr(hypothesis.core, "global_force_seed", None) if given is None else given
+    return 0 if seed is None else seed if isinstance(seed, int) and seed >= 0 else zlib.crc32(str(seed).encode())

@@ -1,0 +1,1 @@
+"""Views of reports. None of them imports JAX."""
