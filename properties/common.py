@@ -14,7 +14,7 @@ def result_type(sentence: str, shape_and_dtype: Callable[..., tuple[tuple[int, .
     def result_type(case: jl.Case) -> jl.Findings:
         result, (shape, dtype) = case.result, shape_and_dtype(*case.args)
         kind = f"{type(result).__module__}.{type(result).__name__}".removeprefix("builtins.")
-        yield jl.holds(isinstance(result, jax.Array), f"got a {kind}, expected a JAX array")
+        yield jl.holds(isinstance(result, jax.Array), f"got the type {kind}, expected a JAX array")
         yield jl.holds(result.shape == shape, f"got the shape {result.shape}, expected {shape}")
         yield jl.holds(result.dtype == dtype, f"got the dtype {result.dtype}, expected {dtype}")
 

@@ -73,7 +73,8 @@ def spy_on_tracer(watched: jl.Watched, real: Callable[..., Any], fun: Any = None
 
         def of_traced(*values: Any) -> Any:
             given = iter(values)
-            args, kwargs = structure.unflatten(next(given) if isinstance(x, jax.core.Tracer) else x for x in leaves)
+            filled = [next(given) if isinstance(x, jax.core.Tracer) else x for x in leaves]
+            args, kwargs = jax.tree.unflatten(structure, filled)
             return fun(*args, **kwargs)
 
         seen = formula(make_jaxpr(of_traced)(*traced))

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import jaxlaws as jl
@@ -78,13 +77,14 @@ def _what_is_missing(tilings: list[Tiling], n: float) -> str:
     if not statics:
         return "the helper is jitted, but no argument of it is named in static_argnames"
     if not any(_is_count(value, n) for value in statics):
-        return f"the helper's named static argument was {statics[-1]!r} ({type(statics[-1]).__name__}), expected the int {int(n)}"
+        got = f"{statics[-1]!r} ({type(statics[-1]).__name__})"
+        return f"the helper's named static argument was {got}, expected the int {int(n)}"
     return "jnp.tile ran in the helper, but what it gave is not what was returned"
 
 
 @jl.law(needs=["reference"], per_shape=2)
 def tiles_in_named_static_jit(case: jl.Case) -> jl.Findings:
-    """Return what jnp.tile gives inside a helper that is jitted with static_argnames, and pass it the count as an int."""
+    """Return what jnp.tile gives inside a helper jitted with static_argnames, and pass it the count as an int."""
     x, n = case.args
     if case.result.size:  # a shortcut is fine for an empty result
         watched = case.watched({"jax.jit": spy_on_jit, "jax.numpy.tile": spy_on_tile})

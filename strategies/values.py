@@ -39,7 +39,7 @@ def repeat_counts() -> st.SearchStrategy[float]:
 
 def dtypes() -> st.SearchStrategy[np.dtype[Any]]:
     """Every ordinary dtype, with the 64-bit ones under x64."""
-    return jl.pooled([jnp.dtype(name) for name in _ORDINARY + _WIDE * jax.config.jax_enable_x64])
+    return jl.pooled([jnp.dtype(name) for name in _ORDINARY + _WIDE * jax.config.read("jax_enable_x64")])
 
 
 def vectors(dtype: Any = "float32", *, headroom: float = 1) -> st.SearchStrategy[np.ndarray]:

@@ -1,13 +1,11 @@
 """`check` and `conforms`: a contract made from their arguments, which are validated at once."""
 
-import inspect
 import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
-import jax
 from hypothesis import strategies as st
 
 from ._call import Arguments, Marked

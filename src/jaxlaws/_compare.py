@@ -56,6 +56,12 @@ class Pair:
     def is_whole(self) -> bool:
         return not is_inexact(self.got) and not is_inexact(self.expected)
 
+    @property
+    def wraps_around(self) -> bool:
+        """Whether `got` is what the expected integers become in its narrower dtype."""
+        is_narrower = self.is_whole and self.got.dtype.kind in "iu" and self.got.itemsize < self.expected.itemsize
+        return is_narrower and np.array_equal(self.got, self.expected.astype(self.got.dtype))
+
     @cached_property
     def top(self) -> float:
         return float(jnp.finfo(self.got.dtype).max) if is_inexact(self.got) else np.inf

@@ -3,9 +3,12 @@
 import contextlib
 import functools
 import inspect
+import reprlib
+import weakref
+from collections import deque
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -15,30 +18,31 @@ from ._call import is_array
 from ._errors import UsageError, clipped
 
 MOST_EXPLAINED = 8
+REMEMBERED = 500
 
 
 @dataclass(frozen=True)
 class Compilation:
-    """One compiled program. `facts` holds what JAX keys its cache on, by argument and by kind of fact."""
+    """One compiled program.
+
+    `code` is the same for every function object made from one `def` or `lambda`. `facts` holds what JAX
+    keys its cache on, by argument and by kind of fact. `cause` says how it differs from the nearest earlier one.
+    """
 
     name: str
-    function: Any = None
+    code: Any = None
+    function: weakref.ref[Any] | None = None
     facts: dict[tuple[str, str], str] = field(default_factory=dict)
-
-    @property
-    def code(self) -> Any:
-        """The same for every function object made from one `def` or `lambda`."""
-        inner = inspect.unwrap(self.function.func if isinstance(self.function, functools.partial) else self.function)
-        return getattr(inner, "__code__", self.name)
+    cause: str = "compiled outside a call of a jitted function"
 
 
 _RECORDS: ContextVar[tuple[list[Compilation], ...]] = ContextVar("jaxlaws compilations", default=())
+_RECENT: deque[Compilation] = deque(maxlen=REMEMBERED)
 
 
 @contextlib.contextmanager
 def recording() -> Iterator[list[Compilation]]:
     """The compilations of this thread, inside the block."""
-    _listen()
     record: list[Compilation] = []
     token = _RECORDS.set((*_RECORDS.get(), record))
     try:
@@ -59,23 +63,25 @@ def compiles(at_most: int) -> Iterator[None]:
     with recording() as record:
         yield
     if len(record) > at_most:
-        raise AssertionError(f"{len(record)} compiled, where at most {at_most} may:\n{explain(record)}")
+        raise AssertionError(f"expected at most {at_most} compilations, got {len(record)}:\n{explain(record)}")
 
 
-def explain(record: list[Compilation], start: int = 0) -> str:
-    """A line for each compilation from `start` on."""
-    lines = [f"  {now.name}: {_cause(now, record[:i])}" for i, now in list(enumerate(record))[start:]]
+def explain(record: list[Compilation]) -> str:
+    lines = [f"  {compilation.name}: {compilation.cause}" for compilation in record]
     if len(lines) > MOST_EXPLAINED:
         lines[MOST_EXPLAINED:] = [f"  and {len(lines) - MOST_EXPLAINED} more"]
     return "\n".join(lines)
 
 
-def _cause(now: Compilation, earlier: list[Compilation]) -> str:
-    same_code = [before for before in reversed(earlier) if before.code == now.code]
+def _cause(now: Compilation) -> str:
+    def is_other_object(before: Compilation) -> bool:
+        return not (before.function and now.function and before.function() is now.function())
+
+    same_code = [before for before in reversed(_RECENT.copy()) if before.code == now.code]
     if not same_code:
-        given = ", ".join(f"{kind} of {name} {fact}" for (name, kind), fact in now.facts.items() if fact != "False")
-        return clipped(f"first compiled here{given and ', with '}{given}", 300)
-    before = min(same_code, key=lambda b: (b.function is not now.function, len(b.facts.items() ^ now.facts.items())))
+        given = ", ".join(f"{kind} {fact}" for (_, kind), fact in now.facts.items() if kind != "weak type")
+        return clipped(f"its first compilation that was seen{given and ', for '}{given}", 300)
+    before = min(same_code, key=lambda b: (is_other_object(b), len(b.facts.items() ^ now.facts.items())))
     changes = [
         f"{kind} of {name} changed from {before.facts[name, kind]} to {fact}"
         for (name, kind), fact in now.facts.items()
@@ -83,21 +89,16 @@ def _cause(now: Compilation, earlier: list[Compilation]) -> str:
     ]
     if before.facts.keys() != now.facts.keys():
         changes.append("the arguments were passed another way (by keyword, by position, or in another structure)")
-    if before.function is not now.function or now.function is None:
-        changes.append("a new function object was compiled; define and wrap it once, outside the call")
+    if is_other_object(before):
+        changes.append("it is a new function object; define and wrap it once, outside the call")
     return "; ".join(changes) or "no argument changed, so a JAX setting did, or the caches were cleared"
 
 
-@functools.cache
-def _listen() -> None:
-    """Older releases cannot remove a listener. So there is one for good, idle outside a recording."""
-    jax.monitoring.register_event_duration_secs_listener(_on_event)
-
-
-def _on_event(event: str, seconds: float, **details: Any) -> None:
-    if event == _compat.COMPILE_EVENT and (records := _RECORDS.get()):
+def _on_event(event: str, duration_secs: float, **details: Any) -> None:
+    if event == _compat.COMPILE_EVENT:
         compilation = _describe(details.get("fun_name", "a program"))
-        for record in records:
+        _RECENT.append(compilation)
+        for record in _RECORDS.get():
             record.append(compilation)
 
 
@@ -108,11 +109,15 @@ def _describe(fallback_name: str) -> Compilation:
     facts: dict[tuple[str, str], str] = {}
     for key, argument in arguments.items():
         if key in static:
-            facts[f"argument {key}", "static value"] = f"{argument!r:.80} ({type(argument).__name__})"
+            facts[f"argument {key}", "static value"] = f"{reprlib.repr(argument)} ({type(argument).__name__})"
             continue
         for path, leaf in jax.tree_util.tree_leaves_with_path(argument):
             facts |= {(f"argument {key}{jax.tree_util.keystr(path)}", kind): x for kind, x in _facts(leaf).items()}
-    return Compilation(getattr(function, "__name__", fallback_name), function, facts)
+    inner = inspect.unwrap(function.func if isinstance(function, functools.partial) else function)
+    name = getattr(function, "__name__", fallback_name)
+    identity = weakref.ref(function) if type(function).__weakrefoffset__ else None
+    found = Compilation(name, (name, getattr(inner, "__code__", None)), identity, facts)
+    return replace(found, cause=_cause(found))
 
 
 def _facts(leaf: Any) -> dict[str, str]:
@@ -127,3 +132,7 @@ def _facts(leaf: Any) -> dict[str, str]:
         "weak type": str(getattr(leaf, "weak_type", type(leaf) in (int, float, complex))),
         "placement": _words.placement(leaf) if is_placed else "uncommitted",
     }
+
+
+# Older releases cannot remove a listener. So there is one for good, which also remembers warm-up calls.
+jax.monitoring.register_event_duration_secs_listener(_on_event)

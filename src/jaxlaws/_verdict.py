@@ -45,8 +45,8 @@ def judge(case: Case, equation: Equation) -> Observation:
     prefix = f"{equation.what}: " if equation.what else ""
     try:
         pairs = align(equation.got, equation.expected)
-    except Misaligned as difference:
-        return failed(f"{prefix}{difference}")
+    except Misaligned as error:
+        return failed(f"{prefix}{error}")
     if equation.tolerance is not None:
         return _verdict(within_tolerance(pairs, equation.tolerance), prefix)
     precision = _precision(case, pairs)
@@ -168,11 +168,10 @@ def _explain_reference(case: Case, pairs: Sequence[Pair], precision: Precision) 
         blew_up = finite_answer & ~np.isfinite(real_or_complex(pair.got))
         off = pair.off(allowed) & ~(blew_up & sensitivity.near_pole)
         off &= ~(~finite_answer & sensitivity.leaves_range & traits.accumulates)  # 0/0 in one order of summing only
-        if pair.is_whole and off.any() and not Pair("", pair.got, pair.expected.astype(pair.got.dtype)).off(0).any():
-            if pair.got.dtype.kind in "iu":
-                if pair.got.dtype.itemsize < 4:
-                    yield warned(f"{pair.describe(off, 0)}; the answer overflows {pair.got.dtype}")
-                continue
+        if off.any() and pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
+            if pair.got.dtype.itemsize < 4:
+                yield warned(f"{pair.describe(off, 0)}; the answer overflows {pair.got.dtype}")
+            continue
         extended = [widened(x).astype(np.longdouble) if is_inexact(x) and x.dtype.kind != "c" else x for x in arrays]
         if off.any() and (better := _leaves_of(case, lambda: case._ask(extended))):  # noqa: B023
             off &= Pair("", pair.got, better[i]).off(allowed)  # the reference's own rounding is not the function's

@@ -129,9 +129,7 @@ class Supervisor:
             elif not worker.is_alive() and not connection.poll():  # a child of its own holds the pipe open
                 raise Stopped(_ending(worker.exitcode))
             if time.monotonic() > deadline:
-                raise Stopped(
-                    f"timed out: it did not finish within {limits.seconds:g} s (--timeout). Is there an endless loop?"
-                )
+                raise Stopped(f"timed out after {limits.seconds:g} s (--timeout). Is there an endless loop?")
             if time.monotonic() > next_look:
                 next_look = time.monotonic() + 2 * POLL_SECONDS
                 family |= _family(worker.pid)

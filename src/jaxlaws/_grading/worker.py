@@ -85,7 +85,7 @@ def _detach(choices: Choices) -> Output:
     for descriptor in range(3):
         os.dup2(nowhere, descriptor)
     output = Output(choices.limits.output)
-    sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+    sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)
     sys.dont_write_bytecode = True
 
     def end_with(parent: multiprocessing.process.BaseProcess) -> None:

@@ -138,7 +138,7 @@ class Tape:
         random = self._random(name)
         longest = int(LONG ** (1 / self.needs.repeats[name])) if high is None else high
         if slot.kind == "long" and slot.focus == name:
-            return longest if high is not None else int(random.integers(0.7 * longest, longest))
+            return longest if high is not None else int(random.integers(longest * 7 // 10, longest))
         if slot.kind == "any":
             size = int(max(longest, 2) ** random.random()) + 1
             return 1 << size.bit_length() - 1 if random.random() < 0.4 else size

@@ -98,7 +98,7 @@ def like(example: Any, **options: Any) -> st.SearchStrategy[Any]:
     Keys are drawn afresh, and leaves that are not arrays are kept.
     """
     leaves, treedef = jax.tree.flatten(example)
-    return st.tuples(*(_like(leaf, options) for leaf in leaves)).map(treedef.unflatten)
+    return st.tuples(*(_like(leaf, options) for leaf in leaves)).map(lambda drawn: jax.tree.unflatten(treedef, drawn))
 
 
 def _like(leaf: Any, options: dict[str, Any]) -> st.SearchStrategy[Any]:
@@ -107,7 +107,7 @@ def _like(leaf: Any, options: dict[str, Any]) -> st.SearchStrategy[Any]:
         return bits.map(lambda data: jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf)))
     if is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
         dtype = jax.dtypes.canonicalize_dtype(leaf.dtype)
-        return arrays(" ".join(map(str, leaf.shape)), dtype, **({} if dtype == bool else options))
+        return arrays(" ".join(map(str, leaf.shape)), dtype, **({} if dtype.kind == "b" else options))
     return st.just(leaf)
 
 
@@ -208,7 +208,7 @@ def _check_bounds(dtypes: list[np.dtype[Any]], **bounds: Any) -> None:
             continue
         if not isinstance(bound, numbers.Real) or math.isnan(bound):
             raise UsageError(f"{name}={bound!r} is not a real number.")
-        if math.isfinite(bound) and not any(low <= bound <= high for low, high in map(limits, dtypes)):
+        if math.isfinite(bound) and not any(low <= float(bound) <= float(high) for low, high in map(limits, dtypes)):
             raise UsageError(f"{name}={bound} is outside the range of {' and '.join(map(str, dtypes))}.")
 
 

@@ -37,7 +37,7 @@ def purity(case: Case) -> Iterator[Observation | Equation]:
     after, structure_after = jax.tree.flatten((args, kwargs))
     if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in held):
         yield failed("the call deleted its input; do not donate or delete it")
-    elif structure_after != structure:
+    elif str(structure_after) != str(structure):
         yield failed(f"the call changed the structure of its input, to {_words.value(args)}")
     else:
         for now, before in zip(after, case._call.leaves, strict=True):

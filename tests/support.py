@@ -1,0 +1,51 @@
+"""Ways to run the product as its users do."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+RIGHT_SUM = "import jax.numpy as jnp\n\ndef polymorphic_sum(x):\n    return jnp.sum(x)\n"
+WRONG_SUM = RIGHT_SUM.replace("jnp.sum(x)", "jnp.sum(x[1:])")
+
+
+def python(*arguments, cwd=ROOT, **variables):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=inherited | variables, capture_output=True, text=True, timeout=500)
+
+
+def jaxlaws(*arguments, **options):
+    return python("-m", "jaxlaws", *arguments, **options)
+
+
+def pytest_run(*arguments, **options):
+    return python("-m", "pytest", "-p", "no:cacheprovider", *arguments, **options)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+    return folder
+
+
+def subjects(report_file):
+    return json.loads(Path(report_file).read_text())["subjects"]
+
+
+def statuses(report):
+    return {result.law: str(result.status) for result in report.results}
+
+
+def findings(report):
+    """The laws that did anything but pass or skip."""
+    return {law: status for law, status in statuses(report).items() if status not in ("passed", "skipped", "refused")}
+
+
+def result(report, law):
+    return next(each for each in report.results if each.law == law)

@@ -1,0 +1,115 @@
+"""Each law of each exercise rejects a specimen, alone, and says why. impl/ is the specimen that they accept."""
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+from jaxlaws._contract import contract_of
+from jaxlaws._loading import Source
+from jaxlaws._runner import Run
+from properties import (
+    test_count_jaxpr_eqns,
+    test_device_put_then_double,
+    test_jit_with_named_static,
+    test_polymorphic_sum,
+)
+from tests.support import findings, result, statuses
+
+MODULES = test_jit_with_named_static, test_polymorphic_sum, test_count_jaxpr_eqns, test_device_put_then_double
+CONTRACTS = {c.target.name: c for module in MODULES for c in filter(None, map(contract_of, vars(module).values()))}
+TILE, SUM, COUNT, DOUBLE = CONTRACTS
+PRELUDE = """\
+import jax, jax.numpy as jnp, numpy as np
+from jax import jit
+tile = jit(lambda x, n: jnp.tile(x, n), static_argnames="n")
+trace = lambda x: jax.make_jaxpr(lambda x: jnp.sum(x**2 + jnp.exp(x)))(x)
+def deleting(result, x):
+    result.block_until_ready()
+    if isinstance(x, jax.Array) and result is not x: x.delete()
+    return result
+"""
+SPECIMENS = [
+    (TILE, "runs", "tile(x, int(n)) + 0 * x[0]", "IndexError"),
+    (TILE, "result_type", "np.asarray(tile(x, int(n)))", "numpy.ndarray"),
+    (TILE, "reference", "jnp.repeat(x, int(n))", "got [5, 5, 6, 6], expected [5, 6, 5, 6]"),
+    (TILE, "purity", "deleting(tile(x, int(n)), x)", "deleted its input"),
+    (TILE, "tiles_in_named_static_jit", "tile(x, np.int64(n))", "(int64), expected the int 2"),
+    (
+        TILE,
+        "reuses_compilation",
+        "jit(lambda x, n: jnp.tile(x, n), static_argnames='n')(x, int(n))",
+        "new function object",
+    ),
+    (SUM, "runs", "jnp.cumsum(x)[-1]", "input: float32[0] []"),
+    (SUM, "result_type", "jnp.sum(x, keepdims=True)", "got the shape (1,), expected ()"),
+    (SUM, "reference", "jnp.sum(x[:100])", "input: float32[101]"),
+    (SUM, "purity", "deleting(jnp.sum(x), x)", "deleted its input"),
+    (SUM, "exports_symbolically", "jnp.sum(x) if isinstance(x.shape[0], int) else jnp.float32(7)", "export gives 7"),
+    (COUNT, "runs", "trace(x).equations", "AttributeError"),
+    (COUNT, "result_type", "jnp.int32(len(trace(x).eqns))", "got the dtype int32"),
+    (COUNT, "reference", "jnp.float32(len(trace(x).eqns) + 1)", "got 5, expected 4"),
+    (COUNT, "purity", "deleting(jnp.float32(len(trace(x).eqns)), x)", "deleted its input"),
+    (COUNT, "traces_the_expression", "jnp.float32(len(trace(x[:1]).eqns))", "traced on"),
+    (COUNT, "follows_the_trace", "jnp.float32(len({e.primitive for e in trace(x).eqns}))", "given a longer trace"),
+    (DOUBLE, "runs", "jax.device_put(x.block_until_ready()) * 2", "input: NumPy float32"),
+    (DOUBLE, "result_type", "np.asarray(jax.device_put(x) * 2)", "numpy.ndarray"),
+    (DOUBLE, "reference", "jax.device_put(x) * 4 / 2", "inf"),
+    (DOUBLE, "purity", "deleting(jax.device_put(x) * 2, x)", "deleted its input"),
+    (DOUBLE, "doubles_the_placed_array", "jax.device_put(x + x)", "jax.device_put was called"),
+    (DOUBLE, "keeps_commitment", "jax.device_put(np.asarray(x)) * 2", "uncommitted on device 0, expected"),
+    (
+        DOUBLE,
+        "keeps_devices",
+        "jax.device_put(jax.device_put(x) * 2, jax.devices()[0] if jax.device_put(x).committed else None)",
+        "committed to device 0, expected",
+    ),
+]
+
+
+def graded(exercise, text, folder):
+    path = folder / "solution.py"
+    path.write_text(text)
+    source, contract = Source.of(str(path)), CONTRACTS[exercise]
+    return Run(contract, contract.target.subject(source, source.load())).report()
+
+
+def solution(exercise, body):
+    return f"{PRELUDE}def {exercise}(x, n=None):\n    return {body}\n"
+
+
+@pytest.mark.parametrize(("exercise", "law", "body", "words"), SPECIMENS, ids=[f"{s[0]}-{s[1]}" for s in SPECIMENS])
+def test_a_specimen_breaks_one_law(exercise, law, body, words, tmp_path):
+    report = graded(exercise, solution(exercise, body), tmp_path)
+    assert findings(report) == {law: "warned" if law == "exports_symbolically" else "failed"}
+    assert words in result(report, law).message
+    assert "asks: " in result(report, law).message
+
+
+def test_every_law_has_a_specimen():
+    assert {s[:2] for s in SPECIMENS} == {(name, law.name) for name, c in CONTRACTS.items() for law in c.laws}
+
+
+def test_a_failure_shows_the_users_frames_and_blocks_later_laws(tmp_path):
+    report = graded(SUM, solution(SUM, "jnp.cumsum(x)[-1]"), tmp_path)
+    assert result(report, "runs").message.count('File "') == 1
+    assert "return jnp.cumsum(x)[-1]" in result(report, "runs").message
+    assert {r.message for r in report.results[1:]} == {"cannot be judged until `runs` holds"}
+
+
+def test_a_remembered_answer_is_named_as_such(tmp_path):
+    text = "import jax.numpy as jnp\nseen = {}\ndef polymorphic_sum(x): return seen.setdefault(len(x), jnp.sum(x))"
+    assert "depends on earlier calls" in result(graded(SUM, text, tmp_path), "reference").message
+
+
+def test_code_that_cannot_be_exported_is_ok_with_a_reason(tmp_path):
+    report = graded(SUM, solution(SUM, "jnp.sum(x[: len(x)])"), tmp_path)
+    assert report.ok
+    assert statuses(report)["exports_symbolically"] == "skipped"
+    assert "cannot be exported" in result(report, "exports_symbolically").message
+
+
+def test_jax_is_put_back_after_spies_patches_and_settings(tmp_path):
+    before = jax.jit, jnp.tile, jax.device_put, jnp.sum, dict(jax.config.values)
+    meddling = "jnp.sum = jax.device_put = None\njax.config.update('jax_enable_x64', True)\n"
+    assert graded(TILE, solution(TILE, "tile(x, int(n))") + meddling, tmp_path).ok
+    assert (jax.jit, jnp.tile, jax.device_put, jnp.sum, dict(jax.config.values)) == before
