@@ -40,7 +40,8 @@ def test_it_is_inert_in_a_suite_that_does_not_use_it(tmp_path):
                 assert request.config.getoption("--impl") == "theirs"
         """,
     }
-    assert "1 passed" in pytest_run("--impl=theirs", cwd=write(tmp_path, suite), XLA_FLAGS="").stdout
+    alone = {"XLA_FLAGS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert "1 passed" in pytest_run("-p", "jaxlaws", "--impl=theirs", cwd=write(tmp_path, suite), **alone).stdout
 
 
 def test_the_seed_and_the_profile_reach_the_runner(tmp_path):

@@ -79,7 +79,7 @@ class Call:
         outer, outer_treedef = jax.tree.flatten((given.args, dict(given.kwargs)))
         values = [leaf.value if isinstance(leaf, Marked) else leaf for leaf in outer]
         marks = [leaf.role if isinstance(leaf, Marked) else None for leaf in outer]
-        leaves, treedef = jax.tree.flatten(outer_treedef.unflatten(values))
+        leaves, treedef = jax.tree.flatten(jax.tree.unflatten(outer_treedef, values))
         spread = [mark for mark, value in zip(marks, values, strict=True) for _ in jax.tree.leaves(value)]
         roles = tuple(mark if is_array(leaf) else "static" for mark, leaf in zip(spread, leaves, strict=True))
         as_jax_sees = (x if role == "static" else _canonical(x) for x, role in zip(leaves, roles, strict=True))
@@ -118,7 +118,7 @@ def _canonical(leaf: Any) -> Any:
         return np.asarray(leaf, dtype=jax.dtypes.canonicalize_dtype(leaf.dtype))
 
 
-def _identity(leaf: Any, role: Role | None) -> Hashable:
+def _identity(leaf: Any, role: Role | None) -> Any:
     if role != "static":
         return leaf.shape, leaf.dtype, role, leaf.sharding if isinstance(leaf, jax.Array) and leaf.committed else None
     if isinstance(leaf, np.ndarray):

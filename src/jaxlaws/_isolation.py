@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -35,7 +36,7 @@ class World:
     def beside(cls, folder: Path, own_package: str = "") -> "World":
         def is_hidden(name: str) -> bool:
             top = name.partition(".")[0]
-            return top == own_package or (top in local and _home(sys.modules.get(top)) in {folder, *suite_folders})
+            return top == own_package or (top in local and _home(top) in {folder, *suite_folders})
 
         local = set() if folder in _SITE else {path.stem for path in folder.iterdir()} - {"jaxlaws", "__main__"}
         return cls(folder, hidden=list(filter(is_hidden, list(sys.modules))))
@@ -69,7 +70,7 @@ class World:
         top = name.partition(".")[0]
         if top in self.modules or top in self.hidden:
             return True
-        return self.folder not in _SITE and top != "jaxlaws" and _home(sys.modules.get(top)) == self.folder
+        return self.folder not in _SITE and top != "jaxlaws" and _home(top) == self.folder
 
     @contextlib.contextmanager
     def _own_patches(self) -> Iterator[None]:
@@ -104,8 +105,11 @@ def _update(settings: dict[str, Any]) -> None:
             jax.config.update(name, value)
 
 
-def _home(module: ModuleType | None) -> Path | None:
-    """The folder from which a top-level module was imported."""
-    spec = getattr(module, "__spec__", None)
+def home(spec: ModuleSpec | None) -> Path | None:
+    """The folder from which a top-level module is imported."""
     location = spec and next(iter(spec.submodule_search_locations or [spec.has_location and spec.origin]), None)
     return Path(location).resolve().parent if location else None
+
+
+def _home(name: str) -> Path | None:
+    return home(getattr(sys.modules.get(name), "__spec__", None))

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from ._errors import UsageError, with_user_frames
-from ._isolation import World
+from ._isolation import World, home
 
 
 class LoadError(UsageError):
@@ -81,10 +81,8 @@ class Source:
             return World.beside(self.path.parent)
         top = self.label.partition(".")[0]
         spec = importlib.util.find_spec(top)
-        location = spec and next(iter(spec.submodule_search_locations or [spec.origin]), None)
-        folder = Path(location).resolve().parent if location else Path.cwd()
         # These register types and rules, and cannot be imported a second time.
-        return World.beside(folder, "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
+        return World.beside(home(spec) or Path.cwd(), "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
 
 
 def _run_file(path: Path, world: World, asserts: bool) -> Loaded:

@@ -139,7 +139,7 @@ class Supervisor:
 
 @contextlib.contextmanager
 def supervising(choices: Choices, *, fork: bool = True) -> Iterator[Supervisor]:
-    """On Linux, workers are forked from one helper that has imported JAX and made no array. Elsewhere each starts anew."""
+    """On Linux, workers fork from a helper that has imported JAX and made no array. Elsewhere each starts anew."""
     arrange_devices()
     context = multiprocessing.get_context("forkserver" if fork and sys.platform == "linux" else "spawn")
     context.set_forkserver_preload([f"{__package__}.preload"])
