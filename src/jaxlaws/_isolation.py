@@ -107,7 +107,9 @@ def _update(settings: dict[str, Any]) -> None:
 
 def home(spec: ModuleSpec | None) -> Path | None:
     """The folder from which a top-level module is imported."""
-    location = spec and next(iter(spec.submodule_search_locations or [spec.has_location and spec.origin]), None)
+    if spec is None:
+        return None
+    location = next(iter(spec.submodule_search_locations or ()), spec.origin if spec.has_location else None)
     return Path(location).resolve().parent if location else None
 
 
