@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._api import conforms as conforms
     from ._call import arguments as arguments
     from ._case import Case as Case
+    from ._case import jax_reference as jax_reference
     from ._compiles import compiles as compiles
     from ._contract import Known as Known
     from ._contract import exercise as exercise
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "_api": ("check", "conforms"),
     "_call": ("arguments",),
-    "_case": ("Case",),
+    "_case": ("Case", "jax_reference"),
     "_compiles": ("compiles",),
     "_contract": ("Known", "exercise"),
     "_inputs.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),

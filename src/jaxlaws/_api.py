@@ -12,6 +12,7 @@ from ._call import Arguments, Marked
 from ._case import Reference
 from ._contract import Contract, Exercise, Known
 from ._errors import UsageError, unknown
+from ._inputs.annotations import from_annotations
 from ._law import Law, first_paragraph
 from ._laws import CATALOGUE, FOR_EXERCISES
 from ._report import Report
@@ -66,7 +67,8 @@ def make_contract(f: Any, strategies: Sequence[Any], options: Options) -> Contra
     if not (callable(f) or isinstance(f, Exercise)):
         raise UsageError(f"f={f!r:.80} is not callable.")
     reference = options.get("reference")
-    laws = _laws(options.get("laws"), FOR_EXERCISES if isinstance(f, Exercise) else CATALOGUE, CATALOGUE)
+    default = FOR_EXERCISES if isinstance(f, Exercise) else CATALOGUE
+    laws = _laws(options.get("laws"), default, CATALOGUE | default)
     if isinstance(f, Exercise):
         laws = _for_an_exercise(laws, first_paragraph(reference) if callable(reference) else "")
     skip, known = dict(options.get("skip") or {}), tuple(options.get("known", ()))
@@ -97,7 +99,7 @@ def _for_an_exercise(laws: tuple[Law, ...], asks: str) -> tuple[Law, ...]:
     """
 
     def adapted(position: int, law: Law) -> Law:
-        if law is not CATALOGUE["reference"] and law is not CATALOGUE["purity"]:
+        if law is not FOR_EXERCISES["reference"] and law is not FOR_EXERCISES["purity"]:
             return law
         needs = tuple(earlier.name for earlier in laws[:position])
         return replace(law, needs=needs, sentence=(law.name == "reference" and asks) or law.sentence)
@@ -161,6 +163,8 @@ def _calls(f: Any, strategies: Sequence[Any], kwargs: Mapping[str, Any], has_pin
             )
     if not strategies and not kwargs and has_pins:
         return None
+    if not strategies and not isinstance(f, Exercise):
+        return _whole_calls(from_annotations(f, kwargs))
     return _whole_calls(Arguments(tuple(strategies), kwargs))
 
 

@@ -66,6 +66,14 @@ def on_device(leaf: Any, target: Any = None) -> jax.Array:
     return jax.device_put(np.array(leaf), target)
 
 
+def stacked(leaves: Sequence[Any], axis: int) -> Any:
+    """Stacked on the host, which compiles nothing."""
+    if is_key(leaves[0]):
+        bits = np.stack([jax.random.key_data(leaf) for leaf in leaves], axis)
+        return jax.random.wrap_key_data(jax.device_put(bits), impl=jax.random.key_impl(leaves[0]))
+    return np.stack([np.asarray(leaf) for leaf in leaves], axis)
+
+
 @dataclass(frozen=True, eq=False)
 class Call:
     """Arguments, flattened. Array leaves are traced unless marked static; all other leaves are static."""
@@ -100,6 +108,12 @@ class Call:
     def signature(self) -> tuple[Hashable, ...]:
         """Equal for two calls that one compiled program can serve."""
         return (self.treedef, *map(_identity, self.leaves, self.roles))
+
+    @cached_property
+    def variant(self) -> tuple[Hashable, ...]:
+        """The signature without its shapes."""
+        leaves = zip(self.leaves, self.roles, self.signature[1:], strict=True)
+        return (self.treedef, *(identity if role == "static" else leaf.dtype for leaf, role, identity in leaves))
 
     def filled(self, arrays: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """`(args, kwargs)` with these values in place of the traced leaves."""

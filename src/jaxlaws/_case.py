@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import jax
 import numpy as np
 
-from ._call import Arguments, Call, on_device, widened
-from ._errors import summary
+from . import _compat
+from ._call import Arguments, Call, is_array, on_device, on_host, widened
+from ._errors import UsageError, summary
 from ._law import Unjudged
 from ._program import Program
 from ._subject import Subject
@@ -42,6 +44,7 @@ class Bench:
     cases: list["Case"] = field(default_factory=list)
     programs: dict[Any, Program] = field(default_factory=dict)
     watched: dict[Any, Watched] = field(default_factory=dict)
+    kept: dict[Any, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -51,6 +54,8 @@ class Case:
     _bench: Bench
     _call: Call
     _draw_siblings: Callable[[], list["Case"]] | None = None
+    _is_pinned: bool = False
+    _used: list["Case"] = field(default_factory=list)  # the other examples that the present law has looked at
 
     @property
     def f(self) -> Callable[..., Any]:
@@ -90,7 +95,9 @@ class Case:
     def others(self) -> list["Case"]:
         """One example for each other combination of shapes, dtypes and static values."""
         first = {case._call.signature: case for case in reversed(self._bench.cases)}
-        return [case for signature, case in first.items() if signature != self._call.signature][::-1]
+        others = [case for signature, case in first.items() if signature != self._call.signature][::-1]
+        self._used += others
+        return others
 
     def watched(self, spies: Mapping[str, Spy]) -> Watched:
         """The function, loaded afresh with spies on these dotted names, such as "jax.jit"."""
@@ -134,9 +141,14 @@ class Case:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             return self._bench.reference.call(*args, **kwargs)
 
-    @cached_property
+    @property
     def _siblings(self) -> list["Case"]:
         """Up to two other examples of this signature."""
+        self._used += self._found_siblings
+        return self._found_siblings
+
+    @cached_property
+    def _found_siblings(self) -> list["Case"]:
         if self._draw_siblings:
             candidates = self._draw_siblings()
         else:
@@ -155,3 +167,16 @@ class Case:
 
 def case_of(bench: Bench, arguments: Arguments, draw_siblings: Callable[[], list[Case]] | None = None) -> Case:
     return Case(bench, Call.of(arguments), draw_siblings)
+
+
+def jax_reference(g: Callable[..., Any]) -> Reference:
+    """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be."""
+    if not callable(g):
+        raise UsageError(f"g={g!r:.80} is not callable.")
+
+    def in_float64(*args: Any, **kwargs: Any) -> Any:
+        with _compat.enable_x64():
+            args, kwargs = jax.tree.map(lambda x: on_device(x) if is_array(x) else x, (args, kwargs))
+            return jax.tree.map(on_host, g(*args, **kwargs))
+
+    return Reference(in_float64, g)

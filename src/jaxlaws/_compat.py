@@ -13,10 +13,19 @@ from jax.sharding import Mesh
 
 HAS_EXPLICIT_AXES = hasattr(jax.sharding, "AxisType")
 COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
+_NO_DERIVATIVE = (
+    "can't apply forward-mode autodiff",
+    "Reverse-mode differentiation does not work",
+    "Linearization failed to produce known values",
+    "cannot be differentiated",
+    "not support JVP",
+    "not support transpose",
+)
 
 
 def enable_x64() -> contextlib.AbstractContextManager[Any]:
-    return (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True)  # type: ignore[attr-defined]
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
+    return home.enable_x64(True)
 
 
 def mesh(shape: tuple[int, ...], *, explicit: bool) -> Mesh:
@@ -52,3 +61,8 @@ def call_being_compiled() -> tuple[Any, dict[int | str, Any], set[int | str]] | 
     found = frame.f_locals
     static = {*found["jit_info"].static_argnums, *found["jit_info"].static_argnames}
     return found["fun"], dict(enumerate(found["args"])) | found["kwargs"], static
+
+
+def is_missing_rule(error: Exception) -> bool:
+    """Whether JAX says that it does not offer this derivative. Several of its refusals have no type of their own."""
+    return isinstance(error, NotImplementedError) or any(words in str(error) for words in _NO_DERIVATIVE)

@@ -19,6 +19,7 @@ from ._errors import UsageError, clipped
 
 MOST_EXPLAINED = 8
 REMEMBERED = 500
+MOST_HELD = 1000  # a compiled program holds up to 30 memory maps, and Linux allows a process 65,530
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Compilation:
 
 _RECORDS: ContextVar[tuple[list[Compilation], ...]] = ContextVar("jaxlaws compilations", default=())
 _RECENT: deque[Compilation] = deque(maxlen=REMEMBERED)
+_HELD: deque[str] = deque(maxlen=MOST_HELD)
 
 
 @contextlib.contextmanager
@@ -64,6 +66,13 @@ def compiles(at_most: int) -> Iterator[None]:
         yield
     if len(record) > at_most:
         raise AssertionError(f"expected at most {at_most} compilations, got {len(record)}:\n{explain(record)}")
+
+
+def make_room() -> None:
+    """Drop JAX's compiled programs before there are enough of them to crash the process."""
+    if len(_HELD) >= MOST_HELD:
+        _HELD.clear()
+        jax.clear_caches()
 
 
 def explain(record: list[Compilation]) -> str:
@@ -98,6 +107,7 @@ def _on_event(event: str, duration_secs: float, **details: Any) -> None:
     if event == _compat.COMPILE_EVENT:
         compilation = _describe(details.get("fun_name", "a program"))
         _RECENT.append(compilation)
+        _HELD.append(compilation.name)
         for record in _RECORDS.get():
             record.append(compilation)
 

@@ -33,15 +33,17 @@ def summary(error: BaseException) -> str:
     return clipped(type(error).__name__ + (f": {words}" if words else ""), 400)
 
 
-def with_user_frames(error: BaseException) -> str:
-    """An exception, and those frames of its traceback that are neither ours nor JAX's."""
+def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
+    """An exception, or only its summary, and those frames of its traceback that are neither ours nor JAX's."""
     frames = [
         traceback.FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals.get("__name__", "").partition(".")[0] not in ("jax", "contextlib", "importlib")
         and not frame.f_code.co_filename.startswith((str(_ENGINE), "<frozen"))
     ]
-    if isinstance(error, SyntaxError):
+    if brief:
+        words = summary(error)
+    elif isinstance(error, SyntaxError):
         words = f"{type(error).__name__}: {error}\n    {(error.text or '').strip()}"
     else:
         words = f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")

@@ -16,7 +16,7 @@ from typing import Any
 import jax
 
 GUARDED = ("jax", "jax.numpy", "jax.lax", "jax.tree", "jax.tree_util", "numpy", "numpy.testing")
-_SITE = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}
+SITE = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}
 _ABSENT = object()
 
 suite_folders: set[Path] = set()  # their modules are hidden, so that a solution's own reference.py is found
@@ -38,7 +38,7 @@ class World:
             top = name.partition(".")[0]
             return top == own_package or (top in local and _home(top) in {folder, *suite_folders})
 
-        local = set() if folder in _SITE else {path.stem for path in folder.iterdir()} - {"jaxlaws", "__main__"}
+        local = set() if folder in SITE else {path.stem for path in folder.iterdir()} - {"jaxlaws", "__main__"}
         return cls(folder, hidden=list(filter(is_hidden, list(sys.modules))))
 
     @contextlib.contextmanager
@@ -70,7 +70,7 @@ class World:
         top = name.partition(".")[0]
         if top in self.modules or top in self.hidden:
             return True
-        return self.folder not in _SITE and top != "jaxlaws" and _home(top) == self.folder
+        return self.folder not in SITE and top != "jaxlaws" and _home(top) == self.folder
 
     @contextlib.contextmanager
     def _own_patches(self) -> Iterator[None]:

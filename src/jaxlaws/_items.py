@@ -1,8 +1,10 @@
 """Turns a contract into pytest items, one per law and implementation."""
 
 import functools
+import os
 import warnings
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
@@ -55,6 +57,7 @@ class LawItem:
     subject: Subject | str
     law: str
     implementation: Implementation | None = None
+    command: tuple[str, ...] = ()
     result: Result | None = None
 
     def __repr__(self) -> str:
@@ -64,7 +67,7 @@ class LawItem:
         __tracebackhide__ = True
         if isinstance(self.subject, str):
             pytest.skip(self.subject)
-        run = _run(self.contract, self.subject)
+        run = _run(self.contract, self.subject, self.command)
         self.result = result = run.result(self.law)
         if breaks(result, self.contract.strict):
             pytest.fail(str(result), pytrace=False)
@@ -79,8 +82,8 @@ class LawItem:
 
 
 @functools.lru_cache(maxsize=2)
-def _run(contract: Contract, subject: Subject) -> Run:
-    return Run(contract, subject)
+def _run(contract: Contract, subject: Subject, command: tuple[str, ...]) -> Run:
+    return Run(contract, subject, command=command)
 
 
 def law_item(item: pytest.Item) -> LawItem | None:
@@ -108,11 +111,16 @@ class Items:
             plugged = [(each.subject(target), each) for each in self.implementations or [missing]]
         else:
             plugged = [(target, None)]
+        test = f"{metafunc.definition.path}::{metafunc.definition.name}".removeprefix(f"{Path.cwd()}{os.sep}")
+
+        def command(each: Implementation | None) -> tuple[str, ...]:
+            return ("pytest", test, f"--impl={each.source.label}") if each else ()
+
         metafunc.parametrize(
             "jaxlaws_law",
             [
                 pytest.param(
-                    LawItem(contract, subject, law.name, implementation),
+                    LawItem(contract, subject, law.name, implementation, command(implementation)),
                     id=f"{implementation.source.label}-{law.name}" if implementation else law.name,
                     marks=self._group(f"{metafunc.definition.name}{f'-{number}' * bool(number)}"),
                 )

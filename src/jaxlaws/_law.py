@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, overload
 
 from ._errors import UsageError
@@ -41,6 +41,7 @@ class Law:
     """A named statement about one example.
 
     `select` picks the examples that are worth the law's cost. An `advisory` law warns where others fail.
+    A failure on an example that one of the laws in `after` rejects too is left to that law.
     """
 
     name: str
@@ -49,6 +50,12 @@ class Law:
     needs: tuple[str, ...] = ()
     select: Selection = list
     advisory: bool = False
+    after: tuple["Law", ...] = ()
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether its name is enough to ask for it."""
+        return getattr(self.statement, "func", self.statement).__module__.startswith(f"{__package__}.")
 
 
 class Unjudged(Exception):
@@ -105,6 +112,15 @@ def law(
         return Law(function.__name__, first_paragraph(function), function, tuple(needs), select, advisory)
 
     return make if statement is None else make(statement)
+
+
+def stated(*, select: Selection = list, after: Sequence[Law] = ()) -> Callable[[Statement], Law]:
+    """`law`, with the options that only the catalogue uses."""
+    return lambda statement: replace(law(statement), select=select, after=tuple(after))
+
+
+def skip_line(name: str) -> str:
+    return f'If that is meant, pass skip={{"{name}": "your reason"}}.'
 
 
 def by_signature(cases: Sequence["Case"]) -> list[list["Case"]]:

@@ -90,6 +90,9 @@ class Program:
     def jitted(self) -> Any:
         return jax.jit(lambda *arrays: self.apply(*arrays))
 
+    def compiled(self, arrays: Sequence[Any]) -> Any:
+        return jax.block_until_ready(self.jitted(*arrays))
+
     @cached_property
     def trace_error(self) -> Exception | None:
         try:

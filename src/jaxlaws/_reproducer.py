@@ -1,12 +1,63 @@
-"""Text that repeats a failure."""
+"""Text that repeats a failure: a command for an exercise, and a script for anything else."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
-from ._setup import PROFILES
+import jax
+
+from ._call import Call, is_array
+from ._contract import Contract
+from ._law import Law
+from ._laws import CATALOGUE
+from ._setup import DEVICE_FLAG, DEVICES, PROFILES
+from ._spelling import Code, Script
+
+LONGEST = 100_000
+_NEEDS_NO_REFERENCE = {CATALOGUE[name] for name in CATALOGUE.keys() - {"reference", "dtype", "grad"}}
 
 
-def reproducer(contract: Any, subject: Any, law: Any, case: Any, seed: int, count: int, status: Any) -> str:
+def command_line(command: Sequence[str], seed: int, count: int) -> str:
     profile = next((name for name, examples in PROFILES.items() if examples == count), "default")
     options = [f"--hypothesis-seed={seed}"] * bool(seed) + [f"--hypothesis-profile={profile}"] * (profile != "default")
-    return shlex.join(["jaxlaws", "grade", subject.source, *options])
+    return shlex.join([*command, *options])
+
+
+def script(contract: Contract, f: Any, law: Law, calls: Sequence[Call], *, strict: bool) -> str:
+    """The first call is the one that fails. The law compared it with the others."""
+    out = Script()
+    try:
+        arguments = [out.spell(f), *_options(out, contract, law), *["strict=True"] * strict]
+        pins = "".join(f"        {_pin(out, call)},\n" for call in calls)
+    except Exception as error:
+        return f"# No script can be written ({type(error).__name__}). The same check and seed find this again."
+    out.imports.add("import jaxlaws as jl")
+    body = "".join(f"    {argument},\n" for argument in [*arguments, f"pinned=[\n{pins}    ]", "examples=0"])
+    is_placed = any(isinstance(leaf, jax.Array) and leaf.committed for call in calls for leaf in call.leaves)
+    devices = f'import os\nos.environ.setdefault("XLA_FLAGS", "{DEVICE_FLAG}={DEVICES}")\n'
+    text = devices * (is_placed or law.name in ("placement", "sharding")) + out.text(f"jl.check(\n{body}).assert_ok()")
+    return text if len(text) <= LONGEST else "# The input is too large to print. The same check and seed find it again."
+
+
+def _options(out: Script, contract: Contract, law: Law) -> list[str]:
+    options = []
+    if (reference := contract.reference) and law not in _NEEDS_NO_REFERENCE:
+        spelt = out.spell(reference.traceable or reference.call)
+        options.append(f"reference=jl.jax_reference({spelt})" if reference.traceable else f"reference={spelt}")
+    for name in "tolerance", "observe":
+        if (value := getattr(contract, name)) is not None:
+            options.append(f"{name}={out.spell(value)}")
+    laws = {each.name: each for each in contract.laws}
+
+    def with_needs(each: Law) -> list[Law]:
+        return [*(needed for name in each.needs for needed in with_needs(laws[name])), each]
+
+    chosen = [each.name if each.is_ours else each for each in dict.fromkeys(with_needs(law))]
+    return [*options, f"laws={out.spell(chosen)}"]
+
+
+def _pin(out: Script, call: Call) -> str:
+    def marked(leaf: Any, role: str | None) -> Any:
+        return Code(f"jl.{role}({out.spell(leaf)})", leaf) if role and is_array(leaf) else leaf
+
+    return f"jl.arguments({out.arguments(*call.treedef.unflatten(map(marked, call.leaves, call.roles)))})"

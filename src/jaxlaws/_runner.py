@@ -11,9 +11,9 @@ import hypothesis.core
 import jax
 
 from . import _words
-from ._call import on_host
+from ._call import Call, on_host
 from ._case import Bench, BrokenReference, Case, case_of
-from ._compiles import recording
+from ._compiles import make_room, recording
 from ._contract import Contract, Exercise, Known
 from ._errors import UsageError, summary, with_user_frames
 from ._inputs.pool import Edits, Plan, Tape
@@ -21,7 +21,7 @@ from ._inputs.search import Example, Search
 from ._inputs.shrink import shrink_arrays
 from ._law import HELD, Equation, Law, Observation, Unjudged, failed, skipped
 from ._report import Report, Result, Status
-from ._reproducer import reproducer
+from ._reproducer import command_line, script
 from ._subject import Subject, raised_by_subject
 from ._verdict import judge
 
@@ -35,6 +35,11 @@ _SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.R
 class Finding:
     case: Case
     observation: Observation
+    companions: tuple[Case, ...] = ()
+
+    @classmethod
+    def of(cls, case: Case, observation: Observation) -> "Finding":
+        return cls(case, observation, tuple(dict.fromkeys(case._used)))
 
 
 @dataclass
@@ -46,17 +51,24 @@ class Tally:
     excused: dict[Known, Finding] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     refused: bool = False
+    blocked_by: str | None = None
 
 
 class Run:
     """One contract on one subject. Examples, eager results and verdicts are kept, so laws can be asked for one by one.
 
     `announce` hears of each law and example before it is tried, so that a hang can be named.
+    `command` is what repeats the run of an exercise.
     """
 
     def __init__(
-        self, contract: Contract, subject: Subject, announce: Callable[[str, Case | None], None] | None = None
+        self,
+        contract: Contract,
+        subject: Subject,
+        announce: Callable[[str, Case | None], None] | None = None,
+        command: Sequence[str] = (),
     ):
+        self.command = command
         self.contract, self.subject, self.announce = contract, subject, announce or (lambda law, case: None)
         self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe)
         self.laws = {law.name: law for law in contract.laws}
@@ -83,6 +95,7 @@ class Run:
             if cause := self._blocker(need):
                 return Result(law.name, Status.SKIPPED, message=f"cannot be judged until `{cause}` holds")
         self.announce(law.name, None)
+        make_room()
         problem = self._problem
         if problem is None:
             return self._conclude(law, self._tally(law))
@@ -113,7 +126,7 @@ class Run:
             drawn = self.search.examples() if self.contract.calls is not None and self.count else []
             self.generated = {case_of(self.bench, example.arguments): example for example in drawn}
             by_size = sorted(self.generated, key=lambda case: sum(getattr(x, "size", 0) for x in case._call.leaves))
-            cases = [*(case_of(self.bench, pinned) for pinned in self.contract.pinned), *by_size]
+            cases = [*(Case(self.bench, Call.of(pin), _is_pinned=True) for pin in self.contract.pinned), *by_size]
             self.bench.cases = [case for case in cases if case._in_domain]
         except BrokenReference as broken:
             return f"The reference is broken: it raised {with_user_frames(broken.__cause__ or broken)}"
@@ -137,21 +150,36 @@ class Run:
                 continue
             seen = self._observe(law, case)
             tally.notes |= dict.fromkeys(o.message for o in seen if o.message and o.status in _SEVERITY[3:])
-            worst = _worst(seen)
+            finding = Finding.of(case, worst := _worst(seen))
+            if worst.status is Status.FAILED and (cause := self._cause(law, case)):
+                tally.notes[f"cannot be judged where `{cause}` does not hold"] = None
+                if cause not in self.contract.skip and self.result(cause).status is Status.FAILED:
+                    tally.blocked_by = cause
+                continue
             tally.compared += worst.status in (Status.PASSED, Status.FAILED, Status.WARNED)
             tally.refused |= worst.status is Status.REFUSED
             if worst.status in (Status.FAILED, Status.WARNED) and (known := self._known(law.name, case)):
-                tally.excused.setdefault(known, Finding(case, worst))
+                tally.excused.setdefault(known, finding)
             elif worst.status in (Status.FAILED, Status.ERROR):
-                tally.worst = Finding(case, worst)
+                tally.worst = finding
                 break
             elif worst.status is Status.WARNED and tally.worst is None:
-                tally.worst = Finding(case, worst)
+                tally.worst = finding
         return tally
+
+    def _cause(self, law: Law, case: Case) -> str | None:
+        """An earlier law that rejects this example too, and that the user has waived or will hear from."""
+        for earlier in law.after:
+            name = earlier.name
+            is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
+            if (is_reported or name in self.contract.skip) and _worst(self._observe(earlier, case)).status == "failed":
+                return name
+        return None
 
     def _observe(self, law: Law, case: Case) -> list[Observation]:
         """What the law yields for one example, up to its first failure."""
         self.announce(law.name, case)
+        case._used.clear()
         seen: list[Observation] = []
         try:
             for item in law.statement(case):
@@ -186,6 +214,8 @@ class Run:
             finding = tally.worst if status is Status.ERROR else self._shrunk(law, tally.worst)
             status = Status.WARNED if law.advisory and status is Status.FAILED else status
             return self._found(law, status, tally, finding, after=self._history_note(law, finding))
+        if tally.blocked_by:
+            return Result(law.name, Status.SKIPPED, message=f"cannot be judged until `{tally.blocked_by}` holds")
         stale = [k.reason for k in self.contract.known if k.law == law.name and k not in tally.excused]
         if stale and tally.compared:
             message = f"stale: no example failed, although this limitation is declared as known: {'; '.join(stale)}"
@@ -205,7 +235,11 @@ class Run:
     ) -> Result:
         lines = [*before, finding.observation.message, f"input: {_words.call(finding.case._call)}", after]
         message = "\n".join(filter(None, [*lines, law.sentence and f"asks: {law.sentence}"]))
-        repeat = reproducer(self.contract, self.subject, law, finding.case, self.seed, self.count, status)
+        if self.command:
+            repeat = command_line(self.command, self.seed, self.count)
+        else:
+            calls = [case._call for case in (finding.case, *finding.companions)]
+            repeat = script(self.contract, self.subject.f, law, calls, strict=status is Status.WARNED)
         return Result(law.name, status, tally.compared, message, repeat)
 
     def _history_note(self, law: Law, finding: Finding) -> str:
@@ -232,9 +266,11 @@ class Run:
             except BrokenReference:
                 return False
             worst = _worst(self._observe(law, case))
-            if worst.status is finding.observation.status:
-                best = Finding(case, worst)
-            return worst.status is finding.observation.status
+            simpler = Finding.of(case, worst)
+            if worst.status is not finding.observation.status or self._cause(law, case):
+                return False
+            best = simpler
+            return True
 
         def exhausted() -> bool:
             return time.monotonic() > deadline or len(compiled) >= SHRINK_COMPILES

@@ -126,8 +126,10 @@ def _run(contract: Contract, subject: Subject, loaded: Loaded, choices: Choices,
     def announce(law: str, case: Case | None) -> None:
         send(Trying(subject.name, law, describe(case)))
 
+    is_exercise = isinstance(contract.target, Exercise)
+    command = ["jaxlaws", "grade", subject.source, *[f"--suite={choices.suite}"] * bool(choices.suite)] * is_exercise
     waived = dict.fromkeys(choices.waived, "waived by --skip-law")
-    run = Run(replace(contract, seed=choices.seed, skip={**contract.skip, **waived}), subject, announce)
+    run = Run(replace(contract, seed=choices.seed, skip={**contract.skip, **waived}), subject, announce, command)
     for law in run.laws:
         announce(law, None)
         send(run.result(law))

@@ -107,7 +107,7 @@ class Search:
         assigned: dict[bytes, Plan] = {}
         numbers = iter(range(10**9))
 
-        @_settings(max_examples=10 * len(planned))
+        @_settings(Verbosity.normal, max_examples=10 * len(planned))
         @hypothesis.seed(self.seed)
         @given(st.data())
         def run(data: st.DataObject) -> None:
@@ -123,7 +123,7 @@ class Search:
         drawn: list[Example] = []
 
         @hypothesis.reproduce_failure(version, blob)
-        @_settings()
+        @_settings(Verbosity.quiet)
         @given(st.data())
         def run(data: st.DataObject) -> None:
             data.draw(_TOKENS)
@@ -152,7 +152,7 @@ def _playing(tape: Tape) -> Iterator[Tape]:
         TAPE.reset(token)
 
 
-def _settings(**options: Any) -> hypothesis.settings:
+def _settings(verbosity: Verbosity, **options: Any) -> hypothesis.settings:
     return hypothesis.settings(
         database=None,
         deadline=None,
@@ -162,6 +162,6 @@ def _settings(**options: Any) -> hypothesis.settings:
         print_blob=True,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.normal,
+        verbosity=verbosity,
         **options,
     )

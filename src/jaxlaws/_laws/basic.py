@@ -1,13 +1,14 @@
 """The laws that need no tracing: `runs`, `reference` and `purity`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import jax
 
 from .. import _words
 from .._call import is_array
 from .._case import Case
-from .._errors import with_user_frames
+from .._errors import clipped, with_user_frames
 from .._law import HELD, Equation, Observation, equal, failed, law
 from .._program import boxed
 from .._verdict import against_reference
@@ -28,7 +29,26 @@ def reference(case: Case) -> Iterator[Observation]:
 
 @law(per_shape=4)
 def purity(case: Case) -> Iterator[Observation | Equation]:
-    """A call leaves its inputs as they were, and gives the same answer whatever was called before."""
+    """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
+    yield from _leaves_no_mark(case)
+    if case._program.trace_error is None and (leak := case._program.kept("leak", lambda: _leak(case))):
+        yield failed(leak)
+
+
+def _leak(case: Case) -> str:
+    try:
+        with jax.checking_leaks():
+            jax.eval_shape(lambda *arrays: case._program.apply(*arrays), *case._call.arrays)
+    except Exception as error:
+        if "Leaked" in str(error):
+            holders = [line for line in str(error).splitlines() if " is referred to by " in line]
+            return clipped(
+                "\n".join(["a tracer outlives the call; return values rather than store them", *holders[:3]])
+            )
+    return ""
+
+
+def _leaves_no_mark(case: Case) -> Iterator[Observation | Equation]:
     first = case.result
     args, kwargs = case._fresh()
     held, structure = jax.tree.flatten((args, kwargs))
@@ -44,3 +64,10 @@ def purity(case: Case) -> Iterator[Observation | Equation]:
             if is_array(before):
                 yield equal(now, before, "the input after the call", tolerance=0)
         yield equal(again, first, "a second call with the same input", tolerance=0)
+
+
+purity_without_tracing = replace(
+    purity,
+    statement=_leaves_no_mark,
+    sentence="A call leaves its inputs as they were, and gives the same answer whatever was called before.",
+)

@@ -1,0 +1,182 @@
+"""JAX's derivatives of one example, as real vectors, in its own dtypes or in float64."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from . import _compat
+from ._call import is_inexact, on_host, stacked, widened
+from ._case import Case
+from ._program import Traits
+
+MODES = ("forward", "reverse")
+Apply = Callable[..., Any]
+
+
+def float_leaves(result: Any) -> list[Any]:
+    return [leaf for leaf in jax.tree.leaves(result) if is_inexact(leaf) or isinstance(leaf, float | complex)]
+
+
+def flat(arrays: Sequence[Any]) -> np.ndarray:
+    """All entries in one float64 vector. A complex entry takes two places."""
+    return np.concatenate([np.zeros(0), *(widened(np.asarray(array)).ravel().view(float) for array in arrays)])
+
+
+def shaped(vector: np.ndarray, like: Sequence[Any]) -> list[np.ndarray]:
+    """The inverse of `flat`."""
+    arrays, start = [], 0
+    for array in like:
+        is_complex = array.dtype.kind == "c"
+        end = start + array.size * (1 + is_complex)
+        arrays.append(vector[start:end].view(complex if is_complex else float).reshape(array.shape).astype(array.dtype))
+        start = end
+    return arrays
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """The result, its derivative along a direction, and the gradient of its weighted sum. None for a missing mode."""
+
+    value: np.ndarray
+    forward: np.ndarray | None
+    reverse: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Modes:
+    """What is compiled once for a signature. `errors` holds what each mode that is left out raised."""
+
+    run: Callable[..., Any]
+    value: Callable[..., Any] | None
+    errors: dict[str, Exception]
+    eps: float
+
+
+@dataclass(frozen=True)
+class Autodiff:
+    """Differentiates `apply` at the values of one example and near them."""
+
+    case: Case
+    apply: Apply
+    is_wide: bool
+
+    @functools.cached_property
+    def arrays(self) -> list[Any]:
+        return [widened(x) if self.is_wide else on_host(x) for x in self.case._call.arrays]
+
+    @functools.cached_property
+    def inputs(self) -> list[np.ndarray]:
+        return [self.arrays[i] for i in self.case._call.differentiable]
+
+    @functools.cached_property
+    def outputs(self) -> list[np.ndarray]:
+        leaves = [np.asarray(leaf) for leaf in float_leaves(self.case.result)]
+        return list(map(widened, leaves)) if self.is_wide else leaves
+
+    def arrays_at(self, x: np.ndarray) -> list[Any]:
+        return _replaced(self.arrays, self.case._call.differentiable, shaped(x, self.inputs))
+
+    def at(self, x: np.ndarray, direction: np.ndarray, weights: np.ndarray) -> Derivatives:
+        with self._scope():
+            given = self.arrays_at(x), shaped(direction, self.inputs), shaped(weights, self.outputs)
+            value, *slopes = self.modes.run(*given)
+            return Derivatives(flat(value), *(None if each is None else flat(each) for each in slopes))
+
+    def value(self, x: np.ndarray) -> np.ndarray:
+        with self._scope():
+            if self.modes.value:
+                return flat(self.modes.value(*self.arrays_at(x)))
+            return flat(self.modes.run(self.arrays_at(x), self.inputs, self.outputs)[0])  # saves a compile
+
+    def through_vmap(self, batch: Sequence[Case], weights: np.ndarray) -> dict[str, np.ndarray]:
+        """This example's gradient when it is the first of a batch, with vmap outside and inside."""
+        free = self.case._call.differentiable
+        both = self.case._program.kept("grad of vmap", lambda: jax.jit(functools.partial(_batched, self.apply, free)))
+        arrays = [stacked(column, 0) for column in zip(*(member._call.arrays for member in batch), strict=True)]
+        found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
+        return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
+
+    def _scope(self) -> contextlib.AbstractContextManager[Any]:
+        return _compat.enable_x64() if self.is_wide else contextlib.nullcontext()
+
+    @functools.cached_property
+    def modes(self) -> Modes:
+        return self.case._program.kept(("modes", self.apply, self.is_wide), self._build)
+
+    def _build(self) -> Modes:
+        given, is_eager = (self.arrays, self.inputs, self.outputs), self.case._program.trace_error is not None
+
+        def attempt(*modes: str) -> Any:
+            run = functools.partial(_differentiated, self.apply, self.case._call.differentiable, modes)
+            try:
+                if is_eager:
+                    run(*given)
+                return run if is_eager else jax.jit(run).trace(*given)
+            except Exception as error:
+                return error
+
+        def lowered(*modes: str) -> Any:
+            """Some refusals come only when JAX lowers the program."""
+            traced = attempt(*modes)
+            try:
+                return traced if is_eager or isinstance(traced, Exception) else (traced, traced.lower())
+            except Exception as error:
+                return error
+
+        with self._scope():
+            found, errors = lowered(*MODES), {}
+            if isinstance(found, Exception):
+                alone = {mode: lowered(mode) for mode in MODES}
+                errors = {mode: each for mode, each in alone.items() if isinstance(each, Exception)}
+                found = next((each for mode, each in alone.items() if mode not in errors), None)
+            if found is None or is_eager:
+                eps = float(jnp.finfo(self.inputs[0].dtype).eps)
+                return Modes(found, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), errors, eps)
+            return Modes(found[1].compile(), None, errors, Traits.of(found[0].jaxpr).precision.eps)
+
+
+def _replaced(arrays: Sequence[Any], places: Sequence[int], values: Sequence[Any]) -> list[Any]:
+    new = dict(zip(places, values, strict=True))
+    return [new.get(i, array) for i, array in enumerate(arrays)]
+
+
+def _of_free(apply: Apply, free: Sequence[int], arrays: Sequence[Any]) -> tuple[Apply, list[Any]]:
+    """The float results as a function of the differentiable arguments, and those arguments."""
+
+    def f(values: list[Any]) -> list[Any]:
+        return list(map(jnp.asarray, float_leaves(apply(*_replaced(arrays, free, values)))))
+
+    return f, [jnp.asarray(arrays[i]) for i in free]
+
+
+def _reverse(apply: Apply, free: Sequence[int], arrays: Sequence[Any], weights: Sequence[Any]) -> tuple[Any, Any]:
+    """Conjugated on both sides, so that real and imaginary parts are differentiated like any other entries."""
+    f, values = _of_free(apply, free, arrays)
+    result, pull = jax.vjp(f, values)
+    (gradient,) = pull([jnp.conj(w).astype(y.dtype) for w, y in zip(weights, result, strict=True)])
+    return result, list(map(jnp.conj, gradient))
+
+
+def _differentiated(
+    apply: Apply, free: Sequence[int], modes: Sequence[str], arrays: Any, direction: Any, weights: Any
+) -> tuple[Any, Any, Any]:
+    forward = reverse = None
+    if "reverse" in modes:
+        result, reverse = _reverse(apply, free, arrays, weights)
+    if "forward" in modes:
+        f, values = _of_free(apply, free, arrays)
+        result, forward = jax.jvp(f, [values], [list(map(jnp.asarray, direction))])
+    return result, forward, reverse
+
+
+def _batched(apply: Apply, free: Sequence[int], arrays: Any, weights: Any) -> dict[str, Any]:
+    return {
+        "vmap of grad": jax.vmap(lambda *one: _reverse(apply, free, *one)[1])(arrays, weights),
+        "grad of vmap": _reverse(jax.vmap(apply), free, arrays, weights)[1],
+    }

@@ -1,0 +1,103 @@
+"""`placement` and `sharding`: where the inputs lie changes no value, and the result stays with them."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from .. import _compat, _words
+from .._call import is_array, on_device, on_host
+from .._case import Case
+from .._errors import summary, with_user_frames
+from .._law import HELD, Equation, Observation, Unjudged, equal, failed, skipped, stated
+from .._report import Status
+from .._setup import DEVICE_FLAG, DEVICES
+from .._verdict import judge
+from .basic import purity
+from .choosing import covering
+from .tracing import batch_of, jit, untraceable
+
+
+def _require(case: Case, devices: int) -> None:
+    if not case._call.arrays:
+        raise Unjudged("no argument is an array")
+    if jax.device_count() < devices:
+        raise Unjudged(
+            f"needs {devices} devices, and JAX has {jax.device_count()}. Before JAX starts, "
+            f'add: os.environ["XLA_FLAGS"] = "{DEVICE_FLAG}={DEVICES}"'
+        )
+
+
+@stated(select=covering("small", variants=2, each=4), after=[purity])
+def placement(case: Case) -> Iterator[Observation | Equation]:
+    """When the inputs are committed to a device, the result is on that device."""
+    _require(case, 2)
+    _, device = case.result, jax.devices()[-1]
+    result = case._program.apply(*(on_device(array, device) for array in case._call.arrays))
+    yield equal(result, case.result, f"on device {device.id}")
+    for number, (path, leaf) in enumerate(jax.tree_util.tree_leaves_with_path(result)):
+        is_placed = isinstance(leaf, jax.Array)
+        if not is_array(leaf) or (is_placed and leaf.devices() == {device}):
+            yield HELD
+        elif (is_placed and leaf.committed) or _varies(case, number):  # a constant follows whatever it meets
+            where = _words.placement(leaf) if is_placed else "a NumPy array"
+            yield failed(f"the inputs are on device {device.id}, but the result{jax.tree_util.keystr(path)} is {where}")
+
+
+def _varies(case: Case, leaf: int) -> bool:
+    first, *others = (jax.tree.leaves(member.result)[leaf : leaf + 1] for member in batch_of(case))
+    return any(judge(case, equal(other, first, tolerance=0)).status is Status.FAILED for other in others)
+
+
+@stated(select=covering("even", variants=2), after=[purity, jit, placement])
+def sharding(case: Case) -> Iterator[Observation | Equation]:
+    """Inputs that are sharded over several devices give what they give on one."""
+    _require(case, DEVICES)
+    _, square = case.result, _compat.mesh((2, 2), explicit=False)
+    yield _sharded(case, square, "eagerly", lambda arrays: case._program.apply(*arrays))
+    yield from untraceable(case)
+    divides = any(any(_spec(array, square)) for array in case._call.arrays)  # if not, every mesh only replicates
+    for explicit in (False, True)[: 1 + _compat.HAS_EXPLICIT_AXES]:
+        for shape in ((2, 2), (DEVICES,))[: 1 + divides]:
+            yield _under_jit(case, _compat.mesh(shape, explicit=explicit), explicit)
+
+
+def _under_jit(case: Case, mesh: Mesh, explicit: bool) -> Observation | Equation:
+    program = case._program
+
+    def compiled(arrays: list[jax.Array]) -> Any:
+        try:
+            return program.jitted.lower(*arrays).compile()
+        except Exception as error:
+            return error
+
+    def run(arrays: list[jax.Array]) -> Any:
+        with _compat.use_mesh(mesh) if explicit else contextlib.nullcontext():
+            found = program.kept(("sharded", mesh.devices.shape, explicit), lambda: compiled(arrays))
+            if not isinstance(found, Exception):
+                return found(*arrays)
+        if explicit:
+            raise Unjudged(f"JAX refuses it under Explicit axes: {summary(found)}")
+        raise found
+
+    return _sharded(case, mesh, f"under jit with {'Explicit' if explicit else 'Auto'} axes", run)
+
+
+def _sharded(case: Case, mesh: Mesh, how: str, run: Callable[[list[jax.Array]], Any]) -> Observation | Equation:
+    specs = [_spec(array, mesh) for array in case._call.arrays]
+    where = f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}"
+    arrays = list(map(on_device, case._call.arrays, (NamedSharding(mesh, PartitionSpec(*spec)) for spec in specs)))
+    try:
+        return equal(jax.tree.map(on_host, run(arrays)), case.result, where)
+    except Unjudged as refusal:
+        return skipped(str(refusal))
+    except Exception as error:
+        return failed(f"{where}: raised {with_user_frames(error, brief=True)}")
+
+
+def _spec(array: Any, mesh: Mesh) -> tuple[str | None, ...]:
+    """Each axis of the mesh goes to the next axis of the array that it divides."""
+    names = list(mesh.axis_names)
+    return tuple(names.pop(0) if names and side and side % mesh.shape[names[0]] == 0 else None for side in array.shape)

@@ -1,0 +1,91 @@
+"""`export`: the exported function gives what the original does, at one shape and at all."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import export as jax_export
+
+from .._case import Case
+from .._errors import summary
+from .._law import Equation, Observation, by_signature, equal, skipped, stated
+from .basic import purity
+from .choosing import covering, size_of
+from .tracing import jit, untraceable
+
+
+@stated(select=covering("small", "one", "even", variants=2, each=8), after=[purity, jit])
+def export(case: Case) -> Iterator[Observation | Equation]:
+    """The exported function gives what the original does, with concrete and with symbolic shapes."""
+    yield from untraceable(case)
+    bench, call = case._bench, case._call
+    concrete = tuple(", ".join(map(str, array.shape)) for array in call.arrays)
+    symbolic = _symbolic_shapes(case) or concrete
+    # A concrete export is the same program at every shape, so one shape is enough where there are symbols too.
+    is_enough = symbolic != concrete and size_of(case) in ("one", "even") and not case._is_pinned
+    for shapes in dict.fromkeys(
+        [symbolic] if is_enough and _exported(case, symbolic)[1] is None else [concrete, symbolic]
+    ):
+        how = "concrete shapes" if shapes == concrete else f"the symbolic shapes {' '.join(f'({s})' for s in shapes)}"
+        exported, refusal = _exported(case, shapes)
+        try:
+            result = None if refusal else exported(*call.arrays)
+        except Exception as error:
+            if shapes == concrete:
+                raise
+            refusal = error
+            bench.kept[call.variant, shapes] = exported, refusal
+        if refusal:
+            yield skipped(f"JAX refuses to export it with {how}: {summary(refusal)}")
+        else:
+            yield equal(result, jax.tree.leaves(case.result), f"exported with {how}")
+
+
+def _exported(case: Case, shapes: Sequence[str]) -> tuple[Callable[..., Any], Exception | None]:
+    """The call of an export, made once for all examples that it serves, or else JAX's refusal."""
+    key, apply = (case._call.variant, shapes), case._program.apply
+    if key not in case._bench.kept:
+        scope = jax_export.SymbolicScope()
+        specs = [
+            jax.ShapeDtypeStruct(jax_export.symbolic_shape(shape, scope=scope), array.dtype)
+            for shape, array in zip(shapes, case._call.arrays, strict=True)
+        ]
+        try:
+            exported = jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs)
+            case._bench.kept[key] = jax.jit(exported.call), None
+        except Exception as error:
+            case._bench.kept[key] = apply, error
+    return case._bench.kept[key]
+
+
+def _symbolic_shapes(case: Case) -> tuple[str, ...] | None:
+    """Axes whose size varies between examples get a symbol, and those that vary together share it.
+
+    A symbol stands for 1 or more, so empty examples take no part.
+    """
+    if size_of(case) == "empty":
+        return None
+    family = case._program.kept("family", lambda: _family(case))
+    case._used += family[1:]
+    sides = np.array([[side for array in each._call.arrays for side in array.shape] for each in family], int)
+    symbols: dict[bytes, str] = {}
+
+    def axis(sizes: np.ndarray) -> str:
+        if (sizes == sizes[0]).all():
+            return str(sizes[0])
+        symbol = symbols.setdefault((sizes - sizes.min()).tobytes(), f"d{len(symbols)}")
+        return symbol if sizes.min() == 1 else f"{symbol} + {sizes.min() - 1}"
+
+    axes = iter(map(axis, sides.T))
+    return tuple(", ".join(next(axes) for _ in array.shape) for array in case._call.arrays)
+
+
+def _family(case: Case) -> list[Case]:
+    """This example, and one of each other shape that one export could serve."""
+
+    def kind(each: Case) -> Any:
+        return each._call.variant, [array.ndim for array in each._call.arrays]
+
+    kin = [each for each in case._bench.cases if kind(each) == kind(case) and size_of(each) != "empty"]
+    return [group[0] for group in by_signature([case, *kin])]

@@ -1,0 +1,337 @@
+"""`grad`: JAX's derivatives against differences, against themselves in float64, and through vmap."""
+
+import contextlib
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import jax
+import numpy as np
+
+from .. import _compat
+from .._call import is_inexact, widened
+from .._case import Case
+from .._compare import align, distance, narrowest
+from .._derivatives import MODES, Autodiff, Derivatives, flat, float_leaves
+from .._differences import AGREEMENT, Differences
+from .._errors import summary, with_user_frames
+from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
+from .._program import Program, boxed
+from .._verdict import nudges
+from .basic import purity
+from .choosing import covering
+from .tracing import batch_of, jit, vmap
+
+ALONE = 3  # entries of the input that are also moved one at a time
+ROUNDINGS = 256  # a gradient is a longer computation than a value
+ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
+
+
+def _has_gradient(case: Case) -> bool:
+    return bool(case._call.differentiable) and case._outcome[1] is None and bool(float_leaves(case.result))
+
+
+@stated(select=covering("small", "empty", variants=3, where=_has_gradient), after=[purity, jit, vmap])
+def grad(case: Case) -> Iterator[Observation]:
+    """Forward and reverse mode give the function's slope, in its own dtype too, and through vmap."""
+    _, program = case.result, case._program
+    if not _has_gradient(case):
+        yield skipped("no result is a float" if case._call.differentiable else "no argument is differentiable")
+        return
+    native, wide = Autodiff(case, program.apply, False), Autodiff(case, program.apply, True)
+    for mode, error in native.modes.errors.items():
+        if _compat.is_missing_rule(error):
+            yield skipped(f"{mode} mode is not offered: {summary(error)}")
+        else:
+            yield failed(f"{mode} mode raised {with_user_frames(error, brief=True)}\n{skip_line('grad')}")
+    if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
+        return
+    if wide.modes.errors.keys() != native.modes.errors.keys():
+        yield skipped(f"it does not run in float64, so only gross errors show: {summary(*wide.modes.errors.values())}")
+        wide = native
+    with np.errstate(all="ignore"):
+        point = Point(case, native, wide)
+        stated_by = case._bench.reference and case._bench.reference.traceable
+        seen = [*(_against_stated(point, stated_by) if stated_by else _against_differences(point))]
+        seen += [*_finiteness(point), *_against_float64(point), *_through_vmap(point)]
+    yield from seen
+
+
+@dataclass(frozen=True)
+class Point:
+    """One example, with a direction to move it in and weights to sum its result with."""
+
+    case: Case
+    native: Autodiff
+    wide: Autodiff
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return flat(self.native.inputs)
+
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(zlib.crc32(self.x.tobytes()))
+
+    def _eighths(self, mask: np.ndarray) -> np.ndarray:
+        """Exact in every dtype, and zero outside the mask."""
+        random = self.random()
+        sizes = random.integers(4, 9, (2, mask.size))[int(mask is not self.movable)]
+        return np.asarray(mask * sizes * random.choice([-1, 1], mask.size) / 8)
+
+    @cached_property
+    def movable(self) -> np.ndarray:
+        return np.isfinite(self.x)
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return self._eighths(self.movable)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self._eighths(np.isfinite(flat(self.native.outputs)))
+
+    def derivatives(self, by: Autodiff, x: np.ndarray | None = None) -> Derivatives:
+        return by.at(self.x if x is None else x, self.direction, self.weights)
+
+    @cached_property
+    def rough(self) -> Derivatives:
+        return self.derivatives(self.native)
+
+    @cached_property
+    def exact(self) -> Derivatives:
+        return self.derivatives(self.wide)
+
+    def _differences(self, function: Callable[[np.ndarray], np.ndarray], eps: float) -> Differences:
+        """Of the result's entries and, last, of their weighted sum, which is what reverse mode differentiates."""
+
+        def extended(x: np.ndarray) -> np.ndarray:
+            y = function(x)
+            return np.append(y, y[self.weights != 0] @ self.weights[self.weights != 0])
+
+        return Differences(extended, self.x, eps)
+
+    @cached_property
+    def own(self) -> Differences:
+        return self._differences(self.wide.value, self.wide.modes.eps)
+
+    @cached_property
+    def authority(self) -> Differences:
+        """The reference's differences where it computes what the function does, or else the function's own."""
+        case = self.case
+
+        def answer(x: np.ndarray) -> np.ndarray:
+            arrays = Autodiff(case, self.wide.apply, True).arrays_at(x)
+            pairs = [pair for pair in align(case.result, boxed(case._ask(arrays))) if is_inexact(pair.got)]
+            return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
+
+        if case._bench.reference and not case._bench.observe:
+            with contextlib.suppress(Exception):
+                theirs = self._differences(answer, narrowest([]).eps)
+                if np.allclose(theirs.centre, self.own.centre, 1e-3, 1e-9, equal_nan=True):
+                    return theirs
+        return self.own
+
+    def allowance(self, expected: np.ndarray, eps: float) -> np.ndarray:
+        """Rounding, relative to the largest derivative and to the slope that the result's size suggests."""
+        usual = _largest(self.exact.value) / max(_largest(self.x), 1)
+        tolerance = self.case._bench.tolerance if isinstance(self.case._bench.tolerance, int | float) else 0
+        multiple = min(ROUNDINGS * eps, 0.25)
+        return np.asarray((multiple + tolerance) * (np.abs(expected) + _largest(expected) + usual) + tolerance)
+
+    def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
+        """How far this derivative moves when the inputs move by one rounding of their own dtype."""
+        moved = [flat(arrays) for arrays in nudges(list(map(widened, self.native.inputs)), self.native.modes.eps)]
+        there = np.array([getattr(self.derivatives(by, x), mode) for x in moved])
+        return np.where(np.isfinite(there).all(axis=0), distance(there, centre).max(axis=0), np.inf)
+
+
+def _largest(values: np.ndarray) -> float:
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
+
+
+def _name(point: Point, arrays: list[np.ndarray], kind: str, place: int) -> str:
+    """Which entry a place in a flat vector is."""
+    for number, array in enumerate(arrays):
+        width = 1 + (array.dtype.kind == "c")
+        if place < array.size * width:
+            index = [int(i) for i in np.unravel_index(place // width, array.shape)]
+            part = ("the real part of ", "the imaginary part of ")[place % 2] if width == 2 else ""
+            number = point.case._call.differentiable[number] if kind == "input" else number
+            return f"{part}{kind}{f' {number}' * (len(arrays) > 1)}{index or ''}"
+        place -= array.size * width
+    return "a weighted sum of the result"
+
+
+def _entry(point: Point, mode: str, place: int) -> str:
+    if mode == "forward":
+        return f"the derivative of {_name(point, point.native.outputs, 'result', place)} along a random direction"
+    return f"the gradient by {_name(point, point.native.inputs, 'input', place)}"
+
+
+def _against_differences(point: Point) -> Iterator[Observation]:
+    x, own = point.x, point.own
+    if narrowest([]).eps < own.eps > 1e-4:
+        yield skipped("it computes in 16 bits, where differences say nothing")
+        return
+    aimed = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
+    for alone in [*(int(i) for i in aimed[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
+        direction = own.scale * (point.direction if alone is None else np.arange(x.size) == alone)
+        found = point.wide.at(x, direction, point.weights)
+        forward = np.full(found.value.shape, np.nan) if found.forward is None else found.forward
+        reverse = np.nan if found.reverse is None else found.reverse[direction != 0] @ direction[direction != 0]
+        claimed = np.append(forward, reverse)
+        judged = np.isfinite(claimed) & np.isfinite(own.centre)
+        confirmed = judged & own.confirms(direction, claimed)
+        if confirmed.any():
+            yield HELD
+        if (confirmed == judged).all():
+            continue
+        slope = point.authority.slope(direction)
+        allowed = point.allowance(slope.value, own.eps)
+        wrong = judged & ~confirmed & point.authority.refutes(slope, claimed, allowed)
+        if wrong.any() and point.authority is not own:
+            wrong &= ~own.slope(direction).comes_within(claimed, np.abs(claimed - slope.value) / 4)
+        if wrong.any():
+            place = int(wrong.argmax())
+            unit = 1 if alone is None else own.scale[alone]
+            by = (
+                "along a random direction"
+                if alone is None
+                else f"by {_name(point, point.native.inputs, 'input', alone)}"
+            )
+            yield failed(
+                f"{MODES[place == forward.size]} mode, {_name(point, point.native.outputs, 'result', place)} {by}: "
+                f"got {claimed[place] / unit:.7g}, expected {slope.value[place] / unit:.7g} from differences "
+                f"(allowance {(allowed + AGREEMENT * np.abs(slope.value))[place] / unit:.2g})\n{ON_PURPOSE}"
+            )
+            return
+
+
+def _against_stated(point: Point, traceable: Callable[..., object]) -> Iterator[Observation]:
+    """Against a JAX reference's own derivatives. At a kink, anything between its two sides will do."""
+    program = point.case._program
+    twin = program.kept("stated", lambda: Program(traceable, program.call))
+    theirs = replace(point.wide, apply=twin.apply)
+    if len(theirs.modes.errors) == len(MODES):
+        yield skipped(f"the reference has no gradient: {summary(theirs.modes.errors['reverse'])}")
+        yield from _against_differences(point)
+        return
+    step = np.sqrt(point.wide.modes.eps) * np.abs(point.direction) * np.maximum(np.abs(np.nan_to_num(point.x)), 1)
+    for mode in MODES:
+        got, expected = getattr(point.exact, mode), getattr(point.derivatives(theirs), mode)
+        if got is None or expected is None:
+            continue
+        allowed = point.allowance(expected, point.wide.modes.eps) + AGREEMENT * np.abs(expected)
+        if (np.abs(got - expected) > allowed).any():
+            ways = [1, -1, *point.random().choice([-1, 1], (8, step.size))]
+            near = np.array([getattr(point.derivatives(theirs, point.x + way * step), mode) for way in ways])
+            allowed = allowed + 4 * np.abs(near - expected).max(axis=0)
+        yield _compared(point, mode, got, expected, allowed, f"{mode} mode", "by the reference", failed)
+
+
+def _compared(
+    point: Point,
+    mode: str,
+    got: np.ndarray,
+    expected: np.ndarray,
+    allowed: np.ndarray,
+    how: str,
+    source: str,
+    verdict: Callable[[str], Observation],
+) -> Observation:
+    """Entries that are not finite are left to `_finiteness`."""
+    judged = np.isfinite(got) & np.isfinite(expected)
+    off = judged & (np.abs(got - expected) > allowed)
+    if not off.any():
+        return HELD if judged.any() else skipped("")
+    place = int(off.argmax())
+    return verdict(
+        f"{how}, {_entry(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source} "
+        f"(allowance {allowed[place]:.2g})"
+    )
+
+
+def _finiteness(point: Point) -> Iterator[Observation]:
+    """NaN where the function is smooth fails, at a kink it warns, and at a pole it is the answer."""
+    if not (np.isfinite(point.rough.value).all() and np.isfinite(point.exact.value).all()):
+        return  # zero times infinity spoils other entries too
+    # Forward mode multiplies a non-finite input by its zero direction, so there only reverse mode can be judged.
+    mode = "forward" if point.rough.reverse is None else "reverse"
+    if mode == "forward" and not point.movable.all():
+        return
+    got, exact = getattr(point.rough, mode), getattr(point.exact, mode)
+    fits = ~(np.isfinite(exact) & (np.abs(exact) > _range(point) / ROUNDINGS))
+    lost = ~np.isfinite(got) & fits & (point.movable if mode == "reverse" else True)
+    if not lost.any():
+        return
+    place, suspects = int(lost.argmax()), [int(i) for i in np.flatnonzero(lost)[: 2 * ALONE] if mode == "reverse"]
+    found = f"{mode} mode, {_entry(point, mode, place)}: got {got[place]}"
+    if np.isfinite(exact[lost]).all():
+        found += f", expected {exact[place]:.7g} as in float64"
+        is_accurate = np.allclose(point.rough.value, point.exact.value, 1e-4, 0) and point.native.modes.eps < 1e-4
+        is_defect = is_accurate and np.isnan(got[lost]).any() and point.own.is_smooth(suspects)
+        yield failed(found) if is_defect else warned(f"{found}, so unstable rather than wrong")
+    elif _is_smooth(point, suspects):
+        yield failed(f"{found}, although the function is smooth there")
+    elif np.isnan(got[lost]).any() and not point.own.is_steep():
+        yield warned(f"{found} at a kink, where any slope between the sides would do")
+
+
+def _range(point: Point) -> float:
+    return min(float(jax.numpy.finfo(array.dtype).max) for array in point.native.inputs + point.native.outputs)
+
+
+def _is_smooth(point: Point, suspects: list[int]) -> bool:
+    """Not by accident: a kink can be hidden by a zero factor, or by a shape on which the function is constant."""
+    if not (point.own.is_smooth(suspects) and point.authority.is_smooth(suspects)):
+        return False
+    far = point.own.function(point.x + point.own.scale * point.direction / 2)
+    if np.array_equal(far, point.own.centre) and all(
+        np.array_equal(flat(float_leaves(other.result)), point.rough.value) for other in batch_of(point.case)
+    ):
+        return False
+    if point.exact.reverse is None:
+        return True
+    moved = point.x + np.isfinite(point.exact.reverse) * np.abs(point.direction) * point.own.scale / 2
+    there = point.derivatives(point.wide, moved)
+    is_lost_too = np.isfinite(there.value).all() and not np.isfinite(there.reverse[point.movable]).all()  # type: ignore[index]
+    return not is_lost_too or replace(point.own, x=moved).is_smooth(suspects)
+
+
+def _against_float64(point: Point) -> Iterator[Observation]:
+    if point.wide is point.native or point.case._program.traits.is_random:
+        return
+    tiny = narrowest(array.dtype for array in point.native.inputs).tiny * ROUNDINGS * max(_largest(point.x), 1)
+    for mode in MODES:
+        got, expected = getattr(point.rough, mode), getattr(point.exact, mode)
+        if got is None or not np.isfinite(point.rough.value).all():
+            continue
+        # Forward mode sums over the input, so its terms are as large as the gradient's.
+        terms = 0 if point.exact.reverse is None else _largest(point.exact.reverse)
+        allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes.eps) + tiny
+        if (np.abs(got - expected) > allowed).any():
+            allowed = allowed + 16 * point.movement(point.wide, mode, expected)
+        source = "as in float64, so unstable rather than wrong"
+        yield _compared(point, mode, got, expected, allowed, f"{mode} mode", source, warned)
+
+
+def _through_vmap(point: Point) -> Iterator[Observation]:
+    expected, program = point.rough.reverse, point.case._program
+    if expected is None or program.trace_error or not np.isfinite(point.rough.value).all():
+        return
+    try:
+        found = point.native.through_vmap(batch_of(point.case), point.weights)
+    except Exception as error:
+        if _compat.is_missing_rule(error):
+            yield skipped(f"a gradient through vmap is not offered: {summary(error)}")
+        else:
+            yield failed(f"a gradient through vmap raised {with_user_frames(error, brief=True)}")
+        return
+    for way, got in found.items():
+        allowed = point.allowance(expected, point.native.modes.eps) + narrowest([np.float32]).tiny * ROUNDINGS
+        if (np.abs(got - expected) > allowed).any():
+            allowed = allowed + 16 * point.movement(point.native, "reverse", expected)
+            if point.exact.reverse is not None and not program.traits.is_random:
+                allowed = allowed + 4 * np.abs(expected - point.exact.reverse)
+        yield _compared(point, "reverse", got, expected, allowed, way, "as without vmap", failed)
