@@ -13,7 +13,7 @@ from . import _compat
 from ._call import Arguments, Call, is_array, on_device, on_host, widened
 from ._errors import UsageError, summary
 from ._law import Unjudged
-from ._program import Program
+from ._program import Memo, Program
 from ._subject import Subject
 from ._watch import Spy, Watched
 
@@ -42,9 +42,7 @@ class Bench:
     tolerance: float | Callable[..., Any] | None = None
     observe: Callable[[Any], Any] | None = None
     cases: list["Case"] = field(default_factory=list)
-    programs: dict[Any, Program] = field(default_factory=dict)
-    watched: dict[Any, Watched] = field(default_factory=dict)
-    kept: dict[Any, Any] = field(default_factory=dict)
+    kept: Memo = field(default_factory=Memo)
 
 
 @dataclass(eq=False)
@@ -101,17 +99,14 @@ class Case:
 
     def watched(self, spies: Mapping[str, Spy]) -> Watched:
         """The function, loaded afresh with spies on these dotted names, such as "jax.jit"."""
-        key = tuple(spies.items())
-        if key not in self._bench.watched:
-            self._bench.watched[key] = Watched.load(self._bench.subject, spies)
-        return self._bench.watched[key]
+        return self._bench.kept(("watched", *spies.items()), lambda: Watched.load(self._bench.subject, spies))
 
     def _fresh(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return self._call.filled([on_device(array) for array in self._call.arrays])
 
     @cached_property
     def _program(self) -> Program:
-        return self._bench.programs.setdefault(self._call.signature, Program(self.f, self._call))
+        return self._bench.kept(self._call.signature, lambda: Program(self.f, self._call))
 
     @cached_property
     def _outcome(self) -> tuple[Any, Exception | None]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -13,9 +13,11 @@ import numpy as np
 from . import _compat
 from ._call import is_inexact, on_host, stacked, widened
 from ._case import Case
+from ._compare import narrowest
+from ._errors import attempted
 from ._program import Traits
 
-MODES = ("forward", "reverse")
+MODES = ("reverse", "forward")
 Apply = Callable[..., Any]
 
 
@@ -52,10 +54,10 @@ class Derivatives:
 class Modes:
     """What is compiled once for a signature. `errors` holds what each mode that is left out raised."""
 
-    run: Callable[..., Any]
-    value: Callable[..., Any] | None
-    errors: dict[str, Exception]
-    eps: float
+    run: Any = None
+    value: Callable[..., Any] | None = None
+    eps: float = 0
+    errors: dict[str, Exception] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -110,35 +112,23 @@ class Autodiff:
         return self.case._program.kept(("modes", self.apply, self.is_wide), self._build)
 
     def _build(self) -> Modes:
-        given, is_eager = (self.arrays, self.inputs, self.outputs), self.case._program.trace_error is not None
-
-        def attempt(*modes: str) -> Any:
-            run = functools.partial(_differentiated, self.apply, self.case._call.differentiable, modes)
-            try:
-                if is_eager:
-                    run(*given)
-                return run if is_eager else jax.jit(run).trace(*given)
-            except Exception as error:
-                return error
-
-        def lowered(*modes: str) -> Any:
-            """Some refusals come only when JAX lowers the program."""
-            traced = attempt(*modes)
-            try:
-                return traced if is_eager or isinstance(traced, Exception) else (traced, traced.lower())
-            except Exception as error:
-                return error
-
         with self._scope():
-            found, errors = lowered(*MODES), {}
-            if isinstance(found, Exception):
-                alone = {mode: lowered(mode) for mode in MODES}
-                errors = {mode: each for mode, each in alone.items() if isinstance(each, Exception)}
-                found = next((each for mode, each in alone.items() if mode not in errors), None)
-            if found is None or is_eager:
-                eps = float(jnp.finfo(self.inputs[0].dtype).eps)
-                return Modes(found, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), errors, eps)
-            return Modes(found[1].compile(), None, errors, Traits.of(found[0].jaxpr).precision.eps)
+            if not isinstance(both := attempted(self._offering, *MODES), Exception):
+                return both
+            alone = {mode: attempted(self._offering, mode) for mode in MODES}
+        errors = {mode: each for mode, each in alone.items() if isinstance(each, Exception)}
+        offered = [each for each in alone.values() if isinstance(each, Modes)]
+        return replace(offered[0], errors=errors) if offered else Modes(errors=errors)
+
+    def _offering(self, *modes: str) -> Modes:
+        given = self.arrays, self.inputs, self.outputs
+        run = functools.partial(_differentiated, self.apply, self.case._call.differentiable, modes)
+        if self.case._program.trace_error is None:
+            traced = jax.jit(run).trace(*given)
+            return Modes(traced.lower().compile(), None, Traits.of(traced.jaxpr).precision.eps)
+        run(*given)  # JAX differentiates Python control flow that it cannot trace
+        eps = narrowest(array.dtype for array in self.inputs).eps
+        return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
 
 
 def _replaced(arrays: Sequence[Any], places: Sequence[int], values: Sequence[Any]) -> list[Any]:

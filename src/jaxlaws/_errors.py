@@ -2,9 +2,11 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 LONGEST_MESSAGE = 1500
 _ENGINE = Path(__file__).parent
 
@@ -48,3 +50,11 @@ def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
     else:
         words = f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")
     return (clipped(words) + "\n" + clipped("".join(traceback.format_list(frames[-4:])))).rstrip()
+
+
+def attempted(function: Callable[..., T], *args: Any) -> T | Exception:
+    """What the function returns, or else what it raises."""
+    try:
+        return function(*args)
+    except Exception as error:
+        return error

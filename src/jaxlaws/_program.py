@@ -70,13 +70,22 @@ def _floats(dtypes: list[Any]) -> bool:
     return any(jax.numpy.issubdtype(dtype, jax.numpy.inexact) for dtype in dtypes)
 
 
+class Memo(dict[Hashable, Any]):
+    """What a law builds once, such as a compiled transformation."""
+
+    def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self:
+            self[key] = make()
+        return self[key]
+
+
 @dataclass(eq=False)
 class Program:
     """`apply` is a function of the traced arrays alone."""
 
     f: Callable[..., Any]
     call: Call
-    _kept: dict[Hashable, Any] = field(default_factory=dict)
+    kept: Memo = field(default_factory=Memo)
 
     def apply(self, *arrays: Any) -> Any:
         args, kwargs = self.call.filled(arrays)
@@ -105,17 +114,11 @@ class Program:
     def traits(self) -> Traits:
         return Traits() if self.trace_error else Traits.of(self.jitted.trace(*self.call.arrays).jaxpr)
 
-    def in_float64(self, arrays: Sequence[Any]) -> Any | None:
+    def in_float64(self, arrays: Sequence[Any], *, eagerly: bool = False) -> Any | None:
         """The result of the same code in float64, or None if it does not run so or then draws other random numbers."""
         if self.traits.is_random:
             return None
-        run = self.apply if self.trace_error else self.jitted
+        run = self.apply if eagerly or self.trace_error else self.jitted
         with _compat.enable_x64(), contextlib.suppress(Exception):
             return jax.tree.map(on_host, run(*(on_device(widened(array)) for array in arrays)))
         return None
-
-    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What a law builds once for this signature, such as a compiled transformation."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]

@@ -20,6 +20,7 @@ from ._inputs.pool import Edits, Plan, Tape
 from ._inputs.search import Example, Search
 from ._inputs.shrink import shrink_arrays
 from ._law import HELD, Equation, Law, Observation, Unjudged, failed, skipped
+from ._program import Memo
 from ._report import Report, Result, Status
 from ._reproducer import command_line, script
 from ._subject import Subject, raised_by_subject
@@ -39,7 +40,7 @@ class Finding:
 
     @classmethod
     def of(cls, case: Case, observation: Observation) -> "Finding":
-        return cls(case, observation, tuple(dict.fromkeys(case._used)))
+        return cls(case, observation, tuple(other for other in dict.fromkeys(case._used) if other is not case))
 
 
 @dataclass
@@ -246,7 +247,7 @@ class Run:
         """A wrong value that a fresh copy gets right is a puzzle unless the message says so."""
         if self.subject.origin is None or law.name != "reference" or not isinstance(self.contract.target, Exercise):
             return ""
-        fresh = Case(replace(self.bench, subject=self.subject.afresh(), programs={}), finding.case._call)
+        fresh = Case(replace(self.bench, subject=self.subject.afresh(), kept=Memo()), finding.case._call)
         is_right = _worst(self._observe(law, fresh)) == HELD
         return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
 

@@ -84,8 +84,10 @@ class Script:
             self.imports.add("import jax")  # which teaches NumPy bfloat16
         if array.size > SPELT_OUT and array.tobytes() != array.ravel()[0].tobytes() * array.size:
             return self._pickled(array)
-        if not array.size or array.size > SPELT_OUT:
-            return f'np.full({array.shape}, {self._entries(array.ravel()[0]) if array.size else 0}, "{array.dtype}")'
+        if array.size > SPELT_OUT:
+            return f'np.full({array.shape}, {self._entries(array.ravel()[0])}, "{array.dtype}")'
+        if not array.size:
+            return f'np.zeros({array.shape}, "{array.dtype}")'
         return f'np.array({self._entries(array)}, "{array.dtype}")'
 
     def _entries(self, array: Any) -> str:

@@ -17,7 +17,7 @@ from ._compare import Misaligned, Pair, Precision, align, distance, narrowest, r
 from ._law import HELD, Equation, Observation, failed, warned
 from ._program import boxed
 
-RANDOM_NUDGES = 5
+RANDOM_NUDGES = 8
 FLOAT64 = narrowest([])
 Evaluate = Callable[[Sequence[Any]], Any]
 
@@ -103,21 +103,26 @@ class Sensitivity:
 
 
 def nudges(arrays: Sequence[Any], eps: float) -> Iterator[list[Any]]:
-    """The arrays with every float moved by one eps: all up, all down, all outward, all inward, then at random."""
+    """The arrays with every float moved by one eps: all up, down, outward and inward, then each its own way."""
     random = np.random.default_rng(0)
+    for way in 1, -1:
+        yield _scaled(arrays, lambda wide: way * eps * np.sign(wide.real))  # noqa: B023
+        yield _scaled(arrays, lambda wide: way * eps)  # noqa: B023
+    for _ in range(RANDOM_NUDGES):
+        yield _scaled(arrays, lambda wide: eps * random.uniform(-2, 2, wide.shape))
 
-    def nudged(array: Any, way: int) -> Any:
-        if not is_inexact(array):
-            return array
-        wide = widened(array)
-        direction = (
-            (np.sign(wide.real) if way < 2 else 1) * (-1) ** way if way < 4 else random.choice([-1, 1], wide.shape)
-        )
-        with np.errstate(all="ignore"):
-            return np.asarray(wide * (1 + eps * direction), array.dtype)
 
-    for way in range(4 + RANDOM_NUDGES):
-        yield [nudged(array, way) for array in arrays]
+def neighbours(arrays: Sequence[Any], eps: float) -> Iterator[list[Any]]:
+    """The arrays, and others near enough to be computed the same way but far enough to round differently."""
+    random = np.random.default_rng(0)
+    yield list(arrays)
+    for reach in np.geomspace(4 * eps, 2**-5, RANDOM_NUDGES):
+        yield _scaled(arrays, lambda wide: reach * random.uniform(-1, 1, wide.shape))  # noqa: B023
+
+
+def _scaled(arrays: Sequence[Any], change: Callable[[np.ndarray], Any]) -> list[Any]:
+    with np.errstate(all="ignore"):
+        return [np.asarray(widened(x) * (1 + change(widened(x))), x.dtype) if is_inexact(x) else x for x in arrays]
 
 
 def _leaves_of(case: Case, evaluate: Callable[[], Any]) -> list[np.ndarray] | None:
@@ -198,10 +203,13 @@ def _beyond_eager_error(case: Case, pairs: Sequence[Pair], precision: Precision)
         pair = pairs[i]
         allowed = _allowance(case, pair, precision, sensitivity) + tolerance * (1 + pair.size)
         off = pair.off(allowed) & ~sensitivity.leaves_range
-        if off.any() and (exact := _leaves_of(case, lambda: program.in_float64(arrays))):
-            allowed = allowed + 4 * distance(eager[i], exact[i])
-            overflowed = np.isfinite(real_or_complex(exact[i])) & ~np.isfinite(real_or_complex(eager[i]))
-            off &= pair.off(allowed) & ~overflowed
+        for near in neighbours(arrays, precision.eps):  # at one input alone, the eager run may be right by luck
+            if not off.any():
+                break
+            rough = _leaves_of(case, lambda: program.eager(near))  # noqa: B023
+            if rough and (exact := _leaves_of(case, lambda: program.in_float64(near, eagerly=True))):  # noqa: B023
+                overflowed = np.isfinite(real_or_complex(exact[i])) & ~np.isfinite(real_or_complex(eager[i]))
+                off &= pair.off(allowed + 4 * distance(rough[i], exact[i])) & ~overflowed
         if off.any():
             return pair.describe(off, allowed)
     return None

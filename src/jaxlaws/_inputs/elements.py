@@ -98,6 +98,9 @@ def elements(
         found = Elements(dtype, first, top if high is None else math.floor(min(high, top)))
     else:
         infinities = [sign * math.inf for sign, bound in ((-1, low), (1, high)) if bound in (None, sign * math.inf)]
+        infinities = infinities or [
+            sign * math.inf for sign, bound in ((-1, low), (1, high)) if sign * (bound or 0) > 0
+        ]
         nonfinite = [math.nan] * nan + infinities * infinity
         found = Elements(dtype, *_float_range(dtype, low, high, smallest), tuple(nonfinite))
     if found.low > found.high:

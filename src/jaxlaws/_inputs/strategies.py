@@ -41,7 +41,8 @@ def arrays(
 
     `dtype` is one dtype or several to draw from. Bounds hold for real and imaginary parts alike. An open
     bound means the whole range for integers, and everyday magnitudes for floats. Nonzero magnitudes go below
-    1e-10 only where a bound or `min_magnitude` does, and are never subnormal.
+    1e-10 only where a bound or `min_magnitude` does, and are never subnormal. Infinity is drawn at the open
+    ends or, if there is none, with each sign that the finite values have.
     """
     axes = shapes.parse(shape)
     dtypes = [_dtype(each) for each in (dtype if isinstance(dtype, list | tuple) else [dtype])]
@@ -56,7 +57,7 @@ def arrays(
     if allow_nan and not any(map(math.isnan, nonfinite)):
         raise UsageError("allow_nan=True needs a float or complex dtype.")
     if allow_infinity and not any(map(math.isinf, nonfinite)):
-        raise UsageError("allow_infinity=True needs a float or complex dtype, and an open min_value or max_value.")
+        raise UsageError("allow_infinity=True needs a float or complex dtype, and room for values besides zero.")
     _check_entries(math.prod(shapes.evaluate(axis.size, lambda _: min_side) for axis in axes if axis.size), shape)
     return _arrays(axes, domains, min_side, max_side)
 

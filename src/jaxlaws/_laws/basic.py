@@ -1,17 +1,20 @@
 """The laws that need no tracing: `runs`, `reference` and `purity`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import jax
 
 from .. import _words
 from .._call import is_array
 from .._case import Case
-from .._errors import clipped, with_user_frames
+from .._errors import with_user_frames
 from .._law import HELD, Equation, Observation, equal, failed, law
 from .._program import boxed
 from .._verdict import against_reference
+from .choosing import size_of
 
 
 @law
@@ -31,20 +34,25 @@ def reference(case: Case) -> Iterator[Observation]:
 def purity(case: Case) -> Iterator[Observation | Equation]:
     """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
     yield from _leaves_no_mark(case)
-    if case._program.trace_error is None and (leak := case._program.kept("leak", lambda: _leak(case))):
+    key = "leak", case._call.variant, size_of(case) in ("empty", "one")  # the search collects garbage, which is slow
+    if case._program.trace_error is None and (leak := case._bench.kept(key, lambda: _leak(case))):
         yield failed(leak)
 
 
 def _leak(case: Case) -> str:
+    returned = []
+
+    def traced(*arrays: Any) -> None:
+        case._program.apply(*arrays)
+        returned.append(True)
+
     try:
         with jax.checking_leaks():
-            jax.eval_shape(lambda *arrays: case._program.apply(*arrays), *case._call.arrays)
+            jax.eval_shape(traced, *case._call.arrays)
     except Exception as error:
-        if "Leaked" in str(error):
-            holders = [line for line in str(error).splitlines() if " is referred to by " in line]
-            return clipped(
-                "\n".join(["a tracer outlives the call; return values rather than store them", *holders[:3]])
-            )
+        if returned or "Leaked" in str(error):  # JAX can stumble while it names the holder
+            holder = "".join(f" in {name}" for name in re.findall(r"referred to by ([\w.]+)$", str(error), re.M)[:1])
+            return f"a tracer outlives the call{holder}; return values rather than store them"
     return ""
 
 

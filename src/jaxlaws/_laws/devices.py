@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from .. import _compat, _words
 from .._call import is_array, on_device, on_host
 from .._case import Case
-from .._errors import summary, with_user_frames
+from .._errors import attempted, summary, with_user_frames
 from .._law import HELD, Equation, Observation, Unjudged, equal, failed, skipped, stated
 from .._report import Status
 from .._setup import DEVICE_FLAG, DEVICES
@@ -68,10 +68,7 @@ def _under_jit(case: Case, mesh: Mesh, explicit: bool) -> Observation | Equation
     program = case._program
 
     def compiled(arrays: list[jax.Array]) -> Any:
-        try:
-            return program.jitted.lower(*arrays).compile()
-        except Exception as error:
-            return error
+        return attempted(lambda: program.jitted.lower(*arrays).compile())
 
     def run(arrays: list[jax.Array]) -> Any:
         with _compat.use_mesh(mesh) if explicit else contextlib.nullcontext():

@@ -8,7 +8,7 @@ import numpy as np
 from jax import export as jax_export
 
 from .._case import Case
-from .._errors import summary
+from .._errors import attempted, summary
 from .._law import Equation, Observation, by_signature, equal, skipped, stated
 from .basic import purity
 from .choosing import covering, size_of
@@ -19,44 +19,33 @@ from .tracing import jit, untraceable
 def export(case: Case) -> Iterator[Observation | Equation]:
     """The exported function gives what the original does, with concrete and with symbolic shapes."""
     yield from untraceable(case)
-    bench, call = case._bench, case._call
-    concrete = tuple(", ".join(map(str, array.shape)) for array in call.arrays)
-    symbolic = _symbolic_shapes(case) or concrete
-    # A concrete export is the same program at every shape, so one shape is enough where there are symbols too.
-    is_enough = symbolic != concrete and size_of(case) in ("one", "even") and not case._is_pinned
-    for shapes in dict.fromkeys(
-        [symbolic] if is_enough and _exported(case, symbolic)[1] is None else [concrete, symbolic]
-    ):
-        how = "concrete shapes" if shapes == concrete else f"the symbolic shapes {' '.join(f'({s})' for s in shapes)}"
-        exported, refusal = _exported(case, shapes)
-        try:
-            result = None if refusal else exported(*call.arrays)
-        except Exception as error:
-            if shapes == concrete:
-                raise
-            refusal = error
-            bench.kept[call.variant, shapes] = exported, refusal
-        if refusal:
-            yield skipped(f"JAX refuses to export it with {how}: {summary(refusal)}")
-        else:
-            yield equal(result, jax.tree.leaves(case.result), f"exported with {how}")
+    concrete = tuple(", ".join(map(str, array.shape)) for array in case._call.arrays)
+    symbolic = _symbolic_shapes(case)
+    if symbolic and symbolic != concrete:
+        yield _through(case, symbolic, f"the symbolic shapes {' '.join(f'({shape})' for shape in symbolic)}")
+        if size_of(case) in ("one", "even") and not case._is_pinned:
+            return  # one concrete export is enough, and each costs a compile
+    yield _through(case, concrete, "concrete shapes")
 
 
-def _exported(case: Case, shapes: Sequence[str]) -> tuple[Callable[..., Any], Exception | None]:
-    """The call of an export, made once for all examples that it serves, or else JAX's refusal."""
-    key, apply = (case._call.variant, shapes), case._program.apply
-    if key not in case._bench.kept:
-        scope = jax_export.SymbolicScope()
-        specs = [
-            jax.ShapeDtypeStruct(jax_export.symbolic_shape(shape, scope=scope), array.dtype)
-            for shape, array in zip(shapes, case._call.arrays, strict=True)
-        ]
-        try:
-            exported = jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs)
-            case._bench.kept[key] = jax.jit(exported.call), None
-        except Exception as error:
-            case._bench.kept[key] = apply, error
-    return case._bench.kept[key]
+def _through(case: Case, shapes: tuple[str, ...], how: str) -> Observation | Equation:
+    """Only wrong values fail: correct code may use `len(x)` or a callback, and JAX exports neither."""
+    exported = case._bench.kept(("export", case._call.variant, shapes), lambda: attempted(_exported, case, shapes))
+    leaves = exported if isinstance(exported, Exception) else attempted(exported, *case._call.arrays)
+    if isinstance(leaves, Exception):
+        return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
+    structure = jax.tree.structure(case.result)
+    got = structure.unflatten(leaves) if len(leaves) == structure.num_leaves else leaves
+    return equal(got, case.result, f"exported with {how}")
+
+
+def _exported(case: Case, shapes: Sequence[str]) -> Callable[..., Any]:
+    scope, apply = jax_export.SymbolicScope(), case._program.apply
+    specs = [
+        jax.ShapeDtypeStruct(jax_export.symbolic_shape(shape, scope=scope), array.dtype)
+        for shape, array in zip(shapes, case._call.arrays, strict=True)
+    ]
+    return jax.jit(jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs).call)
 
 
 def _symbolic_shapes(case: Case) -> tuple[str, ...] | None:

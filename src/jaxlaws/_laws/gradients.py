@@ -18,7 +18,7 @@ from .._differences import AGREEMENT, Differences
 from .._errors import summary, with_user_frames
 from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
 from .._program import Program, boxed
-from .._verdict import nudges
+from .._verdict import neighbours, nudges
 from .basic import purity
 from .choosing import covering
 from .tracing import batch_of, jit, vmap
@@ -47,8 +47,10 @@ def grad(case: Case) -> Iterator[Observation]:
             yield failed(f"{mode} mode raised {with_user_frames(error, brief=True)}\n{skip_line('grad')}")
     if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
         return
-    if wide.modes.errors.keys() != native.modes.errors.keys():
-        yield skipped(f"it does not run in float64, so only gross errors show: {summary(*wide.modes.errors.values())}")
+    if wide.modes.errors.keys() - native.modes.errors.keys():
+        yield skipped(
+            f"it does not run in float64, so only gross errors show: {summary(next(iter(wide.modes.errors.values())))}"
+        )
         wide = native
     with np.errstate(all="ignore"):
         point = Point(case, native, wide)
@@ -145,6 +147,13 @@ class Point:
         there = np.array([getattr(self.derivatives(by, x), mode) for x in moved])
         return np.where(np.isfinite(there).all(axis=0), distance(there, centre).max(axis=0), np.inf)
 
+    @cached_property
+    def own_error(self) -> np.ndarray:
+        """How far the native gradient is from the float64 one, here and nearby."""
+        near = map(flat, neighbours(self.native.inputs, self.native.modes.eps))
+        pairs = np.array([[self.derivatives(by, x).reverse for by in (self.native, self.wide)] for x in near])
+        return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.case._program.traits.is_random))
+
 
 def _largest(values: np.ndarray) -> float:
     return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
@@ -201,7 +210,7 @@ def _against_differences(point: Point) -> Iterator[Observation]:
                 else f"by {_name(point, point.native.inputs, 'input', alone)}"
             )
             yield failed(
-                f"{MODES[place == forward.size]} mode, {_name(point, point.native.outputs, 'result', place)} {by}: "
+                f"{MODES[place < forward.size]} mode, {_name(point, point.native.outputs, 'result', place)} {by}: "
                 f"got {claimed[place] / unit:.7g}, expected {slope.value[place] / unit:.7g} from differences "
                 f"(allowance {(allowed + AGREEMENT * np.abs(slope.value))[place] / unit:.2g})\n{ON_PURPOSE}"
             )
@@ -332,6 +341,5 @@ def _through_vmap(point: Point) -> Iterator[Observation]:
         allowed = point.allowance(expected, point.native.modes.eps) + narrowest([np.float32]).tiny * ROUNDINGS
         if (np.abs(got - expected) > allowed).any():
             allowed = allowed + 16 * point.movement(point.native, "reverse", expected)
-            if point.exact.reverse is not None and not program.traits.is_random:
-                allowed = allowed + 4 * np.abs(expected - point.exact.reverse)
+            allowed = allowed + 4 * point.own_error
         yield _compared(point, "reverse", got, expected, allowed, way, "as without vmap", failed)
