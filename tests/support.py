@@ -7,7 +7,11 @@ import sys
 import textwrap
 from pathlib import Path
 
+import jaxlaws as jl
+
 ROOT = Path(__file__).parent.parent
+VECTORS = jl.arrays("n", min_value=-10, max_value=10)
+FILLED = jl.arrays("n", min_value=-10, max_value=10, min_side=1)
 RIGHT_SUM = "import jax.numpy as jnp\n\ndef polymorphic_sum(x):\n    return jnp.sum(x)\n"
 WRONG_SUM = RIGHT_SUM.replace("jnp.sum(x)", "jnp.sum(x[1:])")
 
@@ -49,3 +53,8 @@ def findings(report):
 
 def result(report, law):
     return next(each for each in report.results if each.law == law)
+
+
+def only(law, f, *strategies, **options):
+    """The result of one law, run alone."""
+    return result(jl.check(f, *strategies, laws=[law], **options), law)

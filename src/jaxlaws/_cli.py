@@ -12,7 +12,7 @@ from . import _storage
 from ._errors import UsageError
 from ._grading.files import submissions
 from ._grading.grading import grade_files
-from ._grading.jobs import Choices, Limits
+from ._grading.jobs import Check, Choices, Limits
 from ._grading.supervisor import supervising
 from ._setup import PROFILES
 from ._views import terminal
@@ -24,6 +24,7 @@ Profile = StrEnum("Profile", list(PROFILES))  # type: ignore[misc]
 Json = Annotated[Path | None, typer.Option("--json", metavar="F", help="Write the report as JSON.")]
 Seed = Annotated[int, typer.Option("--hypothesis-seed", "--seed", help="Another seed tries other inputs.")]
 Effort = Annotated[Profile, typer.Option("--hypothesis-profile", "--profile", help="How many examples to try.")]
+Waived = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Waive this law, visibly (repeatable).")]
 
 
 @app.callback()
@@ -47,6 +48,34 @@ def grade(
         _storage.write(json, _storage.as_json(_storage.Stored(_storage.environment(seed=seed), tuple(reports))))
     terminal.print_grades(reports)
     raise typer.Exit(not all(reports))
+
+
+@app.command()
+def check(
+    target: Annotated[str, typer.Argument(metavar="MODULE:NAME|FILE:NAME", help="A function, contract or adapter.")],
+    arg: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="One per argument: 'float32[b n] -1..1', 'key', 'axis=static 0, 1'."),
+    ] = None,
+    reference: Annotated[str | None, typer.Option(metavar="MODULE:NAME", help="Gives the right answer.")] = None,
+    skip_law: Waived = None,
+    strict: Annotated[bool, typer.Option("--strict", help="A warning is not ok.")] = False,
+    timeout: Annotated[float, typer.Option(min=0.001, metavar="S", help="Seconds for each law.")] = 60,
+    json: Json = None,
+    seed: Seed = 0,
+    profile: Effort = Profile("default"),  # noqa: B008
+) -> None:
+    """Hold one function or array type to the laws."""
+    _storage.check_writable([json])
+    with supervising(Choices(seed, str(profile), None, tuple(skip_law or ()), Limits(timeout))) as supervisor:
+        outcome = supervisor.run(Check(target, tuple(arg or ()), reference, strict))
+    if outcome.refused:
+        raise UsageError(outcome.refused.message)
+    (report,) = outcome.reports.values()
+    if json:
+        _storage.write(json, _storage.as_json(_storage.Stored(_storage.environment(seed=seed), (report,))))
+    terminal.console().print(str(report), soft_wrap=True)
+    raise typer.Exit(not report.ok)
 
 
 def main() -> None:

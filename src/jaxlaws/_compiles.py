@@ -71,8 +71,13 @@ def compiles(at_most: int) -> Iterator[None]:
 def make_room() -> None:
     """Drop JAX's compiled programs before there are enough of them to crash the process."""
     if len(_HELD) >= MOST_HELD:
-        _HELD.clear()
-        jax.clear_caches()
+        start_afresh()
+
+
+def start_afresh() -> None:
+    jax.clear_caches()
+    _HELD.clear()
+    _RECENT.clear()
 
 
 def explain(record: list[Compilation]) -> str:

@@ -8,12 +8,11 @@ from functools import cached_property
 
 import hypothesis
 import hypothesis.core
-import jax
 
 from . import _words
 from ._call import Call, on_host
 from ._case import Bench, BrokenReference, Case, case_of
-from ._compiles import make_room, recording
+from ._compiles import make_room, recording, start_afresh
 from ._contract import Contract, Exercise, Known
 from ._errors import UsageError, summary, with_user_frames
 from ._inputs.pool import Edits, Plan, Tape
@@ -79,7 +78,7 @@ class Run:
         self.generated: dict[Case, Example] = {}
         self.outside = 0
         if isinstance(contract.target, Exercise):
-            jax.clear_caches()  # one implementation's traces can hide another's mistake, or cause one
+            start_afresh()  # one implementation's traces can hide another's mistake, or cause one
 
     def report(self) -> Report:
         return Report(self.subject.name, self.subject.source, tuple(map(self.result, self.laws)), self.contract.strict)

@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 
-from ._compiles import recording
+from ._compiles import recording, start_afresh
 from ._subject import Subject
 
 Spy = Callable[..., Any]  # spy(watched, real, *args, **kwargs)
@@ -42,7 +42,7 @@ class Watched:
         with watched._installed(), recording() as compiled:
             watched._subject = subject.afresh(asserts=False)
         if compiled:  # the file tried itself out, and left unmarked traces in JAX's caches
-            jax.clear_caches()
+            start_afresh()
         return watched
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -51,7 +51,6 @@ class Check:
     source: str
     arguments: tuple[str, ...] = ()
     reference: str | None = None
-    skip: tuple[str, ...] = ()
     strict: bool = False
 
 

@@ -17,7 +17,7 @@ import psutil
 
 from .._report import Report, Result, Status
 from .._setup import arrange_devices
-from .jobs import MIB, Choices, Event, Finished, Imported, Job, Loading, Planned, Refused, Trying
+from .jobs import MIB, Check, Choices, Event, Finished, Imported, Job, Loading, Planned, Refused, Trying
 
 POLL_SECONDS = 0.05
 START_SECONDS = 600  # for importing JAX, which is not the file's doing
@@ -105,14 +105,15 @@ class Supervisor:
         theirs.close()
         family: set[psutil.Process] = set()
         try:
-            yield from self._listen(ours, worker, family)
+            yield from self._listen(ours, worker, family, Result if isinstance(job, Check) else Report)
         finally:
             _kill(family | _family(worker.pid))
             worker.join()
             worker.close()
             ours.close()
 
-    def _listen(self, connection: Connection, worker: Any, family: set[psutil.Process]) -> Iterator[Event]:
+    def _listen(self, connection: Connection, worker: Any, family: set[psutil.Process], lap: type) -> Iterator[Event]:
+        """The clock starts again after each event of the type `lap`."""
         limits, deadline, next_look = self.choices.limits, time.monotonic() + START_SECONDS, 0.0
         while not self.interrupted.is_set():
             if connection.poll(POLL_SECONDS):
@@ -123,7 +124,7 @@ class Supervisor:
                     raise Stopped(_ending(worker.exitcode)) from None
                 if isinstance(event, Finished):
                     return
-                if isinstance(event, Loading | Planned | Report):
+                if isinstance(event, (Loading, Planned, lap)):
                     deadline = time.monotonic() + limits.seconds
                 yield event
             elif not worker.is_alive() and not connection.poll():  # a child of its own holds the pipe open

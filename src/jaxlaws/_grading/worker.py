@@ -9,7 +9,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -20,14 +20,15 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from .. import _words
 from .._case import Case
 from .._contract import Contract, Exercise
-from .._errors import UsageError, with_user_frames
-from .._loading import Loaded, LoadError, Source
-from .._report import Result, Status
+from .._errors import UsageError, unknown, with_user_frames
+from .._loading import LoadError, Source
+from .._report import Report, Result, Status
 from .._runner import Run
 from .._setup import arrange_devices, register_profiles
 from .._subject import Subject
 from . import suite
-from .jobs import Choices, Event, Finished, Grade, Imported, Job, Loading, Planned, Refused, Survey, Trying
+from .jobs import Check, Choices, Event, Finished, Grade, Imported, Job, Loading, Planned, Refused, Survey, Trying
+from .naming import contract_for
 
 Send = Callable[[Event], None]
 
@@ -70,6 +71,8 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
             send(Planned({name: _names(contract) for name, contract in suite.contracts(choices.suite).items()}))
         elif isinstance(job, Grade):
             _grade(job, choices, done, send, output)
+        else:
+            _check(job, choices, send, output)
     except UsageError as error:
         send(Refused(str(error)))
     except BaseException as error:
@@ -117,26 +120,37 @@ def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, outp
     send(Planned({name: _names(contracts[name]) for name in contracts if subjects[name]}, lacks))
     for name, subject in subjects.items():
         if subject and name not in done:
-            _run(contracts[name], subject, loaded, choices, send, output)
+            command = ["jaxlaws", "grade", job.source, *[f"--suite={choices.suite}"] * bool(choices.suite)]
+            report = _run(contracts[name], subject, choices, send, output, command)
+            cells = [Result("loads", Status.WARNED, message="\n".join(loaded.warnings))] if loaded.warnings else []
+            send(Imported(loaded.world.imported_files()))
+            send(replace(report, results=(*cells, *report.results)))
 
 
-def _run(contract: Contract, subject: Subject, loaded: Loaded, choices: Choices, send: Send, output: Output) -> None:
+def _check(job: Check, choices: Choices, send: Send, output: Output) -> None:
+    contract, subject = contract_for(job)
+    for name in set(choices.waived) - set(_names(contract)):
+        raise unknown("law", name, _names(contract))
+    send(Planned({subject.name: _names(contract)}))
+    send(_run(contract, subject, choices, send, output))
+
+
+def _run(
+    contract: Contract, subject: Subject, choices: Choices, send: Send, output: Output, command: Sequence[str] = ()
+) -> Report:
     describe = functools.lru_cache(2000)(lambda case: _words.call(case._call) if case else "")
 
     def announce(law: str, case: Case | None) -> None:
         send(Trying(subject.name, law, describe(case)))
 
-    is_exercise = isinstance(contract.target, Exercise)
-    command = ["jaxlaws", "grade", subject.source, *[f"--suite={choices.suite}"] * bool(choices.suite)] * is_exercise
-    waived = dict.fromkeys(choices.waived, "waived by --skip-law")
-    run = Run(replace(contract, seed=choices.seed, skip={**contract.skip, **waived}), subject, announce, command)
+    skip = {**contract.skip, **dict.fromkeys(choices.waived, "waived by --skip-law")}
+    seed = choices.seed if contract.seed is None else contract.seed
+    run = Run(replace(contract, seed=seed, skip=skip), subject, announce, command)
     for law in run.laws:
         announce(law, None)
         send(run.result(law))
     report = run.report()
-    cells = [Result("loads", Status.WARNED, message="\n".join(loaded.warnings))] if loaded.warnings else []
-    send(Imported(loaded.world.imported_files()))
-    send(replace(report, results=(*cells, *report.results), output="" if report.ok else str(output)))
+    return replace(report, output="" if report.ok else str(output))
 
 
 def _names(contract: Contract) -> list[str]:

@@ -225,3 +225,4 @@ MIXES: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (
     *(_ordinary, _medley, _uniform, _last_alone, _magnitudes, _zeros, _edges, _offset, _ties),
     *(_tiny, _nonfinite, _constant, _sparse, _band, _highest, _lowest, _uniform),
 )
+BROAD = MIXES.index(_medley), MIXES.index(_uniform)  # these reach every part of the domain

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from .._errors import UsageError
-from .elements import MIXES, Elements
+from .elements import BROAD, MIXES, Elements
 
 LONG = 1500  # entries along an open axis of the long example; shared out where a name stands on several axes
 Kind = Literal["empty", "one", "odd", "even", "long", "any"]
@@ -175,9 +175,10 @@ class Tape:
             values = elements.fit(np.resize(edited, shape))
         else:
             # Later arguments mostly share the first one's mix, now and then its very values, and otherwise differ.
-            luck = self._random(turn, "relation", number).random() if number and turn else 0.5
+            luck = self._random(turn, "relation", number).random() if number and turn > 1 else 0.5
             random = self._random(turn, 0 if luck < 0.1 else number)
-            values = elements.fill(shape, int(random.integers(len(MIXES))) if luck > 0.55 else turn, random)
+            other = int(random.choice([*BROAD, int(random.integers(len(MIXES)))]))
+            values = elements.fill(shape, other if luck > 0.55 else turn, random)
         self.arrays.append(Drawn(values, axes, elements))
         return values.copy()
 

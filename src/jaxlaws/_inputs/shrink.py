@@ -81,7 +81,7 @@ def _simpler_values(tape: Tape, number: int, part: slice) -> Iterator[Edits]:
     edits, drawn = _unchanged(tape), tape.arrays[number]
     flat = drawn.values.ravel()
     old = flat[part].astype(complex if flat.dtype.kind == "c" else float)
-    for new in 0, 1, *(_rounded(old, digits) for digits in (1, 2, 3, 5)):
+    for new in 0, 1, np.sign(old.real), *(_rounded(old, digits) for digits in (1, 2, 3, 5)):
         values = flat.copy()
         values[part] = drawn.elements.fit(new)
         if values.tobytes() == flat.tobytes():

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-import jax
-
 from .._case import Case
-from .._compiles import explain, recording
+from .._compiles import explain, recording, start_afresh
 from .._law import HELD, Observation, failed, skip_line, stated, warned
 from .choosing import covering
 from .tracing import batch_of
@@ -17,7 +15,7 @@ def cache(case: Case) -> Iterator[Observation]:
     _, program = case.result, case._program
     first, *others = batch_of(case)
     if program.trace_error:  # it may compile for each value, and earlier laws have shown it these
-        jax.clear_caches()
+        start_afresh()
     program.eager(first._call.arrays)
     with recording() as compiled:
         for other in others:

@@ -11,7 +11,7 @@ from .. import _compat, _words
 from .._call import is_array, on_device, on_host
 from .._case import Case
 from .._errors import attempted, summary, with_user_frames
-from .._law import HELD, Equation, Observation, Unjudged, equal, failed, skipped, stated
+from .._law import HELD, Equation, Observation, Unjudged, equal, failed, skipped, stated, warned
 from .._report import Status
 from .._setup import DEVICE_FLAG, DEVICES
 from .._verdict import judge
@@ -61,7 +61,15 @@ def sharding(case: Case) -> Iterator[Observation | Equation]:
     divides = any(any(_spec(array, square)) for array in case._call.arrays)  # if not, every mesh only replicates
     for explicit in (False, True)[: 1 + _compat.HAS_EXPLICIT_AXES]:
         for shape in ((2, 2), (DEVICES,))[: 1 + divides]:
-            yield _under_jit(case, _compat.mesh(shape, explicit=explicit), explicit)
+            yield _unless_old_keys(case, _under_jit(case, _compat.mesh(shape, explicit=explicit), explicit))
+
+
+def _unless_old_keys(case: Case, found: Observation | Equation) -> Observation | Equation:
+    """Only partitionable keys give the same numbers under every sharding, and older releases do not use them."""
+    is_unpromised = case._program.traits.is_random and not jax.config.values.get("jax_threefry_partitionable", True)
+    if is_unpromised and isinstance(found, Equation) and (seen := judge(case, found)).status is Status.FAILED:
+        return warned(f"{seen.message}\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
+    return found
 
 
 def _under_jit(case: Case, mesh: Mesh, explicit: bool) -> Observation | Equation:

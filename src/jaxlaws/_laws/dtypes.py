@@ -43,8 +43,8 @@ def _dtypes(result: Any) -> dict[str, Any]:
 
 
 def _reference_dtypes(case: Case) -> list[np.dtype[Any]] | None:
-    """Leaf by leaf. A Python number, or the answer for an empty input, says nothing of a dtype."""
-    if case._bench.reference is None or case._bench.observe or size_of(case) == "empty":
+    """Leaf by leaf. A Python number says nothing of a dtype."""
+    if case._bench.reference is None or case._bench.observe:
         return None
     if not all(is_array(leaf) and not is_key(leaf) for leaf in jax.tree.leaves(case.expected)):
         return None
@@ -59,7 +59,7 @@ def _kind(dtype: Any) -> str:
 
 
 def _width(case: Case, what: str, got: Any, wanted: np.dtype[Any] | None) -> Observation:
-    if wanted is not None and _kind(got) != _kind(wanted):
+    if wanted is not None and _kind(got) != _kind(wanted) and size_of(case) != "empty":
         return warned(f"{what} holds {_kind(got)} ({got}), but the reference gives {_kind(wanted)}")
     natural = _natural(case, got, wanted)
     if not natural or got in natural or (got == wanted and got.itemsize < 8) or _is_asked_for(case, got):

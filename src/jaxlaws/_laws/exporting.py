@@ -34,7 +34,7 @@ def _through(case: Case, shapes: tuple[str, ...], how: str) -> Observation | Equ
     leaves = exported if isinstance(exported, Exception) else attempted(exported, *case._call.arrays)
     if isinstance(leaves, Exception):
         return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
-    structure = jax.tree.structure(case.result)
+    structure: Any = jax.tree.structure(case.result)
     got = structure.unflatten(leaves) if len(leaves) == structure.num_leaves else leaves
     return equal(got, case.result, f"exported with {how}")
 

@@ -1,0 +1,163 @@
+"""`check` and `conforms`: their options, their refusals, and their manners."""
+
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+import jaxlaws as jl
+from tests.specimens.functions import double, raises_on_empty
+from tests.support import FILLED, VECTORS, findings, only, pytest_run, python, result, statuses, write
+
+
+def seen_by_runs(*strategies, **options):
+    seen = []
+    assert only("runs", lambda *args, **kwargs: seen.append((args, kwargs)), *strategies, **options).status == "passed"
+    return seen
+
+
+def test_a_report_that_compared_nothing_is_not_ok():
+    report = jl.check(double, VECTORS, laws=["reference"])
+    assert statuses(report) == {"reference": "skipped"}
+    with pytest.raises(AssertionError, match="No law compared anything"):
+        report.assert_ok()
+
+
+def test_a_known_limitation_excuses_only_where_it_applies_and_goes_stale():
+    def check(f, when):
+        return only("runs", f, VECTORS, known=[jl.Known("runs", "no first entry", when=when)], examples=10)
+
+    assert check(raises_on_empty, lambda x: x.size == 0).status == "known"
+    assert check(raises_on_empty, lambda x: x.size == 1).status == "failed"
+    assert check(double, None).status == "warned"
+    assert check(double, None).message.startswith("stale")
+
+
+def test_pinned_examples_come_first():
+    pin = np.array([123], "float32")
+    assert seen_by_runs(VECTORS, pinned=[jl.arguments(pin)], examples=5)[0][0][0] == pin
+
+
+def test_a_seed_repeats_a_run_and_another_tries_other_lengths():
+    def lengths(seed):
+        return [len(x) for (x,), _ in seen_by_runs(VECTORS, seed=seed, examples=10)]
+
+    assert lengths(1) == lengths(1) != lengths(2)
+    assert {0, 1} < set(lengths(1))
+
+
+def test_an_ordinary_strategy_works_and_shrinks():
+    anything = hnp.arrays("int32", hnp.array_shapes(max_dims=1), elements=st.integers(0, 100))
+    found = only("reference", lambda x, k: jnp.minimum(x, 50), anything, st.integers(), reference=lambda x, k: x)
+    assert "input: int32[1] [51], 0\n" in found.message
+
+
+def test_keywords_reach_the_function_and_the_reference():
+    options = {"kwargs": {"where": jl.arrays("n", "bool"), "keepdims": True}, "reference": np.sum, "examples": 20}
+    assert only("reference", jnp.sum, VECTORS, **options).status == "passed"
+    assert only("reference", lambda x, where, keepdims: x.sum(keepdims=True), VECTORS, **options).status == "failed"
+
+
+def test_annotations_stand_in_for_strategies():
+    seen = []
+
+    def f(x: Float[Array, "b n"], i: Int[Array, " b"], key: PRNGKeyArray, mode: Literal["a", "b"], scale=2):
+        seen.append((x.dtype.name, i.dtype.name, len(x) == len(i), str(key.dtype), mode, scale))
+
+    assert only("runs", f, examples=20).status == "passed"
+    assert set(seen) == {("float32", "int32", True, "key<fry>", mode, 2) for mode in "ab"}
+
+
+def test_a_law_of_ones_own():
+    @jl.law(needs=["runs"])
+    def is_odd(case):
+        """Negating the input negates the result."""
+        yield jl.equal(case.f(-case.args[0]), -case.result)
+
+    @jl.law
+    def misspelt(case):
+        yield case.rsult
+
+    assert statuses(jl.check(jnp.sin, FILLED, laws=[is_odd], examples=10)) == {"runs": "passed", "is_odd": "passed"}
+    report = jl.check(jnp.cos, FILLED, laws=[is_odd, misspelt], examples=10)
+    assert findings(report) == {"is_odd": "failed", "misspelt": "error"}
+    assert "asks: Negating the input negates the result." in result(report, "is_odd").message
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: jl.arrays((3, 4)), "shape="),
+        (lambda: jl.arrays("m,n"), "the axis 'm,n'"),
+        (lambda: jl.arrays("n", "float31"), "dtype='float31'"),
+        (lambda: jl.arrays("n", min_value=2, max_value=1), "min_value=2 and max_value=1"),
+        (lambda: jl.arrays("n", "int8", max_value=300), "max_value=300 is outside"),
+        (lambda: jl.arrays("n", "int32", allow_nan=True), "allow_nan"),
+        (lambda: jl.arrays("n", min_side=-1), "min_side=-1"),
+        (lambda: jl.arrays("100000 100000"), "The limit is"),
+        (lambda: jl.check(double, np.ones(3)), "Argument 1"),
+        (lambda: jl.check(double), "No strategy was given for 'x'"),
+        (lambda: jl.check(double, VECTORS, laws=["vmpa"]), "The nearest is 'vmap'"),
+        (lambda: jl.check(double, VECTORS, skip={"git": "why"}), "The nearest is 'jit'"),
+        (lambda: jl.check(double, VECTORS, skip=["jit"]), "a dict of reasons"),
+        (lambda: jl.check(double, VECTORS, examples=0), "examples=0"),
+        (lambda: jl.check(double, VECTORS, refrence=double), "The nearest is 'reference'"),
+        (lambda: jl.check(3, VECTORS), "not callable"),
+    ],
+)
+def test_bad_arguments_are_refused_at_once(make, words):
+    with pytest.raises((ValueError, TypeError), match=words):
+        make()
+
+
+def test_the_host_is_left_as_it_was_and_one_device_is_said():
+    program = """
+import os, jax, jaxlaws as jl
+before = dict(jax.config.values), dict(os.environ)
+print(jl.check(lambda x: x * x, jl.arrays("2"), examples=5))
+assert (dict(jax.config.values), dict(os.environ)) == before and jax.device_count() == 1
+assert jax.numpy.ones(1).dtype == "float32"
+"""
+    run = python("-c", program, XLA_FLAGS="", JAX_ENABLE_X64="0")
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.count('add: os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"') == 2
+
+
+def test_conforms_gives_an_item_per_law_under_xdist(tmp_path):
+    suite = """
+        import jax.numpy as jnp, numpy as np, jaxlaws as jl
+        unit = jl.arrays("2", min_value=-1, max_value=1)
+        options = dict(laws=["runs", "reference", "jit"], skip={"jit": "not today"})
+        test_unstable = jl.conforms(lambda x: jnp.exp(x) - 1, unit, reference=np.expm1, **options)
+        test_wrong = jl.conforms(jnp.sin, unit, reference=np.cos, **options)
+        test_known = jl.conforms(jnp.sin, unit, reference=np.cos, known=[jl.Known("reference", "why")], **options)
+        test_idle = jl.conforms(jnp.sin, unit, laws=["reference"])
+    """
+    run = pytest_run("-n2", cwd=write(tmp_path, {"test_mine.py": suite}))
+    assert "2 failed, 4 passed, 3 skipped, 1 xfailed, 1 warning" in run.stdout
+    assert "unstable rather than wrong" in run.stdout
+    assert "No law compared anything" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("second", "words"),
+    [
+        ((np.ones(3, "f4"), 1), r"shape of argument 0 changed from \(\) to \(3,\)"),
+        ((np.int32(1), 1), "dtype of argument 0 changed from float32 to int32"),
+        ((1.0, 1), "weak type of argument 0 changed from False to True"),
+        ((np.float32(1), 2), r"static value of argument 1 changed from 1 \(int\) to 2 \(int\)"),
+        (None, "placement of argument 0 changed from uncommitted to committed to device 1"),
+    ],
+)
+def test_compiles_says_what_changed(second, words):
+    f = jax.jit(lambda x, n: x * n, static_argnums=1)
+    with jl.compiles(at_most=1):
+        f(np.float32(1), 1), f(np.float32(2), 1)
+    second = second or (jax.device_put(np.float32(1), jax.devices()[1]), 1)
+    with pytest.raises(AssertionError, match=words), jl.compiles(at_most=0):
+        f(*second)
