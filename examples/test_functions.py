@@ -20,6 +20,7 @@ import scipy.special as sp
 import scipy.stats as stats
 from hypothesis import strategies as st
 from jax import lax
+from packaging.version import Version
 
 import jaxlaws as jl
 
@@ -36,6 +37,12 @@ def filled(shape, *bounds, **options):
 
 def choice(*values):
     return jl.static(jl.pooled(values))
+
+
+def known(*laws, reason, before=None, when=None):
+    """A true defect, on the releases before this one."""
+    is_mended = before and Version(jax.__version__) >= Version(before)
+    return [] if is_mended else [jl.Known(law, reason, when) for law in laws]
 
 
 # jax.numpy
@@ -78,7 +85,12 @@ test_leaky_relu = conforms(
 )
 test_soft_sign = conforms(jax.nn.soft_sign, jl.arrays("n"), reference=lambda x: x / (1 + abs(x)))
 test_glu = conforms(jax.nn.glu, floats("n 2"), reference=lambda x: x[:, :1] * sp.expit(x[:, 1:]))
-test_squareplus = conforms(jax.nn.squareplus, floats("n", -100, 100), reference=lambda x: (x + np.hypot(x, 2)) / 2)
+test_squareplus = conforms(
+    jax.nn.squareplus,
+    floats("n", -100, 100),
+    reference=lambda x: (x + np.hypot(x, 2)) / 2,
+    known=known("reference", "grad", reason="x + sqrt(x*x + 4) cancels for negative x", before="0.12"),
+)
 
 # jax.scipy
 
@@ -86,10 +98,26 @@ test_erf = conforms(jsp.erf, jl.arrays("n"), reference=sp.erf)
 test_ndtri = conforms(jsp.ndtri, floats("", 0, 1), reference=sp.ndtri)
 test_digamma = conforms(jsp.digamma, floats("n", 0.125, 100), reference=sp.digamma)
 test_entr = conforms(jsp.entr, floats("n", 0, 1), reference=sp.entr)
-test_spence = conforms(jsp.spence, floats("", 1, 10), reference=sp.spence)
-test_laplace_cdf = conforms(jstats.laplace.cdf, floats("", -100, 100), reference=stats.laplace.cdf)
+test_spence = conforms(
+    jsp.spence,
+    floats("", 1, 10),
+    reference=sp.spence,
+    known=known("grad", reason="the gradient at 1 is 0, not -1", when=lambda x: x == 1),
+)
+test_laplace_cdf = conforms(
+    jstats.laplace.cdf,
+    floats("", -100, 100),
+    reference=stats.laplace.cdf,
+    known=known("grad", reason="the branch not taken overflows", before="0.12", when=lambda x: abs(x) > 88),
+)
 test_cauchy_logpdf = conforms(jstats.cauchy.logpdf, jl.arrays("n"), reference=stats.cauchy.logpdf)
-test_convolve2d = conforms(jax.scipy.signal.convolve2d, floats("4 3"), floats("2 2"), reference=scipy.signal.convolve2d)
+test_convolve2d = conforms(
+    jax.scipy.signal.convolve2d,
+    floats("4 3"),
+    floats("2 2"),
+    reference=scipy.signal.convolve2d,
+    known=known("sharding", reason="a kernel that is sharded on both axes counts twice", before="0.12"),
+)
 test_expm = conforms(jsl.expm, floats("2 2", -2, 2), reference=scipy.linalg.expm)
 
 positive_definite = floats("3 3", -2, 2).map(lambda a: a @ a.T + np.eye(3, dtype=a.dtype))
@@ -143,7 +171,13 @@ test_binary_cross_entropy = conforms(
     jl.nondiff(floats("n", 0, 1)),
     reference=lambda x, y: -y * sp.log_expit(x) - (1 - y) * sp.log_expit(-x),
 )
-test_huber_loss = conforms(optax.huber_loss, floats("n"), floats("n"), reference=lambda a, b: sp.huber(1, a - b))
+test_huber_loss = conforms(
+    optax.huber_loss,
+    floats("n"),
+    floats("n"),
+    reference=lambda a, b: sp.huber(1, a - b),
+    known=known("grad", reason="the gradient of a small error is computed as 1 - (1 - error)"),
+)
 test_apply_updates = conforms(
     optax.apply_updates,
     *[jl.like({"w": np.zeros((3, 2)), "b": np.zeros(2)})] * 2,

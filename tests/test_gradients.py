@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import jax.scipy.linalg
 import numpy as np
 import pytest
 from jax import lax
@@ -133,6 +134,14 @@ def test_agreeing_with_its_own_differences_excuses():
     """JAX's Cholesky symmetrises its input. NumPy's reads one triangle, and so has other derivatives."""
     matrices = jl.arrays("2 2", min_value=-1, max_value=1).map(lambda a: a @ a.T + np.eye(2, dtype=a.dtype))
     assert only("grad", jnp.linalg.cholesky, matrices, reference=np.linalg.cholesky).status == "passed"
+
+
+def test_a_symmetric_matrix_stays_symmetric_and_a_sign_may_flip():
+    matrix = [jl.arguments(np.array([[3, 2], [2, 4]], "float32"))]
+    assert only("grad", jax.scipy.linalg.cholesky, pinned=matrix).status == "passed"
+    assert only("grad", with_slope(jnp.sin, lambda x, t: t), pinned=matrix).status == "failed"
+    diagonal = [jl.arguments(np.diag([0, 4, 8]).astype("float32"))]
+    assert only("grad", jnp.linalg.eigh, pinned=diagonal).status == "passed"
 
 
 def test_finite_entries_are_judged_beside_infinite_ones():

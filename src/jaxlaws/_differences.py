@@ -122,11 +122,16 @@ class Differences:
         is_inside = all(np.isfinite(slope.quotients[STEPS // 2 :]).all() for slope in singles)
         return is_inside and _is_small(self._roughness, np.abs([slope.value for slope in singles]).max(axis=0))
 
-    def is_steep(self) -> bool:
+    def is_steep(self, direction: np.ndarray | None = None) -> bool:
         """Whether quotients grow as the step falls, as at a pole or a jump and unlike at a kink."""
-        direction = self.scale * np.random.default_rng(0).uniform(0.5, 1, self.x.size)
+        if direction is None:
+            direction = self.scale * np.random.default_rng(0).uniform(0.5, 1, self.x.size)
         far, near = (np.abs([self._quotient(direction, side * step) for side in (1, -1)]) for step in (1e-4, 1e-9))
-        return bool((near > 1.5 * far + 1e9 * self._rounding).any() or not np.isfinite(near).any(axis=0).all())
+        return bool(
+            (
+                (near > 1.5 * far + 1e9 * self._rounding) | (np.isfinite(self.centre) & ~np.isfinite(near).any(axis=0))
+            ).any()
+        )
 
 
 def _is_small(doubt: np.ndarray, slope: np.ndarray) -> bool:

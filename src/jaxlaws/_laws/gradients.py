@@ -13,7 +13,7 @@ from .. import _compat
 from .._call import is_inexact, widened
 from .._case import Case
 from .._compare import align, distance, narrowest
-from .._derivatives import MODES, Autodiff, Derivatives, flat, float_leaves
+from .._derivatives import MODES, Autodiff, Derivatives, flat, float_leaves, shaped
 from .._differences import AGREEMENT, Differences
 from .._errors import summary, with_user_frames
 from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
@@ -185,7 +185,9 @@ def _against_differences(point: Point) -> Iterator[Observation]:
         return
     aimed = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
     for alone in [*(int(i) for i in aimed[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
-        direction = own.scale * (point.direction if alone is None else np.arange(x.size) == alone)
+        aim = own.scale * (point.direction if alone is None else np.arange(x.size) == alone)
+        direction = _keeping_symmetry(point, aim)
+        alone = alone if np.array_equal(direction, aim) else None
         found = point.wide.at(x, direction, point.weights)
         forward = np.full(found.value.shape, np.nan) if found.forward is None else found.forward
         reverse = np.nan if found.reverse is None else found.reverse[direction != 0] @ direction[direction != 0]
@@ -201,7 +203,7 @@ def _against_differences(point: Point) -> Iterator[Observation]:
         wrong = judged & ~confirmed & point.authority.refutes(slope, claimed, allowed)
         if wrong.any() and point.authority is not own:
             wrong &= ~own.slope(direction).comes_within(claimed, np.abs(claimed - slope.value) / 4)
-        if wrong.any():
+        if wrong.any() and not own.is_steep(direction):  # a jump in one entry, such as a sign, can spoil the others
             place = int(wrong.argmax())
             unit = 1 if alone is None else own.scale[alone]
             by = (
@@ -215,6 +217,20 @@ def _against_differences(point: Point) -> Iterator[Observation]:
                 f"(allowance {(allowed + AGREEMENT * np.abs(slope.value))[place] / unit:.2g})\n{ON_PURPOSE}"
             )
             return
+
+
+def _keeping_symmetry(point: Point, direction: np.ndarray) -> np.ndarray:
+    """A symmetric matrix moves to symmetric ones, since a function of those may read one triangle alone."""
+
+    def mirrored(array: np.ndarray) -> np.ndarray:
+        return np.conj(np.swapaxes(array, -1, -2))
+
+    def kept(array: np.ndarray, move: np.ndarray) -> np.ndarray:
+        is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2]
+        return (move + mirrored(move)) / 2 if is_square and np.allclose(array, mirrored(array), atol=0) else move
+
+    inputs = list(map(widened, point.native.inputs))
+    return flat(list(map(kept, inputs, shaped(direction, inputs))))
 
 
 def _against_stated(point: Point, traceable: Callable[..., object]) -> Iterator[Observation]:
@@ -311,10 +327,12 @@ def _is_smooth(point: Point, suspects: list[int]) -> bool:
 def _against_float64(point: Point) -> Iterator[Observation]:
     if point.wide is point.native or point.case._program.traits.is_random:
         return
+    if not np.allclose(point.rough.value, point.exact.value, 0, _largest(point.exact.value) / 4):
+        return  # the two took different branches, or the value is what is unstable
     tiny = narrowest(array.dtype for array in point.native.inputs).tiny * ROUNDINGS * max(_largest(point.x), 1)
     for mode in MODES:
         got, expected = getattr(point.rough, mode), getattr(point.exact, mode)
-        if got is None or not np.isfinite(point.rough.value).all():
+        if got is None or expected is None:
             continue
         # Forward mode sums over the input, so its terms are as large as the gradient's.
         terms = 0 if point.exact.reverse is None else _largest(point.exact.reverse)
