@@ -327,7 +327,7 @@ def _is_smooth(point: Point, suspects: list[int]) -> bool:
 def _against_float64(point: Point) -> Iterator[Observation]:
     if point.wide is point.native or point.case._program.traits.is_random:
         return
-    if not np.allclose(point.rough.value, point.exact.value, 0, _largest(point.exact.value) / 4):
+    if not np.allclose(point.rough.value, point.exact.value, 0.25, _largest(point.exact.value) / 1000):
         return  # the two took different branches, or the value is what is unstable
     tiny = narrowest(array.dtype for array in point.native.inputs).tiny * ROUNDINGS * max(_largest(point.x), 1)
     for mode in MODES:
