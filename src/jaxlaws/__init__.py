@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ._compiles import compiles as compiles
     from ._contract import Known as Known
     from ._contract import exercise as exercise
+    from ._contract import module_with as module_with
     from ._inputs.strategies import arrays as arrays
     from ._inputs.strategies import keys as keys
     from ._inputs.strategies import like as like
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from ._report import Report as Report
     from ._report import Result as Result
     from ._report import Status as Status
+    from ._types.adapter import ArrayType as ArrayType
     from ._watch import Watched as Watched
 
 _EXPORTS = {
@@ -37,10 +39,11 @@ _EXPORTS = {
     "_call": ("arguments",),
     "_case": ("Case", "jax_reference"),
     "_compiles": ("compiles",),
-    "_contract": ("Known", "exercise"),
+    "_contract": ("Known", "exercise", "module_with"),
     "_inputs.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
     "_law": ("Findings", "equal", "holds", "law", "skipped"),
     "_report": ("Report", "Result", "Status"),
+    "_types.adapter": ("ArrayType",),
     "_watch": ("Watched",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

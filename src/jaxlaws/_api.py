@@ -18,6 +18,11 @@ from ._laws import CATALOGUE, FOR_EXERCISES
 from ._report import Report
 from ._runner import Run
 from ._subject import Subject
+from ._types.adapter import ArrayType
+from ._types.laws import catalogue
+from ._types.operands import draws
+
+TYPE_WEIGHT = 10  # one draw of a type is dealt out as dozens of sets of operands
 
 
 class Options(TypedDict, total=False):
@@ -64,6 +69,8 @@ def make_contract(f: Any, strategies: Sequence[Any], options: Options) -> Contra
     for name in options.keys() - Options.__annotations__.keys():
         raise TypeError(*unknown("keyword argument", name, Options.__annotations__).args)
     _validate(options)
+    if isinstance(f, ArrayType):
+        return _for_a_type(f, strategies, options)
     if not (callable(f) or isinstance(f, Exercise)):
         raise UsageError(f"f={f!r:.80} is not callable.")
     reference = options.get("reference")
@@ -71,19 +78,42 @@ def make_contract(f: Any, strategies: Sequence[Any], options: Options) -> Contra
     laws = _laws(options.get("laws"), default, CATALOGUE | default)
     if isinstance(f, Exercise):
         laws = _for_an_exercise(laws, first_paragraph(reference) if callable(reference) else "")
-    skip, known = dict(options.get("skip") or {}), tuple(options.get("known", ()))
-    names = {*CATALOGUE, *(law.name for law in laws)}
+    calls = _calls(f, strategies, options.get("kwargs") or {}, bool(options.get("pinned")))
+    return _contract(f if isinstance(f, Exercise) else Subject(*_named(f), f), calls, laws, CATALOGUE, options)
+
+
+def _for_a_type(adapter: ArrayType, strategies: Sequence[Any], options: Options) -> Contract:
+    given = {name for name, value in options.items() if value} & {"reference", "kwargs", "tolerance", "observe"}
+    if strategies or given or any(isinstance(law, Law) for law in options.get("laws") or ()):
+        raise UsageError(
+            "An ArrayType draws and judges its own values. Give no strategy, reference or law of your own."
+        )
+    offered = catalogue(adapter)
+    options = {"known": adapter.known, **options, "skip": {**adapter.skip, **(options.get("skip") or {})}}
+    subject = Subject("array type", _named(adapter.values)[1], adapter)
+    laws = _laws(options.get("laws"), offered, offered)
+    return replace(_contract(subject, draws(adapter), laws, offered, options), weight=TYPE_WEIGHT)
+
+
+def _contract(
+    target: Subject | Exercise,
+    calls: st.SearchStrategy[Arguments] | None,
+    laws: tuple[Law, ...],
+    offered: Mapping[str, Law],
+    options: Options,
+) -> Contract:
+    skip, known = dict(options.get("skip") or {}), tuple(options.get("known") or ())
+    names, reference = {*offered, *(law.name for law in laws)}, options.get("reference")
     for name in {*skip, *(limitation.law for limitation in known)} - names:
         raise unknown("law", name, names)
-    pinned = tuple(options.get("pinned", ()))
     return Contract(
-        target=f if isinstance(f, Exercise) else Subject(*_named(f), f),
-        calls=_calls(f, strategies, options.get("kwargs") or {}, bool(pinned)),
+        target=target,
+        calls=calls,
         laws=laws,
         reference=Reference(reference) if callable(reference) else reference,
         tolerance=options.get("tolerance"),
         observe=options.get("observe"),
-        pinned=pinned,
+        pinned=tuple(options.get("pinned") or ()),
         skip=skip,
         known=known,
         examples=options.get("examples"),

@@ -1,6 +1,6 @@
 """The arguments of one call, and their split into traced arrays and static rest."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -26,6 +26,15 @@ class Arguments:
 
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+
+class StandIn:
+    """A static leaf that stands for `value`, and can say how to make it again."""
+
+    value: Any
+
+    def spelt(self, spell: Callable[[Any], str]) -> str:
+        raise NotImplementedError
 
 
 def arguments(*args: Any, **kwargs: Any) -> Arguments:
@@ -119,9 +128,13 @@ class Call:
         """`(args, kwargs)` with these values in place of the traced leaves."""
         given = iter(arrays)
         return self.treedef.unflatten(
-            next(given) if role != "static" else leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+            _static(leaf) if role == "static" else next(given)
             for leaf, role in zip(self.leaves, self.roles, strict=True)
         )
+
+
+def _static(leaf: Any) -> Any:
+    return leaf.value if isinstance(leaf, StandIn) else leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
 
 def _canonical(leaf: Any) -> Any:

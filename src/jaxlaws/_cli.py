@@ -45,7 +45,7 @@ def grade(
     with supervising(Choices(seed, str(profile), limits=Limits())) as supervisor:
         reports = grade_files(files, supervisor, (), os.cpu_count() or 1, lambda file: None)
     if json:
-        _storage.write(json, _storage.as_json(_storage.Stored(_storage.environment(seed=seed), tuple(reports))))
+        _storage.save(json, _storage.Stored(_storage.environment(seed), tuple(reports)))
     terminal.print_grades(reports)
     raise typer.Exit(not all(reports))
 
@@ -73,7 +73,7 @@ def check(
         raise UsageError(outcome.refused.message)
     (report,) = outcome.reports.values()
     if json:
-        _storage.write(json, _storage.as_json(_storage.Stored(_storage.environment(seed=seed), (report,))))
+        _storage.save(json, _storage.Stored(_storage.environment(seed), (report,)))
     terminal.console().print(str(report), soft_wrap=True)
     raise typer.Exit(not report.ok)
 

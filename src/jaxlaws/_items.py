@@ -3,6 +3,7 @@
 import functools
 import os
 import warnings
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,8 @@ import pytest
 from ._contract import Contract, Exercise, contract_of
 from ._isolation import suite_folders
 from ._loading import Loaded, LoadError, Source
-from ._report import NOTHING_COMPARED, Result, Status, breaks, has_compared
+from ._recording import LAW
+from ._report import NOTHING_COMPARED, Report, Result, Status, breaks, has_compared
 from ._runner import Run
 from ._subject import Subject
 
@@ -62,6 +64,16 @@ class LawItem:
 
     def __repr__(self) -> str:
         return self.law
+
+    def report(self, item: pytest.Function) -> Report:
+        """A plugged-in subject is named as `grade` names it, and any other after its test."""
+        result = self.result or Result(self.law, Status.ERROR, message="the test was stopped")
+        if isinstance(self.subject, str):
+            result = Result(self.law, Status.SKIPPED, message=self.subject)
+        source, name = str(item.nodeid).partition("::")[0], item.originalname
+        if self.implementation:
+            source, name = self.implementation.source.label, self.contract.target.name
+        return Report(name, source, (result,), self.contract.strict)
 
     def __call__(self) -> None:
         __tracebackhide__ = True
@@ -138,6 +150,15 @@ class Items:
         """An implementation that cannot be used is one error, not one for every law."""
         first: dict[Implementation, pytest.Item] = {}
         items[:] = [item for item in items if not (bad := _unusable(item)) or first.setdefault(bad, item) is item]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        try:
+            return (yield)
+        finally:
+            if law := law_item(item):
+                item.stash[LAW] = law.report(item), [each.name for each in law.contract.laws].index(law.law)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if implementation := _unusable(item):

@@ -42,6 +42,7 @@ class Law:
 
     `select` picks the examples that are worth the law's cost. An `advisory` law warns where others fail.
     A failure on an example that one of the laws in `after` rejects too is left to that law.
+    A `required` law fails if every example is refused.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Law:
     select: Selection = list
     advisory: bool = False
     after: tuple["Law", ...] = ()
+    required: bool = False
 
     @property
     def is_ours(self) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Generator
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None
         return (yield)
     finally:
         group = parser.getgroup("jaxlaws")
+        group.addoption("--jaxlaws-json", metavar="FILE", type=Path, help="write every law's result as a JSON report")
         with contextlib.suppress(ValueError, argparse.ArgumentError):
             group.addoption(
                 "--impl",
@@ -22,6 +24,13 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None
                 metavar="FILE|MODULE",
                 help="hold this implementation to the exercises' laws (repeatable; write it with an equals sign)",
             )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if path := getattr(config.option, "jaxlaws_json", None):
+        from ._recording import Recorder
+
+        config.pluginmanager.register(Recorder(config, path), "jaxlaws-recorder")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -12,6 +12,8 @@ from ._law import Law
 from ._laws import CATALOGUE
 from ._setup import DEVICE_FLAG, DEVICES, PROFILES
 from ._spelling import Code, Script
+from ._subject import Subject
+from ._types.adapter import ArrayType
 
 LONGEST = 100_000
 _NEEDS_NO_REFERENCE = {CATALOGUE[name] for name in CATALOGUE.keys() - {"reference", "dtype", "grad"}}
@@ -52,6 +54,8 @@ def _options(out: Script, contract: Contract, law: Law) -> list[str]:
     def with_needs(each: Law) -> list[Law]:
         return [*(needed for name in each.needs for needed in with_needs(laws[name])), each]
 
+    if isinstance(contract.target, Subject) and isinstance(contract.target.f, ArrayType):
+        options.append("known=[]")
     chosen = [each.name if each.is_ours else each for each in dict.fromkeys(with_needs(law))]
     return [*options, f"laws={out.spell(chosen)}"]
 

@@ -13,7 +13,7 @@ from . import _words
 from ._call import Call, on_host
 from ._case import Bench, BrokenReference, Case, case_of
 from ._compiles import make_room, recording, start_afresh
-from ._contract import Contract, Exercise, Known
+from ._contract import Contract, Known, Offering
 from ._errors import UsageError, summary, with_user_frames
 from ._inputs.pool import Edits, Plan, Tape
 from ._inputs.search import Example, Search
@@ -74,10 +74,10 @@ class Run:
         self.laws = {law.name: law for law in contract.laws}
         self.results: dict[str, Result] = {}
         self.seed = _seed(contract.seed)
-        self.count = hypothesis.settings().max_examples if contract.examples is None else contract.examples
+        self.count = contract.example_count(hypothesis.settings().max_examples)
         self.generated: dict[Case, Example] = {}
         self.outside = 0
-        if isinstance(contract.target, Exercise):
+        if contract.is_graded:
             start_afresh()  # one implementation's traces can hide another's mistake, or cause one
 
     def report(self) -> Report:
@@ -116,7 +116,7 @@ class Run:
     @cached_property
     def search(self) -> Search:
         assert self.contract.calls is not None
-        extra = max(self.count // 100 - 1, 0) + EXERCISE_SHAPES * isinstance(self.contract.target, Exercise)
+        extra = max(self.count // 100 - 1, 0) + EXERCISE_SHAPES * self.contract.is_graded
         return Search(self.contract.calls, self.seed, self.count, extra)
 
     @cached_property
@@ -191,7 +191,7 @@ class Run:
         except Unjudged as reason:
             seen.append(skipped(str(reason)))
         except Exception as error:
-            if raised_by_subject(error):
+            if raised_by_subject(error) or isinstance(self.subject.f, Offering):
                 seen.append(failed(f"raised {with_user_frames(error)}"))
             elif isinstance(error, AssertionError):
                 seen.append(failed(str(error) or with_user_frames(error)))
@@ -227,6 +227,8 @@ class Run:
             notes.append(f"{self.outside} inputs that the reference refuses were left out")
         if tally.compared:
             return Result(law.name, Status.PASSED, tally.compared, "\n".join(notes))
+        if law.required:
+            return Result(law.name, Status.FAILED, 0, "\n".join(["the adapter requires it, but got no answer", *notes]))
         status = Status.REFUSED if tally.refused else Status.SKIPPED
         return Result(law.name, status, 0, "\n".join(notes) or "the law had nothing to compare on any example")
 
@@ -244,7 +246,7 @@ class Run:
 
     def _history_note(self, law: Law, finding: Finding) -> str:
         """A wrong value that a fresh copy gets right is a puzzle unless the message says so."""
-        if self.subject.origin is None or law.name != "reference" or not isinstance(self.contract.target, Exercise):
+        if self.subject.origin is None or law.name != "reference" or not self.contract.is_graded:
             return ""
         fresh = Case(replace(self.bench, subject=self.subject.afresh(), kept=Memo()), finding.case._call)
         is_right = _worst(self._observe(law, fresh)) == HELD

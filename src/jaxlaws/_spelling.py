@@ -20,9 +20,10 @@ import jax
 import numpy as np
 
 from . import _words
-from ._call import is_array, is_key
+from ._call import StandIn, is_array, is_key
 from ._isolation import SITE, home
 from ._law import Law
+from ._types.adapter import ArrayType
 
 SPELT_OUT = 100  # entries; a larger array is packed
 _PUBLIC = ("jax.numpy", "jax.nn", "jax.lax", "jax.scipy.special", "numpy", "scipy.special", "scipy.stats")
@@ -53,6 +54,8 @@ class Script:
         """An expression for the value: a literal, an import, its source, or at worst a pickle."""
         if isinstance(value, Code):
             return value.text
+        if isinstance(value, StandIn):
+            return value.spelt(self.spell)
         if type(value) is float and not math.isfinite(value):
             return f'float("{value}")'
         if value is None or value is ... or type(value) in (bool, int, float, complex, str, bytes):
@@ -67,6 +70,9 @@ class Script:
             return f"functools.partial({self.arguments((value.func, *value.args), value.keywords)})"
         if is_array(value):
             return self._array(value)
+        if isinstance(value, ArrayType):  # every operand refers to it
+            self.definitions.setdefault("adapter", f"adapter = {self._imported(value) or self._pickled(value)}")
+            return "adapter"
         return self._imported(value) or self._source(value) or self._pickled(value)
 
     def arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
@@ -102,7 +108,7 @@ class Script:
         if inspect.ismethod(value):
             owner = self._imported(value.__self__)
             return owner and f"{owner}.{value.__name__}"
-        inner = value.statement if isinstance(value, Law) else value
+        inner = value.statement if isinstance(value, Law) else value.values if isinstance(value, ArrayType) else value
         for name in (getattr(inner, "__module__", None) or "", *_PUBLIC):
             module = sys.modules.get(name)
             found = _name_in(vars(module), value) if module else None

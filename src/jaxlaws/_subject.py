@@ -16,11 +16,11 @@ class LeftEarly(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """`scope` is entered around every call. `origin` can load the function again, if it came from a file or module."""
+    """`f` is a function or an adapter. `scope` is entered around every call. `origin` can load it again."""
 
     name: str
     source: str
-    f: Callable[..., Any]
+    f: Any
     scope: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
     origin: Source | None = None
 

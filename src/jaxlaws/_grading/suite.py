@@ -4,7 +4,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from .._contract import Contract, Exercise, contract_of
+from .._contract import Contract, contract_of
 from .._errors import UsageError, with_user_frames
 from .._isolation import suite_folders
 
@@ -27,10 +27,7 @@ def contracts(folder: Path | None) -> dict[str, Contract]:
     found: dict[str, Contract] = {}
     for path in sorted(home.glob("test_*.py")):
         for contract in filter(None, map(contract_of, _names_in(path))):
-            if (
-                isinstance(contract.target, Exercise)
-                and found.setdefault(contract.target.name, contract) is not contract
-            ):
+            if contract.is_graded and found.setdefault(contract.target.name, contract) is not contract:
                 raise UsageError(f"{home} has two contracts for the exercise {contract.target.name}.")
     if not found:
         raise UsageError(f"{home} has no test_*.py file that binds jl.conforms(jl.exercise(...), ...) to a name.")

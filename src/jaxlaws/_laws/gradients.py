@@ -266,6 +266,8 @@ def _compared(
     verdict: Callable[[str], Observation],
 ) -> Observation:
     """Entries that are not finite are left to `_finiteness`."""
+    if mode == "reverse":
+        got, expected = _keeping_symmetry(point, got), _keeping_symmetry(point, expected)
     judged = np.isfinite(got) & np.isfinite(expected)
     off = judged & (np.abs(got - expected) > allowed)
     if not off.any():

@@ -1,0 +1,76 @@
+"""Turns a table of hijax functions into Quax's dispatch rules."""
+
+import dataclasses
+import inspect
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import quax
+from jax.extend.core import Primitive
+from jaxtyping import ArrayLike
+
+from ._value import HiValue, is_hi
+
+MOST_OPERANDS = 6  # every mix is a rule of its own, so n operands make 2**n - 1
+Parameter = inspect.Parameter
+
+
+def register_rules(cls: type[HiValue], rules: Mapping[Primitive, Callable[..., Any]]) -> None:
+    """For each primitive, register its function for every mix of `cls` and plain operands.
+
+    A function takes the operands' leaves by position, and the primitive's parameters that it declares by keyword.
+    A hijax result is wrapped in `cls`. If any entry is bad, none is registered.
+    """
+    if not (isinstance(cls, type) and issubclass(cls, HiValue)):
+        raise TypeError(f"cls={cls!r} is not a subclass of HiValue.")
+    if not isinstance(rules, Mapping):
+        raise TypeError(f"rules should be a dict of functions by primitive, not {type(rules).__name__}.")
+    made = [(primitive, _rules_for(cls, primitive, function)) for primitive, function in rules.items()]
+    for primitive, mixes in made:
+        for rule in mixes:
+            quax.register(primitive)(rule)
+
+
+def _rules_for(cls: type[HiValue], primitive: Any, function: Any) -> list[Callable[..., Any]]:
+    if not isinstance(primitive, Primitive):
+        raise TypeError(f"The key {primitive!r} is not a primitive. Write lax.add_p, for instance, and not lax.add.")
+    if primitive.multiple_results:
+        raise NotImplementedError(f"{primitive} has several results. Write its rule with quax.register.")
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        raise TypeError(f"The rule for {primitive} is {function!r}, not a function with a signature.") from None
+    kinds = [parameter.kind for parameter in parameters]
+    count = kinds.count(Parameter.POSITIONAL_ONLY) + kinds.count(Parameter.POSITIONAL_OR_KEYWORD)
+    if Parameter.VAR_POSITIONAL in kinds or not 1 <= count <= MOST_OPERANDS:
+        raise TypeError(f"The rule for {primitive} must name 1 to {MOST_OPERANDS} positional operands, without *args.")
+    keywords = {parameter.name for parameter in parameters if parameter.kind is Parameter.KEYWORD_ONLY}
+
+    def apply(*operands: Any, **given: Any) -> Any:
+        wanted = given if Parameter.VAR_KEYWORD in kinds else {name: given[name] for name in keywords & given.keys()}
+        result = function(*(x.leaf if isinstance(x, cls) else x for x in operands), **wanted)
+        return _wrapped(cls, result) if is_hi(result) else result
+
+    return [_typed(apply, mix) for mix in itertools.product([cls, ArrayLike], repeat=count) if cls in mix]
+
+
+def _typed(apply: Callable[..., Any], mix: tuple[Any, ...]) -> Callable[..., Any]:
+    """Quax dispatches on a function's annotations."""
+
+    def rule(*operands: Any, **given: Any) -> Any:
+        return apply(*operands, **given)
+
+    operands = [Parameter(f"x{i}", Parameter.POSITIONAL_ONLY, annotation=kind) for i, kind in enumerate(mix)]
+    vars(rule)["__signature__"] = inspect.Signature([*operands, Parameter("given", Parameter.VAR_KEYWORD)])
+    rule.__annotations__ = {operand.name: operand.annotation for operand in operands}
+    return rule
+
+
+def _wrapped(cls: type[HiValue], leaf: Any) -> HiValue:
+    """A subclass's own `__init__` may take a tracer for an array and wrap it again, so it is used only if needed."""
+    if len(dataclasses.fields(cls)) > 1:
+        return cls(leaf)
+    value = object.__new__(cls)
+    object.__setattr__(value, "leaf", leaf)
+    return value
