@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._contract import Known as Known
     from ._contract import exercise as exercise
     from ._contract import module_with as module_with
+    from ._grading.api import grade as grade
     from ._inputs.strategies import arrays as arrays
     from ._inputs.strategies import keys as keys
     from ._inputs.strategies import like as like
@@ -40,6 +41,7 @@ _EXPORTS = {
     "_case": ("Case", "jax_reference"),
     "_compiles": ("compiles",),
     "_contract": ("Known", "exercise", "module_with"),
+    "_grading.api": ("grade",),
     "_inputs.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
     "_law": ("Findings", "equal", "holds", "law", "skipped"),
     "_report": ("Report", "Result", "Status"),

@@ -14,6 +14,13 @@ from typing import Any
 
 from ._errors import UsageError, with_user_frames
 from ._isolation import World, home
+from ._notebooks import run_cells
+
+_HINTS = {
+    "EOFError": "No keyboard is there for input() to read.",
+    "null bytes": "It is saved as UTF-16, or it is no text file. Save it as UTF-8.",
+    "can't decode": "It is not UTF-8, and has no coding line. Save it as UTF-8.",
+}
 
 
 class LoadError(UsageError):
@@ -37,7 +44,12 @@ class Loaded:
 
     def lacks(self, names: Collection[str], taken: Collection[str] = ()) -> str:
         """Says that none of these names is defined, and which defined one comes closest, other than those taken."""
-        own = {name for name, x in vars(self.module).items() if callable(x)} - {"get_ipython", *names, *taken}
+        own = {name for name, x in vars(self.module).items() if callable(x)} - {
+            "get_ipython",
+            "display",
+            *names,
+            *taken,
+        }
         pairs = [(mine, wanted) for mine in sorted(own) for wanted in sorted(names)]
         near = max(pairs, key=lambda pair: difflib.SequenceMatcher(None, *pair).ratio(), default=None)
         hint = f" The nearest name that it defines is {near[0]!r}, for {near[1]!r}." if near else ""
@@ -69,9 +81,8 @@ class Source:
         except SystemExit as leaving:
             cause = f"it exits early, with {with_user_frames(leaving)}"
         except Exception as error:
-            cause = with_user_frames(error) + "\nNo keyboard is there for input() to read." * isinstance(
-                error, EOFError
-            )
+            cause = with_user_frames(error)
+            cause += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in cause.partition("\n")[0])
         raise LoadError(f"{self.label} cannot be loaded: {cause}", world.imported_files())
 
     def _world(self) -> World:
@@ -89,5 +100,7 @@ def _run_file(path: Path, world: World, asserts: bool) -> Loaded:
     module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses and pickle look it up
+    if path.suffix.lower() == ".ipynb":
+        return Loaded(module, world, run_cells(path, vars(module), asserts))
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True, optimize=not asserts), vars(module))
     return Loaded(module, world)

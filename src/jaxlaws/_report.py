@@ -18,6 +18,8 @@ class Status(StrEnum):
     ERROR = "error"
 
 
+BLOCKED = "cannot be judged until"
+WAIVED = "waived by --skip-law"
 NOTHING_COMPARED = "No law compared anything, so this is not a pass."
 
 

@@ -20,7 +20,7 @@ from ._inputs.search import Example, Search
 from ._inputs.shrink import shrink_arrays
 from ._law import HELD, Equation, Law, Observation, Unjudged, failed, skipped
 from ._program import Memo
-from ._report import Report, Result, Status
+from ._report import BLOCKED, Report, Result, Status
 from ._reproducer import command_line, script
 from ._subject import Subject, raised_by_subject
 from ._verdict import judge
@@ -93,7 +93,7 @@ class Run:
             return Result(law.name, Status.SKIPPED, message=self.contract.skip[law.name])
         for need in law.needs:
             if cause := self._blocker(need):
-                return Result(law.name, Status.SKIPPED, message=f"cannot be judged until `{cause}` holds")
+                return Result(law.name, Status.SKIPPED, message=f"{BLOCKED} `{cause}` holds")
         self.announce(law.name, None)
         make_room()
         problem = self._problem
@@ -104,7 +104,7 @@ class Run:
             first = "reference" if problem.startswith("The reference") else first
         if law.name == first:
             return Result(law.name, Status.ERROR, message=problem)
-        return Result(law.name, Status.SKIPPED, message=f"cannot be judged until the error under `{first}` is mended")
+        return Result(law.name, Status.SKIPPED, message=f"{BLOCKED} the error under `{first}` is mended")
 
     def _blocker(self, name: str) -> str | None:
         """The law that is the root cause if `name` does not hold."""
@@ -215,7 +215,7 @@ class Run:
             status = Status.WARNED if law.advisory and status is Status.FAILED else status
             return self._found(law, status, tally, finding, after=self._history_note(law, finding))
         if tally.blocked_by:
-            return Result(law.name, Status.SKIPPED, message=f"cannot be judged until `{tally.blocked_by}` holds")
+            return Result(law.name, Status.SKIPPED, message=f"{BLOCKED} `{tally.blocked_by}` holds")
         stale = [k.reason for k in self.contract.known if k.law == law.name and k not in tally.excused]
         if stale and tally.compared:
             message = f"stale: no example failed, although this limitation is declared as known: {'; '.join(stale)}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._errors import UsageError
 
-SUFFIXES = (".py",)
+SUFFIXES = (".py", ".ipynb")
 _NOT_HANDED_IN = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from .._report import Report, Result, Status
+from .._report import BLOCKED, Report, Result, Status
 from .._setup import arrange_devices
 from .jobs import MIB, Check, Choices, Event, Finished, Imported, Job, Loading, Planned, Refused, Trying
 
@@ -69,7 +69,7 @@ class Outcome:
         name, law = self.trying.subject, self.trying.law
         message = cause + (self.trying.input and f"\ninput: {self.trying.input}")
         known = {result.law: result for result in self.results} | {law: Result(law, Status.FAILED, message=message)}
-        unreached = f"cannot be judged until `{law}` holds"
+        unreached = f"{BLOCKED} `{law}` holds"
         results = [
             known.get(each) or Result(each, Status.SKIPPED, message=unreached) for each in self.planned.laws[name]
         ]

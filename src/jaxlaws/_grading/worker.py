@@ -22,7 +22,7 @@ from .._case import Case
 from .._contract import Contract, Exercise
 from .._errors import UsageError, unknown, with_user_frames
 from .._loading import LoadError, Source
-from .._report import Report, Result, Status
+from .._report import WAIVED, Report, Result, Status
 from .._runner import Run
 from .._setup import arrange_devices, register_profiles
 from .._subject import Subject
@@ -143,7 +143,7 @@ def _run(
     def announce(law: str, case: Case | None) -> None:
         send(Trying(subject.name, law, describe(case)))
 
-    skip = {**contract.skip, **dict.fromkeys(choices.waived, "waived by --skip-law")}
+    skip = {**contract.skip, **dict.fromkeys(choices.waived, WAIVED)}
     seed = choices.seed if contract.seed is None else contract.seed
     run = Run(replace(contract, seed=seed, skip=skip), subject, announce, command)
     for law in run.laws:

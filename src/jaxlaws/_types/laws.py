@@ -138,4 +138,6 @@ def answers(case: Case) -> Iterator[Observation]:
             if not (isinstance(result, Exception) or any(result is x.value for x in hand)):
                 yield HELD
                 return
-    yield failed("every operation was refused or crashed" if hands else "values gave nothing for shapes (3,) and (3, 3)")
+    yield failed(
+        "every operation was refused or crashed" if hands else "values gave nothing for shapes (3,) and (3, 3)"
+    )

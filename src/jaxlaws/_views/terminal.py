@@ -1,14 +1,21 @@
-"""The table and the reasons that `grade` prints."""
+"""What the command line prints."""
 
+import contextlib
+import itertools
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 from rich.text import Text
 
 from .._report import Report, Status, breaks
+from .grid import Grid
 from .text import counts, findings, printable, verdict
+
+_STYLES = {"passed": "green", "failed": "bold red", "error": "bold red", "warned": "yellow", "known": "yellow"}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -34,3 +41,27 @@ def print_grades(reports: Sequence[Report]) -> None:
             out.print(Text(printable(f"\n{report.source}: {report.name}"), "bold"), soft_wrap=True)
             out.print(printable(textwrap.indent("\n".join(reasons), "  ")), soft_wrap=True)
     out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok")
+
+
+def print_grids(grids: Sequence[Grid]) -> None:
+    out = console()
+    for grid in grids:
+        table = Table(box=None, pad_edge=False)
+        for heading in grid.corner, *grid.columns:
+            table.add_column(Text(printable(heading)), overflow="fold")
+        for row in grid.rows:
+            statuses = [str(cell.status) if cell else "-" for cell in row.cells]
+            table.add_row(Text(printable(row.label)), *(Text(each, _STYLES.get(each, "dim")) for each in statuses))
+        out.print(Text(f"{grid.title} ({len(grid.rows)})", "bold"), table, "", sep="\n")
+
+
+@contextlib.contextmanager
+def progress(total: int) -> Iterator[Callable[[Path], None]]:
+    """A bar on a terminal, and a line for each file elsewhere."""
+    out, done = console(stderr=True), itertools.count(1)
+    if not out.is_terminal:
+        yield lambda file: out.print(printable(f"[{next(done)}/{total}] {file}"), soft_wrap=True)
+        return
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=out, transient=True) as bar:
+        task = bar.add_task("grading", total=total)
+        yield lambda file: bar.advance(task)

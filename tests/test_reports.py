@@ -1,0 +1,91 @@
+"""JSON reports: written by pytest, stored, and merged."""
+
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jaxlaws as jl
+from jaxlaws import _storage
+from tests.support import ROOT, WRONG_SUM, jaxlaws, pytest_run, subjects, write
+
+STORED = ROOT / "tests/specimens/report-schema-1.json"
+SOME = ["properties/test_polymorphic_sum.py", "properties/test_jax_facts.py", "-k", "sum or unhashable"]
+
+
+def test_a_stored_report_opens_whole(tmp_path):
+    _storage.save(tmp_path / "again.json", _storage.load(STORED))
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(STORED.read_text())
+
+
+results = st.builds(jl.Result, st.text(), st.sampled_from(jl.Status), st.integers(0), st.text(), st.text())
+reports = st.builds(jl.Report, st.text(), st.text(), st.lists(results).map(tuple), st.booleans(), st.text())
+
+
+@given(reports=st.lists(reports, max_size=3).map(tuple))
+def test_any_report_survives_the_round_trip(reports, tmp_path_factory):
+    stored, path = _storage.Stored({"jax": "0"}, reports), tmp_path_factory.getbasetemp() / "round.json"
+    _storage.save(path, stored)
+    assert _storage.load(path) == stored
+
+
+def test_merged_runs_lead_with_what_differs(tmp_path):
+    older = json.loads(STORED.read_text())
+    older["environment"]["jax"] = "0.4.38"
+    changed = older["subjects"][0]["results"][0]
+    changed["status"] = "known"
+    write(tmp_path, {"old.json": json.dumps(older).encode("utf-16")})
+    run = jaxlaws("report", STORED, "old.json", "--html=r.html", cwd=tmp_path)
+    title, header, row = (line.split() for line in run.stdout.splitlines()[:3])
+    assert (title, header, row[-3:]) == (["Differs", "(1)"], ["law", "0.4.38", "0.10.2"], ["runs", "known", "passed"])
+    page = (tmp_path / "r.html").read_text()
+    assert page.index("Differs") < page.index("Wrong wherever it ran") < page.index("The same everywhere")
+    assert run.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda text: text[:200], "cut short"),
+        (lambda text: "[]", 'an object with "schema"'),
+        (lambda text: text.replace('"schema": 1', '"schema": 2'), "its schema is 2"),
+        (lambda text: text.replace('"results"', '"outcomes"'), '"results" is missing'),
+        (lambda text: text.replace('"passed"', '"fine"'), "'fine' is not a valid Status"),
+    ],
+)
+def test_a_damaged_report_is_named_with_the_cause(damage, words, tmp_path):
+    run = jaxlaws("report", "bad.json", cwd=write(tmp_path, {"bad.json": damage(STORED.read_text()).encode()}))
+    assert run.returncode == 2
+    assert run.stderr.startswith("Error: bad.json cannot be read")
+    assert words in run.stderr
+
+
+@pytest.fixture
+def socket_workers():
+    servers, specs = [], []
+    for _ in range(2):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = f"127.0.0.1:{free.getsockname()[1]}"
+        command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
+        servers.append(subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True))
+        assert "Entering Accept loop" in servers[-1].stdout.readline()
+        specs.append(f"--tx=socket={address}//chdir={ROOT}")
+    yield specs
+    for server in servers:
+        server.kill()
+        server.communicate()
+
+
+def test_the_report_is_whole_with_remote_workers(socket_workers, tmp_path):
+    impl = f"--impl={write(tmp_path, {'wrong.py': WRONG_SUM}) / 'wrong.py'}"
+    pytest_run(*SOME, impl, f"--jaxlaws-json={tmp_path}/here.json")
+    run = pytest_run(*SOME, impl, f"--jaxlaws-json={tmp_path}/there.json", *socket_workers)
+    assert "2 workers" in run.stdout
+    there = subjects(tmp_path / "there.json")
+    assert there == subjects(tmp_path / "here.json")
+    assert {subject["name"]: subject["ok"] for subject in there} == {"polymorphic_sum": False, "test_jax_facts": True}
+    assert [result["status"] for result in there[0]["results"]] == ["passed", "passed", "failed", "skipped", "skipped"]
