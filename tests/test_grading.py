@@ -42,7 +42,8 @@ ACCEPTED = {
     "patches.py": f"import jax, numpy\njax.config.update('jax_enable_x64', True)\nnumpy.asarray = None\n{RIGHT_SUM}",
     "cy/solution.py": "from reference import total\ndef polymorphic_sum(x):\n    return total(x)\n",
     "book.ipynb": notebook(
-        "%matplotlib inline\n!touch shell-was-run\nfrom google.colab import drive\ndrive.mount('/')\nimport jax.numpy as jnp",
+        "%matplotlib inline\n!touch shell-was-run\n"
+        "from google.colab import drive\ndrive.mount('/')\nimport jax.numpy as jnp",
         "%%bash\ntouch shell-was-run",
         "def polymorphic_sum(x):\n    return x",
         "%time total = jnp.sum",
@@ -151,7 +152,7 @@ def test_the_page_in_a_browser(graded, browser):
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((graded[2] / "r.html").as_uri())
-    assert page.locator("li").first.inner_text().startswith("6 × runs in polymorphic_sum")  # noqa: RUF001
+    assert page.locator("li").first.inner_text().startswith("6 × runs failed in polymorphic_sum")  # noqa: RUF001
     counterexample = page.get_by_text("got 2, expected 3")
     assert not counterexample.is_visible()
     page.get_by_role("row").filter(has_text="bob/solution.py").get_by_role("button", name="failed").click()

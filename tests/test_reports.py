@@ -1,6 +1,7 @@
 """JSON reports: written by pytest, stored, and merged."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from jaxlaws import _storage
 from tests.support import ROOT, WRONG_SUM, jaxlaws, pytest_run, subjects, write
 
 STORED = ROOT / "tests/specimens/report-schema-1.json"
-SOME = ["properties/test_polymorphic_sum.py", "properties/test_jax_facts.py", "-k", "sum or unhashable"]
+SOME = ["--ignore=properties/quax_bridge", "-k", "test_polymorphic_sum or unhashable"]
 
 
 def test_a_stored_report_opens_whole(tmp_path):
@@ -65,15 +66,17 @@ def test_a_damaged_report_is_named_with_the_cause(damage, words, tmp_path):
 
 
 @pytest.fixture
-def socket_workers():
+def socket_workers(tmp_path):
+    """Two other machines, each with a copy of the suite."""
     servers, specs = [], []
-    for _ in range(2):
+    for clone in tmp_path / "one", tmp_path / "two":
+        shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "src", "tests"))
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         command = [sys.executable, "-u", "-m", "execnet.script.socketserver", address]
-        servers.append(subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True))
+        servers.append(subprocess.Popen(command, cwd=clone, stdout=subprocess.PIPE, text=True))
         assert "Entering Accept loop" in servers[-1].stdout.readline()
-        specs.append(f"--tx=socket={address}//chdir={ROOT}")
+        specs.append(f"--tx=socket={address}//chdir={clone}")
     yield specs
     for server in servers:
         server.kill()

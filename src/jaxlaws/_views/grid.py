@@ -46,7 +46,7 @@ def mistakes(reports: Sequence[Report]) -> list[Mistake]:
 
 def _group(report: Report) -> str:
     """A file that defines no exercise is named after itself."""
-    return "no exercise" if report.source.endswith(report.name) and len(report.results) == 1 else report.name
+    return "other files" if report.source.endswith(report.name) and len(report.results) == 1 else report.name
 
 
 def by_submission(reports: Sequence[Report]) -> list[Grid]:
