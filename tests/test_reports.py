@@ -15,7 +15,7 @@ from jaxlaws import _storage
 from tests.support import ROOT, WRONG_SUM, jaxlaws, pytest_run, subjects, write
 
 STORED = ROOT / "tests/specimens/report-schema-1.json"
-SOME = ["--ignore=properties/quax_bridge", "-k", "test_polymorphic_sum or unhashable"]
+SOME = ["--ignore=properties/quax_bridge", "-k", "test_polymorphic_sum or no_static_count"]
 
 
 def test_a_stored_report_opens_whole(tmp_path):

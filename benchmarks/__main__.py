@@ -1,0 +1,114 @@
+"""The kit beside a by-hand baseline, in one run: `python -m benchmarks [PART...]`."""
+
+import argparse
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from benchmarks.workloads import ROOT, functions, write_solutions
+
+CORES = os.cpu_count()
+FOUR_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
+
+
+def measured(*arguments, **variables):
+    """Wall seconds, exit status and output, and the peak resident MB of the largest process and of the first."""
+    found = {"peak": 0, "parent": 0}
+    with tempfile.TemporaryFile("w+") as out:
+        started, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
+        run = psutil.Popen(command, cwd=ROOT, env=os.environ | variables, stdout=out, stderr=subprocess.DEVNULL)
+        while run.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                sizes = [process.memory_info().rss / 1e6 for process in [run, *run.children(recursive=True)]]
+                found.update(peak=max(found["peak"], *sizes), parent=max(found["parent"], sizes[0]))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                run.wait(0.2)
+        out.seek(0)
+        return found | {"wall": time.perf_counter() - started, "status": run.returncode, "out": out.read()}
+
+
+def job(*arguments):
+    found = measured("-m", "benchmarks.jobs", *arguments, **FOUR_DEVICES)
+    if found["status"]:
+        sys.exit(f"python -m benchmarks.jobs {' '.join(arguments)} failed")
+    return found | json.loads(found["out"])
+
+
+def side_by_side(work, items):
+    with ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(work, items))
+
+
+def check():
+    def row(name, *sides):
+        cells = [
+            f"{s['cpu']:6.1f} s {s['compiles']:5} compiles {s['xla'] / s['inside']:4.0%} in XLA {s['peak']:4.0f} MB"
+            for s in sides
+        ]
+        print(f"{name:14} kit {cells[0]} | by hand {cells[1]} | ratio {sides[0]['cpu'] / sides[1]['cpu']:.2f}")
+
+    names = list(functions())
+    sides = [side_by_side(lambda name, side=side: job(side, name), names) for side in ("kit", "baseline")]
+    for name, *both in zip(names, *sides, strict=True):
+        row(name, *both)
+    totals = [{key: sum(s[key] for s in side) for key in ("cpu", "compiles", "xla", "inside")} for side in sides]
+    row("all", *(total | {"peak": max(s["peak"] for s in side)} for total, side in zip(totals, sides, strict=True)))
+
+
+def graded(count, also=lambda folder: None):
+    with tempfile.TemporaryDirectory() as folder:
+        write_solutions(Path(folder), count)
+        found = measured("-m", "jaxlaws", "grade", folder)
+        print(
+            f"grade {count}: {found['wall']:.0f} s, {found['wall'] / count:.2f} s a solution, "
+            f"largest worker {found['peak']:.0f} MB, grader {found['parent']:.0f} MB, {found['out'].splitlines()[-1]}"
+        )
+        return found, also(Path(folder))
+
+
+def grade():
+    def by_hand(folder):
+        started = time.perf_counter()
+        runs = side_by_side(lambda path: measured("-m", "benchmarks.by_hand", path), sorted(folder.iterdir()))
+        return time.perf_counter() - started, max(run["peak"] for run in runs)
+
+    ours, (wall, peak) = graded(40, by_hand)
+    print(f"by hand: {wall / 40:.2f} s a solution, largest {peak:.0f} MB | ratio {ours['wall'] / wall:.2f}")
+
+
+def suite():
+    run, bare = measured("-m", "pytest", "-n", "auto", "-q"), measured("-c", "import jax")
+    print(f"pytest -n auto: {run['wall']:.1f} s ({run['out'].splitlines()[-1]}); import jax: {bare['wall']:.1f} s")
+    print(f"jaxlaws --help: {measured('-m', 'jaxlaws', '--help')['wall']:.1f} s")
+
+
+def shrinking():
+    found = job("failing", "")
+    print(f"a failing law: {found['inside']:.1f} s, {found['compiles']} compiles")
+
+
+def scale():
+    (small, _), (large, _) = graded(40), graded(400)
+    print(f"400 take {large['wall'] / small['wall']:.1f} times as long as 40")
+
+
+def many():
+    found = job("many", "500")
+    print(f"500 functions: {found['wall']:.0f} s, {found['compiles']} compiles, peak {found['peak']:.0f} MB")
+
+
+PARTS = {part.__name__: part for part in (check, grade, suite, shrinking, scale, many)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, epilog="scale and many take ten minutes each.")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    for name in parser.parse_args().parts or list(PARTS)[:4]:
+        PARTS.get(name, lambda name=name: parser.error(f"there is no part named {name}"))()

@@ -1,0 +1,33 @@
+"""What is measured: correct functions with their domains, and solutions to grade."""
+
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def functions():
+    """By name: the function, its reference, and the shape of each float32 argument. All lie between -10 and 10."""
+    import jax
+    import jax.numpy as jnp
+    import numpy as np
+    import scipy.special
+
+    return {
+        "sum": (jnp.sum, np.sum, ["n"]),
+        "cumsum": (jnp.cumsum, np.cumsum, ["n"]),
+        "var": (jnp.var, np.var, ["n"]),
+        "matmul": (jnp.matmul, np.matmul, ["m k", "k n"]),
+        "silu": (jax.nn.silu, lambda x: x * scipy.special.expit(x), ["n"]),
+        "softmax": (jax.nn.softmax, lambda x: scipy.special.softmax(x, -1), ["b n"]),
+        "logsumexp": (jax.nn.logsumexp, scipy.special.logsumexp, ["n"]),
+        "squared error": (lambda a, b: jnp.mean((a - b) ** 2), lambda a, b: np.mean((a - b) ** 2), ["n", "n"]),
+    }
+
+
+def write_solutions(folder, count):
+    """Right and wrong ones for all four exercises, in the same mix for any multiple of 40."""
+    labelled = tomllib.loads((ROOT / "tests/specimens/solutions.toml").read_text())["solution"]
+    forty = [labelled[i * len(labelled) // 40] for i in range(40)]
+    for number in range(count):
+        (folder / f"s{number:03}.py").write_text(forty[number % 40]["source"], encoding="utf-8")
