@@ -4,6 +4,7 @@ They are in force while its code runs, and at no other time.
 """
 
 import contextlib
+import operator
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -82,6 +83,8 @@ class World:
         finally:
             for module, clean in before.items():
                 now = vars(sys.modules[module])
+                if len(now) == len(clean) and all(map(operator.is_, now.values(), clean.values())):
+                    continue  # the usual case, and this runs around every call
                 for name in [name for name, value in clean.items() if now.get(name, _ABSENT) is not value]:
                     if name in now:
                         self.patches[module, name] = now[name]

@@ -4,6 +4,7 @@ import gc
 import os
 
 import jax.export  # noqa: F401
+import pytest  # noqa: F401
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 

@@ -20,6 +20,7 @@ from .._setup import arrange_devices
 from .jobs import MIB, Check, Choices, Event, Finished, Imported, Job, Loading, Planned, Refused, Trying
 
 POLL_SECONDS = 0.05
+LOOK_SECONDS = 0.2  # between looks at a worker's children and memory
 START_SECONDS = 600  # for importing JAX, which is not the file's doing
 RUN_VARIABLE = "JAXLAWS_RUN"
 
@@ -132,7 +133,7 @@ class Supervisor:
             if time.monotonic() > deadline:
                 raise Stopped(f"timed out after {limits.seconds:g} s (--timeout). Is there an endless loop?")
             if time.monotonic() > next_look:
-                next_look = time.monotonic() + 2 * POLL_SECONDS
+                next_look = time.monotonic() + LOOK_SECONDS
                 family |= _family(worker.pid)
                 if sum(map(_memory, family)) > limits.memory:
                     raise Stopped(f"used more than {limits.memory // MIB} MiB of memory (--max-memory)")

@@ -9,12 +9,14 @@ import re
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import hypothesis
+import jax
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from .. import _words
@@ -70,6 +72,7 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
         if isinstance(job, Survey):
             send(Planned({name: _names(contract) for name, contract in suite.contracts(choices.suite).items()}))
         elif isinstance(job, Grade):
+            _share_compiles(Path(scratch, "compiled"))
             _grade(job, choices, done, send, output)
         else:
             _check(job, choices, send, output)
@@ -97,6 +100,17 @@ def _detach(choices: Choices) -> Output:
 
     threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
     return output
+
+
+def _share_compiles(folder: Path) -> None:
+    """A class compiles much the same programs, so the workers of one run keep them on disk for each other.
+
+    That changes no verdict: an entry is keyed on the whole program and XLA's flags, and a hit counts as a compile.
+    """
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # then JAX compiles
 
 
 def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:

@@ -77,5 +77,6 @@ def _leaves_no_mark(case: Case) -> Iterator[Observation | Equation]:
 purity_without_tracing = replace(
     purity,
     statement=_leaves_no_mark,
+    select=law(per_shape=2)(_leaves_no_mark).select,
     sentence="A call leaves its inputs as they were, and gives the same answer whatever was called before.",
 )
