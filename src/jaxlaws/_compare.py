@@ -136,7 +136,7 @@ def align(got: Any, expected: Any, path: str = "") -> list[Pair]:
             )
         return [pair]
     (kind, children), (other_kind, others) = _opened(got), _opened(expected)
-    if _is_numeric(got) or _is_numeric(expected) or kind != other_kind or children.keys() != others.keys():
+    if _is_numeric(got) or _is_numeric(expected) or (kind, children.keys()) != (other_kind, others.keys()):
         raise Misaligned(f"{where}got {_words.value(got)}, expected {_words.value(expected)}")
     return [pair for key, child in children.items() for pair in align(child, others[key], path + key)]
 
