@@ -39,15 +39,21 @@ def choice(*values):
     return jl.static(jl.pooled(values))
 
 
-def known(*laws, reason, before=None, when=None):
-    """A true defect, on the releases before this one."""
-    is_mended = before and Version(jax.__version__) >= Version(before)
-    return [] if is_mended else [jl.Known(law, reason, when) for law in laws]
+def known(*laws, reason, since="0", before="1000", when=None):
+    """A true defect, on these releases."""
+    shows = Version(since) <= Version(jax.__version__) < Version(before)
+    return [jl.Known(law, reason, when) for law in laws if shows]
 
 
 # jax.numpy
 
-test_hypot = conforms(jnp.hypot, jl.arrays("n"), jl.arrays("n"), reference=np.hypot)
+test_hypot = conforms(
+    jnp.hypot,
+    jl.arrays("n"),
+    jl.arrays("n"),
+    reference=np.hypot,
+    known=known("grad", reason="NaN at the origin", since="0.12"),
+)
 test_log1p = conforms(jnp.log1p, floats("n", -1, None), reference=np.log1p)
 test_cbrt = conforms(jnp.cbrt, jl.arrays("n"), reference=np.cbrt)
 test_arcsinh = conforms(jnp.arcsinh, jl.arrays("n"), reference=np.arcsinh)
@@ -55,7 +61,14 @@ test_power = conforms(jnp.power, floats("n", 0, 10), floats("n", -3, 3), referen
 test_complex_sqrt = conforms(jnp.sqrt, floats("n", 0.125, 10, "complex64"), reference=np.sqrt)
 test_diff = conforms(jnp.diff, jl.arrays("n", ["float32", "int16"], min_side=1), choice(0, 1, 2), reference=np.diff)
 test_roll = conforms(jnp.roll, jl.arrays("m n"), choice(0, 1, -5), kwargs={"axis": choice(0, 1)}, reference=np.roll)
-test_pad = conforms(jnp.pad, filled("n"), choice(2), choice("edge", "reflect", "wrap"), reference=np.pad)
+test_pad = conforms(
+    jnp.pad,
+    filled("n"),
+    choice(2),
+    choice("edge", "reflect", "wrap"),
+    reference=np.pad,
+    known=known("sharding", reason="replicas of a sharded edge are added up", before="0.6"),
+)
 test_outer = conforms(jnp.outer, jl.arrays("m"), jl.arrays("n"), reference=np.outer)
 test_cross = conforms(jnp.cross, floats("n 3"), floats("n 3"), reference=np.cross)
 test_trapezoid = conforms(jnp.trapezoid, floats("n"), floats("n"), reference=np.trapezoid)
@@ -102,7 +115,7 @@ test_spence = conforms(
     jsp.spence,
     floats("", 1, 10),
     reference=sp.spence,
-    known=known("grad", reason="the gradient at 1 is 0, not -1", when=lambda x: x == 1),
+    known=known("grad", reason="the gradient is 0 at 1 and NaN at 2", when=lambda x: x in (1, 2)),
 )
 test_laplace_cdf = conforms(
     jstats.laplace.cdf,
@@ -200,7 +213,12 @@ test_equinox_mlp = conforms(
     floats("3"),
     reference=mlp_in_numpy,
 )
-test_dropout = conforms(lambda x, key: eqx.nn.Dropout(0.25)(x, key=key), floats("n"), jl.keys())
+test_dropout = conforms(
+    lambda x, key: eqx.nn.Dropout(0.25)(x, key=key),
+    floats("n"),
+    jl.keys(),
+    known=known("sharding", reason="keys are not partitionable by default", before="0.5"),
+)
 
 
 @jax.custom_vjp

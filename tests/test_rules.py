@@ -176,6 +176,7 @@ def off_in_float32(factor, f=jnp.exp):
         (off_in_float32(jnp.nan), [88], {}, "passed", ""),
         (with_slope(jnp.exp, lambda x, t: 2 * jnp.exp(x) * t), [3], {}, "failed", "got 40.17107, expected 20.0855"),
         (with_slope(jnp.exp, lambda x, t: t * jnp.array([1, 2.0])), [0, 0], {}, "failed", "result[1] by input[1]"),
+        (with_slope(jnp.exp, lambda x, t: t * x[0]), [], {}, "warned", "mode raised IndexError"),
         (jnp.std, [2], {}, "warned", "at a kink"),
         (lambda x: jnp.sqrt(x * x), [0], {}, "warned", "at a kink"),
         (lambda x: jnp.sqrt(jnp.abs(x) * jnp.sign(x)), [0], {}, "skipped", ""),

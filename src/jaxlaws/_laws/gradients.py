@@ -20,7 +20,7 @@ from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
 from .._program import Program, boxed
 from .._verdict import neighbours, nudges
 from .basic import purity
-from .choosing import covering
+from .choosing import covering, size_of
 from .tracing import batch_of, jit, vmap
 
 ALONE = 3  # entries of the input that are also moved one at a time
@@ -43,8 +43,9 @@ def grad(case: Case) -> Iterator[Observation]:
     for mode, error in native.modes.errors.items():
         if _compat.is_missing_rule(error):
             yield skipped(f"{mode} mode is not offered: {summary(error)}")
-        else:
-            yield failed(f"{mode} mode raised {with_user_frames(error, brief=True)}\n{skip_line('grad')}")
+        else:  # an empty input has no gradient to get wrong
+            verdict = warned if size_of(case) == "empty" else failed
+            yield verdict(f"{mode} mode raised {with_user_frames(error, brief=True)}\n{skip_line('grad')}")
     if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
         return
     if wide.modes.errors.keys() - native.modes.errors.keys():
