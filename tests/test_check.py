@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, Key, PRNGKeyArray
 
 import jaxlaws as jl
 from tests.specimens.functions import double, raises_on_empty
@@ -66,8 +66,15 @@ def test_keywords_reach_the_function_and_the_reference():
 def test_annotations_stand_in_for_strategies():
     seen = []
 
-    def f(x: Float[Array, "b n"], i: Int[Array, " b"], key: PRNGKeyArray, mode: Literal["a", "b"], scale=2):
-        seen.append((x.dtype.name, i.dtype.name, len(x) == len(i), str(key.dtype), mode, scale))
+    def f(
+        x: Float[Array, "b n"],
+        i: Int[Array, " b"],
+        key: PRNGKeyArray,
+        keys: Key[Array, " b"],
+        mode: Literal["a", "b"],
+        scale=2,
+    ):
+        seen.append((x.dtype.name, i.dtype.name, len(x) == len(i) == len(keys), str(key.dtype), mode, scale))
 
     assert only("runs", f, examples=20).status == "passed"
     assert set(seen) == {("float32", "int32", True, "key<fry>", mode, 2) for mode in "ab"}
@@ -161,3 +168,65 @@ def test_compiles_says_what_changed(second, words):
     second = second or (jax.device_put(np.float32(1), jax.devices()[1]), 1)
     with pytest.raises(AssertionError, match=words), jl.compiles(at_most=0):
         f(*second)
+
+
+def test_an_exception_fails_whichever_laws_are_chosen():
+    def raises_unless_empty(x):
+        return x[:0].reshape(x.shape)
+
+    report = jl.check(raises_unless_empty, VECTORS, reference=double, laws=["reference", "vmap"], examples=5)
+    assert statuses(report) == {"reference": "failed", "vmap": "failed"}
+
+
+def test_returning_nothing_is_not_compared():
+    report = jl.check(lambda x: None, FILLED, reference=lambda x: None, laws=["reference", "jit", "placement"])
+    assert set(statuses(report).values()) == {"skipped"}
+    assert "returned None" in only("reference", double, FILLED, reference=double, observe=print, examples=1).message
+
+
+def test_leaves_that_are_no_arrays_are_compared_and_shown_as_they_are():
+    @jl.law
+    def is_labelled(case):
+        yield jl.holds(case.result[1] == "right", "")
+        yield jl.equal(case.f(*case.args), case.result)
+
+    def changes(settings):
+        settings["rate"] *= 2
+
+    assert jl.check(lambda x: (x, "right"), FILLED, laws=[is_labelled, "jit"], examples=1)
+    assert only("reference", lambda x: (x, "one"), FILLED, reference=lambda x: (x, "other")).status == "failed"
+    assert "no pytree" in only("purity", lambda x: Exception(), FILLED).message
+    assert "from 0.5 to 1.0" in only("purity", changes, st.builds(dict, rate=st.just(0.5))).message
+
+
+def noisy(x, key):
+    return x + jax.random.normal(key, x.shape)
+
+
+@pytest.mark.parametrize(
+    ("law", "f", "strategies", "reference"),
+    [
+        ("export", lambda x: (x.sum(), x.size), [FILLED], None),
+        ("sharding", lambda key: jax.random.normal(key, (3,)), [jl.like(jax.random.PRNGKey(0))], None),
+        ("reference", noisy, [FILLED, jl.keys()], jl.jax_reference(noisy)),
+        ("reference", double, [FILLED], jl.jax_reference(lambda x: jax.lax.mul(x, np.float32(2)))),
+        ("reference", lambda x: jnp.sin(x), [st.floats(100, 1000)], np.sin),
+        ("dtype", lambda x: (x, 0.5), [jl.arrays("n", "float16")], None),
+        ("runs", dict, [jl.like({"count": np.int32(0), "mean": np.zeros(2)}, min_value=0.1, max_value=0.9)], None),
+    ],
+)
+def test_no_false_alarm(law, f, strategies, reference):
+    found = only(law, f, *strategies, reference=reference, examples=10)
+    assert (found.status, "symbolic" in found.message) == ("passed", False)
+
+
+def test_a_mistake_in_a_callback_or_a_law_is_an_error_of_that_law():
+    @jl.law
+    def forgets_to_yield(case):
+        return jl.holds(True, "")
+
+    known = [jl.Known("runs", "why", when=lambda x: x[0] > 0)]
+    report = jl.check(raises_on_empty, VECTORS, laws=["runs", forgets_to_yield], known=known, examples=1)
+    assert statuses(report) == {"runs": "error", "forgets_to_yield": "error"}
+    assert "IndexError" in report.results[0].message
+    assert "yield jl.equal" in report.results[1].message

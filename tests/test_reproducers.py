@@ -70,3 +70,24 @@ def test_functions_and_inputs_of_every_kind(tmp_path):
 def test_it_arranges_the_devices_that_it_needs():
     found = only("placement", specimens.goes_through_the_host, FILLED)
     assert "placement failed" in python("-c", f"import os; del os.environ['XLA_FLAGS']\n{found.reproducer}").stderr
+
+
+def test_from_a_script_with_clashing_names_and_64_bits(tmp_path):
+    script = """
+        import jax, jax.flatten_util, jax.numpy as np, jaxlaws as jl
+        jax.config.update("jax_enable_x64", True)
+        def f(x):
+            return x
+        right = f
+        def f(x):
+            return jax.flatten_util.ravel_pytree(x + 1)[0]
+        negated = jax.custom_vjp(right)
+        negated.defvjp(lambda x: (x, None), lambda _, weights: (-weights,))
+        for name, (g, law) in enumerate([(f, "reference"), (lambda x: x * np.float64(2), "dtype"), (negated, "grad")]):
+            (found,) = jl.check(g, jl.arrays("1"), reference=right, laws=[law], examples=1).results
+            open(f"{name}.txt", "w").write(found.reproducer)
+    """
+    python("script.py", cwd=write(tmp_path, {"script.py": script}))
+    assert "reference failed" in python("0.txt", cwd=tmp_path).stderr
+    assert "dtype failed" in python("1.txt", cwd=tmp_path).stderr
+    assert "# Run this where your own negated is defined." in (tmp_path / "2.txt").read_text()

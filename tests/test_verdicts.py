@@ -30,7 +30,7 @@ REFERENCE = {
     "a jump": (lambda x: jnp.floor(x / 3), lambda x: np.floor(x / 3), WIDE, "passed"),
     "an answer out of range": (jnp.exp, np.exp, jl.arrays("n"), "passed"),
     "NaN on both sides": (jnp.log, np.log, ANY, "passed"),
-    "32-bit integers that wrap": (jnp.sum, np.sum, jl.arrays("n", "int32"), "passed"),
+    "32-bit integers that wrap": (jnp.sum, np.sum, jl.arrays("n", "int32"), "warned"),
     "a list for a tuple": (lambda x: [x, {"a": x}], lambda x: (x, {"a": x}), VECTORS, "passed"),
     "lost digits": (lambda x: jnp.exp(x) - 1, np.expm1, UNIT, "warned"),
     "8-bit integers that wrap": (lambda x: x + x, lambda x: 2 * x.astype(int), jl.arrays("n", "int8"), "warned"),

@@ -88,6 +88,7 @@ def _for_a_type(adapter: ArrayType, strategies: Sequence[Any], options: Options)
         raise UsageError(
             "An ArrayType draws and judges its own values. Give no strategy, reference or law of your own."
         )
+    _validate({"known": adapter.known, "skip": adapter.skip})
     offered = catalogue(adapter)
     options = {"known": adapter.known, **options, "skip": {**adapter.skip, **(options.get("skip") or {})}}
     subject = Subject("array type", _named(adapter.values)[1], adapter)

@@ -1,5 +1,6 @@
 """The arguments of one call, and their split into traced arrays and static rest."""
 
+import contextlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.export import is_symbolic_dim
 
 Role = Literal["static", "nondiff"]
 
@@ -73,6 +75,47 @@ def on_device(leaf: Any, target: Any = None) -> jax.Array:
     if is_key(leaf):
         return jax.random.wrap_key_data(on_device(jax.random.key_data(leaf), target), impl=jax.random.key_impl(leaf))
     return jax.device_put(np.array(leaf), target)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A leaf of a result that is no array, such as a module's activation function, on its way through jit."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque) and is_same(self.value, other.value)
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def is_same(one: Any, other: Any) -> bool:
+    """Equality for anything at all: false where `==` has no answer."""
+    with contextlib.suppress(Exception):
+        return one is other or bool(np.array_equal(one, other) if isinstance(one, np.ndarray) else one == other)
+    return False
+
+
+def boxed(result: Any) -> Any:
+    def box(leaf: Any) -> Any:
+        if is_symbolic_dim(leaf):
+            return jnp.asarray(leaf)
+        return leaf if is_array(leaf) or isinstance(leaf, int | float | complex) else Opaque(leaf)
+
+    return jax.tree.map(box, result)
+
+
+def unboxed(result: Any) -> Any:
+    def is_box(node: Any) -> bool:
+        return isinstance(node, Opaque)
+
+    boxes = filter(is_box, jax.tree.leaves(result, is_leaf=is_box))
+    return jax.tree.map(lambda x: x.value if is_box(x) else x, result, is_leaf=is_box) if any(boxes) else result
 
 
 def stacked(leaves: Sequence[Any], axis: int) -> Any:

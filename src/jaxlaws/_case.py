@@ -1,8 +1,9 @@
 """One example, as a law sees it. Its eager result and its reference answer are shared by all laws."""
 
+import contextlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from . import _compat
-from ._call import Arguments, Call, is_array, on_device, on_host, widened
+from ._call import Arguments, Call, is_inexact, on_device, on_host, unboxed, widened
 from ._errors import UsageError, summary
 from ._law import Unjudged
 from ._program import Memo, Program
@@ -27,10 +28,10 @@ class BrokenReference(Exception):
 
 @dataclass(frozen=True)
 class Reference:
-    """`call` takes the NumPy arguments. `traceable` is the JAX function behind it, if there is one."""
+    """Gives the right answer, from NumPy arguments or, if `is_jax`, from JAX ones."""
 
     call: Callable[..., Any]
-    traceable: Callable[..., Any] | None = None
+    is_jax: bool = False
 
 
 @dataclass(eq=False)
@@ -41,6 +42,7 @@ class Bench:
     reference: Reference | None = None
     tolerance: float | Callable[..., Any] | None = None
     observe: Callable[[Any], Any] | None = None
+    has_runs: bool = True
     cases: list["Case"] = field(default_factory=list)
     kept: Memo = field(default_factory=Memo)
 
@@ -71,11 +73,17 @@ class Case:
 
     @property
     def result(self) -> Any:
-        """`f(*args, **kwargs)`. Where that raises, the example is left to the `runs` law."""
+        """`f(*args, **kwargs)`. Where that raises, the example is left to the `runs` law, if the contract has it."""
+        return unboxed(self._result)
+
+    @property
+    def _result(self) -> Any:
         result, error = self._outcome
-        if error is not None:
+        if error is None:
+            return result
+        if self._bench.has_runs:
             raise Unjudged(f"cannot be judged where the function raises ({summary(error)})")
-        return result
+        raise error
 
     @property
     def expected(self) -> Any:
@@ -129,12 +137,24 @@ class Case:
     def _in_domain(self) -> bool:
         return self._bench.reference is None or self._answer[1] is None
 
-    def _ask(self, arrays: Sequence[Any]) -> Any:
-        """The reference's answer for other values of the traced arrays."""
-        assert self._bench.reference
-        args, kwargs = self._call.filled(arrays)
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            return self._bench.reference.call(*args, **kwargs)
+    def _ask(self, arrays: Sequence[Any], factor: float = 1) -> Any:
+        """The reference's answer for other values of the traced arrays, and Python floats scaled by `factor`."""
+        reference = self._bench.reference
+        assert reference
+        call = replace(self._call, leaves=tuple(x * factor if type(x) is float else x for x in self._call.leaves))
+
+        def answer(given: Sequence[Any]) -> Any:
+            args, kwargs = call.filled(list(map(on_device, given)) if reference.is_jax else given)
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                found = reference.call(*args, **kwargs)
+            return jax.tree.map(on_host, found) if reference.is_jax else found
+
+        if not reference.is_jax:
+            return answer(arrays)
+        if not self._program.traits.is_random:  # float64 draws other numbers, and not all code runs in it
+            with _compat.enable_x64(), contextlib.suppress(Exception):
+                return answer(arrays)
+        return answer([x.astype(own.dtype) if is_inexact(x) else x for x, own in zip(arrays, call.arrays, strict=True)])
 
     @property
     def _siblings(self) -> list["Case"]:
@@ -168,10 +188,4 @@ def jax_reference(g: Callable[..., Any]) -> Reference:
     """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be."""
     if not callable(g):
         raise UsageError(f"g={g!r:.80} is not callable.")
-
-    def in_float64(*args: Any, **kwargs: Any) -> Any:
-        with _compat.enable_x64():
-            args, kwargs = jax.tree.map(lambda x: on_device(x) if is_array(x) else x, (args, kwargs))
-            return jax.tree.map(on_host, g(*args, **kwargs))
-
-    return Reference(in_float64, g)
+    return Reference(g, is_jax=True)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from . import _words
-from ._call import is_array, is_inexact, is_key, widened
+from ._call import Opaque, is_array, is_inexact, is_key, is_same, widened
 
 
 class Misaligned(Exception):
@@ -136,8 +136,10 @@ def align(got: Any, expected: Any, path: str = "") -> list[Pair]:
             )
         return [pair]
     (kind, children), (other_kind, others) = _opened(got), _opened(expected)
-    if _is_numeric(got) or _is_numeric(expected) or (kind, children.keys()) != (other_kind, others.keys()):
-        raise Misaligned(f"{where}got {_words.value(got)}, expected {_words.value(expected)}")
+    if _is_numeric(got) or _is_numeric(expected) or not is_same((kind, children.keys()), (other_kind, others.keys())):
+        is_object = isinstance(kind, Opaque) and hasattr(kind.value, "__dict__") and not callable(kind.value)
+        hint = f". A {type(kind.value).__name__} is no pytree, so JAX cannot see into it" if is_object else ""
+        raise Misaligned(f"{where}got {_words.value(got)}, expected {_words.value(expected)}{hint}")
     return [pair for key, child in children.items() for pair in align(child, others[key], path + key)]
 
 
@@ -156,13 +158,15 @@ def _array(leaf: Any) -> np.ndarray:
 
 def _opened(node: Any) -> tuple[Any, dict[str, Any]]:
     """What kind of container this is, and its children by the text that leads to them."""
+    if isinstance(node, Opaque):
+        return node, {}
     if isinstance(node, Mapping):
         return Mapping, {f"[{key!r}]": child for key, child in node.items()}
     if isinstance(node, tuple | list):
         return Sequence, {f"[{i}]": child for i, child in enumerate(node)}
     children, treedef = jax.tree_util.tree_flatten_with_path(node, is_leaf=lambda child: child is not node)
     if jax.tree_util.treedef_is_leaf(treedef) and children:
-        return (None if _is_numeric(node) else node), {}
+        return (None if _is_numeric(node) else Opaque(node)), {}
     return treedef, {jax.tree_util.keystr(key): child for key, child in children}
 
 

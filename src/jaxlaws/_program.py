@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import jax
 
 from . import _compat
-from ._call import Call, is_array, on_device, on_host, widened
+from ._call import Call, boxed, on_device, on_host, widened
 from ._compare import Precision, narrowest
 
 T = TypeVar("T")
@@ -24,24 +24,6 @@ _ACCUMULATING = frozenset(
     """cholesky conv_general_dilated cumprod cumsum dot_general eig eigh fft geqrf lu qr reduce_prod reduce_sum
     reduce_window_sum scan scatter-add svd triangular_solve while""".split()  # noqa: SIM905
 )
-
-
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class Opaque:
-    """A leaf of a result that is no array, such as a module's activation function, on its way through jit."""
-
-    value: Any
-
-    def __repr__(self) -> str:
-        return repr(self.value)
-
-
-def boxed(result: Any) -> Any:
-    def box(leaf: Any) -> Any:
-        return leaf if is_array(leaf) or isinstance(leaf, int | float | complex) else Opaque(leaf)
-
-    return jax.tree.map(box, result)
 
 
 @dataclass(frozen=True)

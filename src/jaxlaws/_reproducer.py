@@ -34,6 +34,9 @@ def script(contract: Contract, f: Any, law: Law, calls: Sequence[Call], *, stric
     except Exception as error:
         return f"# No script can be written ({type(error).__name__}). The same check and seed find this again."
     out.imports.add("import jaxlaws as jl")
+    if jax.config.values["jax_enable_x64"]:
+        out.imports.add("import jax")
+        out.definitions = {"": 'jax.config.update("jax_enable_x64", True)', **out.definitions}
     body = "".join(f"    {argument},\n" for argument in [*arguments, f"pinned=[\n{pins}    ]", "examples=0"])
     is_placed = any(isinstance(leaf, jax.Array) and leaf.committed for call in calls for leaf in call.leaves)
     devices = f'import os\nos.environ.setdefault("XLA_FLAGS", "{DEVICE_FLAG}={DEVICES}")\n'
@@ -44,8 +47,8 @@ def script(contract: Contract, f: Any, law: Law, calls: Sequence[Call], *, stric
 def _options(out: Script, contract: Contract, law: Law) -> list[str]:
     options = []
     if (reference := contract.reference) and law not in _NEEDS_NO_REFERENCE:
-        spelt = out.spell(reference.traceable or reference.call)
-        options.append(f"reference=jl.jax_reference({spelt})" if reference.traceable else f"reference={spelt}")
+        spelt = out.spell(reference.call)
+        options.append(f"reference=jl.jax_reference({spelt})" if reference.is_jax else f"reference={spelt}")
     for name in "tolerance", "observe":
         if (value := getattr(contract, name)) is not None:
             options.append(f"{name}={out.spell(value)}")

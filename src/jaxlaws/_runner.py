@@ -14,7 +14,7 @@ from ._call import Call, on_host
 from ._case import Bench, BrokenReference, Case, case_of
 from ._compiles import make_room, recording, start_afresh
 from ._contract import Contract, Known, Offering
-from ._errors import UsageError, summary, with_user_frames
+from ._errors import UsageError, attempted, summary, with_user_frames
 from ._inputs.pool import Edits, Plan, Tape
 from ._inputs.search import Example, Search
 from ._inputs.shrink import shrink_arrays
@@ -70,8 +70,9 @@ class Run:
     ):
         self.command = command
         self.contract, self.subject, self.announce = contract, subject, announce or (lambda law, case: None)
-        self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe)
         self.laws = {law.name: law for law in contract.laws}
+        has_runs = "runs" in self.laws or "runs" in contract.skip
+        self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe, has_runs)
         self.results: dict[str, Result] = {}
         self.seed = _seed(contract.seed)
         self.count = contract.example_count(hypothesis.settings().max_examples)
@@ -98,7 +99,8 @@ class Run:
         make_room()
         problem = self._problem
         if problem is None:
-            return self._conclude(law, self._tally(law))
+            found = attempted(lambda: self._conclude(law, self._tally(law)))  # `when=` and `view=` are users' code
+            return found if isinstance(found, Result) else Result(law.name, Status.ERROR, message=_mishap(found))
         first = next(name for name in self.laws if name not in self.contract.skip)
         if self.bench.reference and "reference" in self.laws.keys() - self.contract.skip.keys():
             first = "reference" if problem.startswith("The reference") else first
@@ -182,7 +184,9 @@ class Run:
         case._used.clear()
         seen: list[Observation] = []
         try:
-            for item in law.statement(case):
+            if not isinstance(items := law.statement(case), Iterable):
+                raise TypeError("the law yields nothing; yield jl.equal(...) or jl.holds(...)")
+            for item in items:
                 seen.append(judge(case, item) if isinstance(item, Equation) else item)
                 if not isinstance(seen[-1], Observation):
                     raise TypeError(f"the law yielded {seen.pop()!r}; yield jl.equal(...) or jl.holds(...)")
@@ -196,7 +200,7 @@ class Run:
             elif isinstance(error, AssertionError):
                 seen.append(failed(str(error) or with_user_frames(error)))
             else:
-                seen.append(Observation(Status.ERROR, f"The law could not be carried out: {with_user_frames(error)}"))
+                seen.append(Observation(Status.ERROR, _mishap(error)))
         return seen
 
     def _known(self, law: str, case: Case) -> Known | None:
@@ -291,6 +295,10 @@ class Run:
             if start := replay(plan):
                 shrink_arrays(start.tape, attempt)
         return best
+
+
+def _mishap(error: Exception) -> str:
+    return f"The law could not be carried out: {with_user_frames(error)}"
 
 
 def _worst(observations: Iterable[Observation]) -> Observation:

@@ -44,7 +44,7 @@ class Script:
     folders: dict[str, None] = field(default_factory=dict)
     imports: set[str] = field(default_factory=set)
     definitions: dict[str, str] = field(default_factory=dict)
-    bound: dict[str, Any] = field(default_factory=dict)
+    bound: dict[str, Any] = field(default_factory=lambda: {"np": np, "jax": jax, "jl": sys.modules["jaxlaws"]})
 
     def text(self, last: str) -> str:
         path = ["import sys", f"sys.path += {list(self.folders)!r}"] if self.folders else []
@@ -71,9 +71,11 @@ class Script:
         if is_array(value):
             return self._array(value)
         if isinstance(value, ArrayType):  # every operand refers to it
-            self.definitions.setdefault("adapter", f"adapter = {self._imported(value) or self._pickled(value)}")
+            self.definitions.setdefault(
+                "adapter", f"adapter = {self._imported(value) or self._yours(value) or self._pickled(value)}"
+            )
             return "adapter"
-        return self._imported(value) or self._source(value) or self._pickled(value)
+        return self._imported(value) or self._source(value) or self._yours(value) or self._pickled(value)
 
     def arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str:
         return ", ".join([*map(self.spell, args), *(f"{name}={self.spell(value)}" for name, value in kwargs.items())])
@@ -146,12 +148,17 @@ class Script:
         node.args.defaults = [next(spelt) for _ in node.args.defaults]
         node.args.kw_defaults = [each and next(spelt) for each in node.args.kw_defaults]
         names = {name: scope[name] for name in _free_names(function.__code__) if name in scope}
-        if any(self.bound.get(name, each) is not each for name, each in names.items()):
+        own = [(node.name, value)] if isinstance(node, ast.FunctionDef) else []
+        if any(self.bound.get(name, names.get(name, each)) is not each for name, each in [*names.items(), *own]):
             return None  # two functions mean different things by one name
         if isinstance(node, ast.FunctionDef):
             self.bound[node.name] = value
         for name, each in names.items():
             self._bind(name, each)
+        for dotted in (ast.unparse(each) for each in ast.walk(node) if isinstance(each, ast.Attribute)):
+            first, _, rest = dotted.partition(".")
+            if (module := f"{getattr(names.get(first), '__name__', '')}.{rest}") in sys.modules:
+                self.imports.add(f"import {module}")
         if isinstance(node, ast.Lambda):
             return ast.unparse(node)
         for parameter in ast.walk(node.args):
@@ -163,14 +170,25 @@ class Script:
         return node.name
 
     def _bind(self, name: str, value: Any) -> None:
-        if name in self.bound:
-            return
+        is_new = name not in self.bound
         self.bound[name] = value
         if isinstance(value, types.ModuleType):
             self._find(value.__name__)
             self.imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
-        elif (spelt := self.spell(value)) != name:
+        elif is_new and (spelt := self.spell(value)) != name:
             self.definitions[name] = f"{name} = {spelt}"
+
+    def _yours(self, value: Any) -> str | None:
+        """The name of what a script or notebook made and no pickle restores, such as a function with its own rules."""
+        name = _name_in(vars(sys.modules["__main__"]), value)
+        if (
+            name is None
+            or isinstance(value, types.FunctionType)
+            or not (callable(value) or isinstance(value, ArrayType))
+        ):
+            return None
+        self.definitions[f"# {name}"] = f"# Run this where your own {name} is defined."
+        return name
 
     def _pickled(self, value: Any) -> str:
         leaves = jax.tree.leaves(value, is_leaf=lambda leaf: isinstance(leaf, Code))
@@ -182,7 +200,9 @@ class Script:
             if getattr(sys.modules.get(kind.__module__), "__spec__", None):
                 self._find(kind.__module__)
         self.imports.add("import base64, pickle, zlib")
-        packed = base64.b64encode(zlib.compress(cloudpickle.dumps(value))).decode()
+        pickled = cloudpickle.dumps(value)
+        cloudpickle.loads(pickled)  # what cannot be restored is better said than printed
+        packed = base64.b64encode(zlib.compress(pickled)).decode()
         return f"pickle.loads(zlib.decompress(base64.b64decode({packed!r})))"
 
 

@@ -4,30 +4,32 @@ Each step runs only where the one before it is exceeded, so an example that pass
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from ._call import is_inexact, is_key, on_host, widened
+from ._call import boxed, is_inexact, is_key, on_host, unboxed, widened
 from ._case import Case
 from ._compare import Misaligned, Pair, Precision, align, distance, narrowest, real_or_complex, within, within_tolerance
-from ._law import HELD, Equation, Observation, failed, warned
-from ._program import boxed
+from ._errors import UsageError
+from ._law import HELD, Equation, Observation, failed, skipped, warned
 
 RANDOM_NUDGES = 8
 FLOAT64 = narrowest([])
-Evaluate = Callable[[Sequence[Any]], Any]
 
 
 def against_reference(case: Case) -> Observation:
     """The eager result against the reference's answer."""
     try:
-        pairs = align(_observed(case, case.result), _observed(case, boxed(case.expected)))
+        pairs = align(_observed(case, case._result), _observed(case, boxed(case.expected)))
     except Misaligned as difference:
         return failed(str(difference))
+    if case._result is None:
+        return skipped("neither side returns anything")
     tolerance = case._bench.tolerance
     if callable(tolerance):
         args, kwargs = case._call.filled([widened(array) for array in case._call.arrays])
@@ -53,7 +55,7 @@ def judge(case: Case, equation: Equation) -> Observation:
     allowances = [pair.rounding(precision) for pair in pairs]
     if (difference := within(pairs, allowances)) is None:
         return HELD
-    if case._outcome[1] is not None or not _aligns(case.result, equation.expected):
+    if case._outcome[1] is not None or not _aligns(case._result, equation.expected):
         return failed(prefix + difference)
     pairs = align(_observed(case, equation.got), _observed(case, equation.expected))
     return _verdict(_beyond_eager_error(case, pairs, precision), prefix)
@@ -75,7 +77,11 @@ def _aligns(one: Any, other: Any) -> bool:
 
 def _observed(case: Case, result: Any) -> Any:
     observe = case._bench.observe
-    return result if observe is None else observe(jax.tree.map(on_host, result))
+    if observe is None:
+        return result
+    if (seen := observe(jax.tree.map(on_host, unboxed(result)))) is None:
+        raise UsageError("observe= returned None, which leaves nothing to compare.")
+    return seen
 
 
 def _precision(case: Case, pairs: Sequence[Pair]) -> Precision:
@@ -129,14 +135,14 @@ def _leaves_of(case: Case, evaluate: Callable[[], Any]) -> list[np.ndarray] | No
     """Another answer, leaf by leaf beside the result. None if there is no such answer."""
     with contextlib.suppress(Exception):
         if (answer := evaluate()) is not None:
-            return [pair.expected for pair in align(_observed(case, case.result), _observed(case, boxed(answer)))]
+            return [pair.expected for pair in align(_observed(case, case._result), _observed(case, boxed(answer)))]
     return None
 
 
 def _sensitivities(
-    case: Case, evaluate: Evaluate, inputs: Iterator[list[Any]], centres: Sequence[np.ndarray]
+    case: Case, answers: Iterable[Callable[[], Any]], centres: Sequence[np.ndarray]
 ) -> list[Sensitivity]:
-    moved = list(filter(None, (_leaves_of(case, lambda: evaluate(arrays)) for arrays in inputs)))  # noqa: B023
+    moved = list(filter(None, (_leaves_of(case, answer) for answer in answers)))
     return [Sensitivity.of(centre, [answer[i] for answer in moved]) for i, centre in enumerate(centres)]
 
 
@@ -154,19 +160,22 @@ def _largest_input(case: Case) -> float:
     return max((float(size.max(initial=1, where=np.isfinite(size))) for size in sizes), default=1)
 
 
-def _reference_nudges(case: Case, pairs: Sequence[Pair], precision: Precision) -> Iterator[list[Any]]:
-    if case._program.traits.rounds:  # what only compares and moves entries has no excuse at a tie or a jump
-        wide = [widened(array) for array in case._call.arrays]
-        yield from nudges(wide, precision.eps)
-        whole = [not is_key(array) and array.dtype.kind in "iu" for array in wide]
-        if any(whole) and not all(pair.is_whole for pair in pairs):  # integers round too, on their way to a float
-            yield from nudges([x.astype(float) if w else x for x, w in zip(wide, whole, strict=True)], precision.eps)
+def _nudged_answers(case: Case, pairs: Sequence[Pair], precision: Precision) -> Iterator[Callable[[], Any]]:
+    if not case._program.traits.rounds:  # what only compares and moves entries has no excuse at a tie or a jump
+        return
+    wide = [widened(array) for array in case._call.arrays]
+    yield from (partial(case._ask, arrays) for arrays in nudges(wide, precision.eps))
+    whole = [not is_key(array) and array.dtype.kind in "iu" for array in wide]
+    if any(whole) and not all(pair.is_whole for pair in pairs):  # integers round too, on their way to a float
+        floats = [x.astype(float) if is_whole else x for x, is_whole in zip(wide, whole, strict=True)]
+        yield from (partial(case._ask, arrays) for arrays in nudges(floats, precision.eps))
+    if float in map(type, case._call.leaves):  # and so do Python floats
+        yield from (partial(case._ask, wide, 1 + way * precision.eps) for way in (1, -1))
 
 
 def _explain_reference(case: Case, pairs: Sequence[Pair], precision: Precision) -> Iterator[Observation]:
     arrays, traits = case._call.arrays, case._program.traits
-    nudged = _reference_nudges(case, pairs, precision)
-    sensitivities = _sensitivities(case, case._ask, nudged, [pair.expected for pair in pairs])
+    sensitivities = _sensitivities(case, _nudged_answers(case, pairs, precision), [pair.expected for pair in pairs])
     for i, (pair, sensitivity) in enumerate(zip(pairs, sensitivities, strict=True)):
         allowed = _allowance(case, pair, precision, sensitivity)
         finite_answer = np.isfinite(real_or_complex(pair.expected))
@@ -174,11 +183,10 @@ def _explain_reference(case: Case, pairs: Sequence[Pair], precision: Precision) 
         off = pair.off(allowed) & ~(blew_up & sensitivity.near_pole)
         off &= ~(~finite_answer & sensitivity.leaves_range & traits.accumulates)  # 0/0 in one order of summing only
         if off.any() and pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
-            if pair.got.dtype.itemsize < 4:
-                yield warned(f"{pair.describe(off, 0)}; the answer overflows {pair.got.dtype}")
+            yield warned(f"{pair.describe(off, 0)}; the answer overflows {pair.got.dtype}")
             continue
         extended = [widened(x).astype(np.longdouble) if is_inexact(x) and x.dtype.kind != "c" else x for x in arrays]
-        if off.any() and (better := _leaves_of(case, lambda: case._ask(extended))):  # noqa: B023
+        if off.any() and (better := _leaves_of(case, partial(case._ask, extended))):
             off &= Pair("", pair.got, better[i]).off(allowed)  # the reference's own rounding is not the function's
         if not off.any():
             continue
@@ -196,18 +204,18 @@ def _explain_reference(case: Case, pairs: Sequence[Pair], precision: Precision) 
 
 def _beyond_eager_error(case: Case, pairs: Sequence[Pair], precision: Precision) -> str | None:
     program, arrays = case._program, case._call.arrays
-    eager = _leaves_of(case, lambda: case.result) or []
+    eager = _leaves_of(case, lambda: case._result) or []
     nudged = nudges(arrays, precision.eps) if program.traits.rounds else iter(())
     tolerance = case._bench.tolerance if isinstance(case._bench.tolerance, int | float) else 0
-    for i, sensitivity in enumerate(_sensitivities(case, program.eager, nudged, eager)):
+    for i, sensitivity in enumerate(_sensitivities(case, (partial(program.eager, near) for near in nudged), eager)):
         pair = pairs[i]
         allowed = _allowance(case, pair, precision, sensitivity) + tolerance * (1 + pair.size)
         off = pair.off(allowed) & ~sensitivity.leaves_range
         for near in neighbours(arrays, precision.eps):  # at one input alone, the eager run may be right by luck
             if not off.any():
                 break
-            rough = _leaves_of(case, lambda: program.eager(near))  # noqa: B023
-            if rough and (exact := _leaves_of(case, lambda: program.in_float64(near, eagerly=True))):  # noqa: B023
+            rough = _leaves_of(case, partial(program.eager, near))
+            if rough and (exact := _leaves_of(case, partial(program.in_float64, near, eagerly=True))):
                 overflowed = np.isfinite(real_or_complex(exact[i])) & ~np.isfinite(real_or_complex(eager[i]))
                 off &= pair.off(allowed + 4 * distance(rough[i], exact[i])) & ~overflowed
         if off.any():

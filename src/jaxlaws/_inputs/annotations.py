@@ -5,11 +5,12 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 from hypothesis import strategies as st
 
 from .._call import Arguments
 from .._errors import UsageError, summary
-from .strategies import arrays, keys, pooled
+from .strategies import arrays, pooled
 
 _USUAL = ("float32", "int32", "complex64", "bool", "uint32")
 
@@ -51,5 +52,6 @@ def _strategy(annotation: Any) -> st.SearchStrategy[Any] | None:
         return None
     allowed = annotation.dtypes if isinstance(annotation.dtypes, tuple) else _USUAL
     if "prng_key" in allowed:
-        return keys()
+        words = arrays(f"{annotation.dim_str} 2", "uint32").map(jax.device_put)
+        return words.map(lambda bits: jax.random.wrap_key_data(bits, impl="threefry2x32"))
     return arrays(annotation.dim_str, next((name for name in _USUAL if name in allowed), allowed[0]))

@@ -96,10 +96,16 @@ def keys() -> st.SearchStrategy[jax.Array]:
 def like(example: Any, **options: Any) -> st.SearchStrategy[Any]:
     """Pytrees with the example's structure, shapes and dtypes. `options` are those of `arrays`.
 
-    Keys are drawn afresh, and leaves that are not arrays are kept.
+    In a tree that has floats, the options apply to those alone. Keys are drawn afresh,
+    and leaves that are not arrays are kept.
     """
     leaves, treedef = jax.tree.flatten(example)
-    return st.tuples(*(_like(leaf, options) for leaf in leaves)).map(lambda drawn: jax.tree.unflatten(treedef, drawn))
+    floats = [hasattr(leaf, "shape") and jnp.issubdtype(leaf.dtype, jnp.inexact) for leaf in leaves]
+    parts = [
+        _like(leaf, options if is_float or not any(floats) else {})
+        for leaf, is_float in zip(leaves, floats, strict=True)
+    ]
+    return st.tuples(*parts).map(lambda drawn: jax.tree.unflatten(treedef, drawn))
 
 
 def _like(leaf: Any, options: dict[str, Any]) -> st.SearchStrategy[Any]:

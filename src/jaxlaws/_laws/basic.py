@@ -8,11 +8,10 @@ from typing import Any
 import jax
 
 from .. import _words
-from .._call import is_array
+from .._call import boxed, is_array, is_same
 from .._case import Case
 from .._errors import with_user_frames
 from .._law import HELD, Equation, Observation, equal, failed, law
-from .._program import boxed
 from .._verdict import against_reference
 from .choosing import size_of
 
@@ -57,7 +56,7 @@ def _leak(case: Case) -> str:
 
 
 def _leaves_no_mark(case: Case) -> Iterator[Observation | Equation]:
-    first = case.result
+    first = case._result
     args, kwargs = case._fresh()
     held, structure = jax.tree.flatten((args, kwargs))
     _ = case.other._outcome[1] or case.other._program.eager(case.other._call.arrays)
@@ -71,6 +70,8 @@ def _leaves_no_mark(case: Case) -> Iterator[Observation | Equation]:
         for now, before in zip(after, case._call.leaves, strict=True):
             if is_array(before):
                 yield equal(now, before, "the input after the call", tolerance=0)
+            elif not is_same(now, before):
+                yield failed(f"the call changed its input, from {_words.value(before)} to {_words.value(now)}")
         yield equal(again, first, "a second call with the same input", tolerance=0)
 
 

@@ -12,7 +12,7 @@ from .tracing import batch_of
 @stated(select=covering("small", variants=3, each=3))
 def cache(case: Case) -> Iterator[Observation]:
     """New values of the same shape and dtype compile nothing."""
-    _, program = case.result, case._program
+    _, program = case._result, case._program
     first, *others = batch_of(case)
     if program.trace_error:  # it may compile for each value, and earlier laws have shown it these
         start_afresh()

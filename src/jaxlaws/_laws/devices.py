@@ -17,10 +17,11 @@ from .._setup import DEVICE_FLAG, DEVICES
 from .._verdict import judge
 from .basic import purity
 from .choosing import covering
-from .tracing import batch_of, jit, untraceable
+from .tracing import batch_of, jit, require_result, untraceable
 
 
 def _require(case: Case, devices: int) -> None:
+    require_result(case)
     if not case._call.arrays:
         raise Unjudged("no argument is an array")
     if jax.device_count() < devices:
@@ -34,9 +35,9 @@ def _require(case: Case, devices: int) -> None:
 def placement(case: Case) -> Iterator[Observation | Equation]:
     """When the inputs are committed to a device, the result is on that device."""
     _require(case, 2)
-    _, device = case.result, jax.devices()[-1]
+    device = jax.devices()[-1]
     result = case._program.apply(*(on_device(array, device) for array in case._call.arrays))
-    yield equal(result, case.result, f"on device {device.id}")
+    yield equal(result, case._result, f"on device {device.id}")
     for number, (path, leaf) in enumerate(jax.tree_util.tree_leaves_with_path(result)):
         is_placed = isinstance(leaf, jax.Array)
         if not is_array(leaf) or (is_placed and leaf.devices() == {device}):
@@ -47,7 +48,7 @@ def placement(case: Case) -> Iterator[Observation | Equation]:
 
 
 def _varies(case: Case, leaf: int) -> bool:
-    first, *others = (jax.tree.leaves(member.result)[leaf : leaf + 1] for member in batch_of(case))
+    first, *others = (jax.tree.leaves(member._result)[leaf : leaf + 1] for member in batch_of(case))
     return any(judge(case, equal(other, first, tolerance=0)).status is Status.FAILED for other in others)
 
 
@@ -55,7 +56,7 @@ def _varies(case: Case, leaf: int) -> bool:
 def sharding(case: Case) -> Iterator[Observation | Equation]:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)
-    _, square = case.result, _compat.mesh((2, 2), explicit=False)
+    square = _compat.mesh((2, 2), explicit=False)
     yield _sharded(case, square, "eagerly", lambda arrays: case._program.apply(*arrays))
     yield from untraceable(case)
     divides = any(any(_spec(array, square)) for array in case._call.arrays)  # if not, every mesh only replicates
@@ -94,8 +95,9 @@ def _sharded(case: Case, mesh: Mesh, how: str, run: Callable[[list[jax.Array]], 
     specs = [_spec(array, mesh) for array in case._call.arrays]
     where = f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}"
     arrays = list(map(on_device, case._call.arrays, (NamedSharding(mesh, PartitionSpec(*spec)) for spec in specs)))
-    try:
-        return equal(jax.tree.map(on_host, run(arrays)), case.result, where)
+    try:  # every device is waited for, so that no two collective programs are in flight
+        result = jax.block_until_ready(run(jax.block_until_ready(arrays)))
+        return equal(jax.tree.map(on_host, result), case._result, where)
     except Unjudged as refusal:
         return skipped(str(refusal))
     except Exception as error:
@@ -105,4 +107,6 @@ def _sharded(case: Case, mesh: Mesh, how: str, run: Callable[[list[jax.Array]], 
 def _spec(array: Any, mesh: Mesh) -> tuple[str | None, ...]:
     """Each axis of the mesh goes to the next axis of the array that it divides."""
     names = list(mesh.axis_names)
-    return tuple(names.pop(0) if names and side and side % mesh.shape[names[0]] == 0 else None for side in array.shape)
+    is_raw_key = array.dtype == "uint32" and array.shape[-1:] == (2,)  # whose two words must stay together
+    sides = (*array.shape[:-1], 0) if is_raw_key else array.shape
+    return tuple(names.pop(0) if names and side and side % mesh.shape[names[0]] == 0 else None for side in sides)

@@ -7,11 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._call import is_array, is_key
+from .._call import boxed, is_array, is_key
 from .._case import Case
 from .._compare import Misaligned, align
 from .._law import HELD, Observation, failed, holds, skip_line, stated, warned
-from .._program import boxed
 from .choosing import size_of
 from .tracing import jit
 
@@ -21,10 +20,12 @@ _KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating
 @stated(select=jit.select)
 def dtype(case: Case) -> Iterator[Observation]:
     """The result is neither wider nor narrower than the inputs, and has the same dtypes however it is computed."""
-    program, eager = case._program, _dtypes(case.result)
+    program, eager = case._program, _dtypes(case._result)
     expected = iter(_reference_dtypes(case) or ())
-    for path, got in eager.items():
-        yield _width(case, f"the result{path}", got, next(expected, None))
+    for (path, got), leaf in zip(eager.items(), jax.tree.leaves(case._result), strict=True):
+        wanted = next(expected, None)
+        if is_array(leaf):  # a Python number has no width
+            yield _width(case, f"the result{path}", got, wanted)
     if program.trace_error is None:
         abstract = program.kept("eval_shape", lambda: jax.eval_shape(program.jitted, *case._call.arrays))
         for way, result in ("from eval_shape", abstract), ("under jit", program.compiled(case._call.arrays)):
@@ -49,7 +50,7 @@ def _reference_dtypes(case: Case) -> list[np.dtype[Any]] | None:
     if not all(is_array(leaf) and not is_key(leaf) for leaf in jax.tree.leaves(case.expected)):
         return None
     try:
-        return [pair.expected.dtype for pair in align(case.result, boxed(case.expected))]
+        return [pair.expected.dtype for pair in align(case._result, boxed(case.expected))]
     except Misaligned:
         return None
 

@@ -34,9 +34,9 @@ def _through(case: Case, shapes: tuple[str, ...], how: str) -> Observation | Equ
     leaves = exported if isinstance(exported, Exception) else attempted(exported, *case._call.arrays)
     if isinstance(leaves, Exception):
         return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
-    structure: Any = jax.tree.structure(case.result)
+    structure: Any = jax.tree.structure(case._result)
     got = structure.unflatten(leaves) if len(leaves) == structure.num_leaves else leaves
-    return equal(got, case.result, f"exported with {how}")
+    return equal(got, case._result, f"exported with {how}")
 
 
 def _exported(case: Case, shapes: Sequence[str]) -> Callable[..., Any]:

@@ -10,14 +10,14 @@ import jax
 import numpy as np
 
 from .. import _compat
-from .._call import is_inexact, widened
+from .._call import boxed, is_inexact, widened
 from .._case import Case
 from .._compare import align, distance, narrowest
 from .._derivatives import MODES, Autodiff, Derivatives, flat, float_leaves, shaped
 from .._differences import AGREEMENT, Differences
 from .._errors import summary, with_user_frames
 from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
-from .._program import Program, boxed
+from .._program import Program
 from .._verdict import neighbours, nudges
 from .basic import purity
 from .choosing import covering, size_of
@@ -29,13 +29,13 @@ ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax
 
 
 def _has_gradient(case: Case) -> bool:
-    return bool(case._call.differentiable) and case._outcome[1] is None and bool(float_leaves(case.result))
+    return bool(case._call.differentiable) and case._outcome[1] is None and bool(float_leaves(case._result))
 
 
 @stated(select=covering("small", "empty", variants=3, where=_has_gradient), after=[purity, jit, vmap])
 def grad(case: Case) -> Iterator[Observation]:
     """Forward and reverse mode give the function's slope, in its own dtype too, and through vmap."""
-    _, program = case.result, case._program
+    _, program = case._result, case._program
     if not _has_gradient(case):
         yield skipped("no result is a float" if case._call.differentiable else "no argument is differentiable")
         return
@@ -44,7 +44,7 @@ def grad(case: Case) -> Iterator[Observation]:
         if _compat.is_missing_rule(error):
             yield skipped(f"{mode} mode is not offered: {summary(error)}")
         else:  # an empty input has no gradient to get wrong
-            verdict = warned if size_of(case) == "empty" else failed
+            verdict = warned if size_of(case) == "empty" and not program.trace_error else failed
             yield verdict(f"{mode} mode raised {with_user_frames(error, brief=True)}\n{skip_line('grad')}")
     if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
         return
@@ -55,7 +55,8 @@ def grad(case: Case) -> Iterator[Observation]:
         wide = native
     with np.errstate(all="ignore"):
         point = Point(case, native, wide)
-        stated_by = case._bench.reference and case._bench.reference.traceable
+        reference = case._bench.reference
+        stated_by = reference.call if reference and reference.is_jax else None
         seen = [*(_against_stated(point, stated_by) if stated_by else _against_differences(point))]
         seen += [*_finiteness(point), *_against_float64(point), *_through_vmap(point)]
     yield from seen
@@ -125,7 +126,7 @@ class Point:
 
         def answer(x: np.ndarray) -> np.ndarray:
             arrays = Autodiff(case, self.wide.apply, True).arrays_at(x)
-            pairs = [pair for pair in align(case.result, boxed(case._ask(arrays))) if is_inexact(pair.got)]
+            pairs = [pair for pair in align(case._result, boxed(case._ask(arrays))) if is_inexact(pair.got)]
             return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
 
         if case._bench.reference and not case._bench.observe:
@@ -316,7 +317,7 @@ def _is_smooth(point: Point, suspects: list[int]) -> bool:
         return False
     far = point.own.function(point.x + point.own.scale * point.direction / 2)
     if np.array_equal(far, point.own.centre) and all(
-        np.array_equal(flat(float_leaves(other.result)), point.rough.value) for other in batch_of(point.case)
+        np.array_equal(flat(float_leaves(other._result)), point.rough.value) for other in batch_of(point.case)
     ):
         return False
     if point.exact.reverse is None:

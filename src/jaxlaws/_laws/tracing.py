@@ -8,7 +8,7 @@ import numpy as np
 from .._call import is_inexact, on_host, stacked
 from .._case import Case
 from .._errors import with_user_frames
-from .._law import Equation, Observation, by_signature, equal, failed, skip_line, skipped, stated
+from .._law import Equation, Observation, Unjudged, by_signature, equal, failed, skip_line, skipped, stated
 from .basic import purity
 from .choosing import covering, size_of
 
@@ -16,9 +16,14 @@ Axes = tuple[int | None, ...]
 MOST_SIGNATURES = 16
 
 
+def require_result(case: Case) -> None:
+    if not jax.tree.leaves(case._result):
+        raise Unjudged("the function returns no array or number")
+
+
 def untraceable(case: Case) -> Iterator[Observation]:
     """The failure of a function that runs but cannot be traced."""
-    _ = case.result
+    require_result(case)
     if error := case._program.trace_error:
         yield failed(f"cannot be traced: {with_user_frames(error, brief=True)}\n{skip_line('jit')}")
 
@@ -33,7 +38,7 @@ def _most_signatures(cases: Sequence[Case]) -> list[Case]:
 def jit(case: Case) -> Iterator[Observation | Equation]:
     """The compiled function gives what the eager one does."""
     yield from untraceable(case)
-    yield equal(case._program.compiled(case._call.arrays), case.result, "under jit")
+    yield equal(case._program.compiled(case._call.arrays), case._result, "under jit")
 
 
 def batch_of(case: Case) -> list[Case]:
@@ -87,4 +92,4 @@ def _mapped(case: Case, others: Sequence[Case], axes: Axes) -> Iterator[Observat
                     f"with in_axes={axes} it raised {with_user_frames(error, brief=True)}\n{skip_line('vmap')}"
                 )
             return
-        yield equal(got, case.result, f"under vmap with in_axes={axes}, as row {row} of {len(rows) + 1}")
+        yield equal(got, case._result, f"under vmap with in_axes={axes}, as row {row} of {len(rows) + 1}")

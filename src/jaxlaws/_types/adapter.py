@@ -45,10 +45,8 @@ class ArrayType:
 
 
 def _is_refusal(entry: Any) -> bool:
-    match entry:
-        case (type() as kind) | (type() as kind, str()):
-            return issubclass(kind, Exception)
-    return False
+    kind, words = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, "")
+    return isinstance(kind, type) and issubclass(kind, Exception) and isinstance(words, str)
 
 
 def declares(refuses: Sequence[Any], error: Exception) -> bool:

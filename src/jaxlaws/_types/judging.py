@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from .._call import is_array, is_inexact
+from .._call import is_array, is_inexact, is_same
 from .._case import Case
 from .._compare import Misaligned, Pair, align, distance, narrowest, within
 from .._errors import attempted, summary, with_user_frames
@@ -96,7 +96,7 @@ def _wrong_metadata(got: Operand, expected: Any) -> str | None:
         return None
     if isinstance(expected, Exception):
         return f"got {got!r}, expected a refusal ({summary(expected)})"
-    return None if got.viewed[1] == expected else f"got {got!r}, expected the metadata {expected!r}"
+    return None if is_same(got.viewed[1], expected) else f"got {got!r}, expected the metadata {expected!r}"
 
 
 def _precision(hand: Sequence[Operand], spec: Any) -> Any:

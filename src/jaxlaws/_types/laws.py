@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
+from .._call import is_same
 from .._case import Case
 from .._compare import align, within_tolerance
 from .._errors import UsageError, attempted, unknown
@@ -123,8 +123,7 @@ def pytree(case: Case) -> Iterator[Observation]:
         return
     again = Operand(value, x.adapter)
     yield holds(structure == jax.tree.structure(value), f"the structure became {jax.tree.structure(value)}")
-    is_same = again.viewed[1] == x.viewed[1] and np.array_equal(again.viewed[0], x.viewed[0])
-    yield holds(is_same and again.aval == x.aval, f"got {again!r}")
+    yield holds(all(map(is_same, again.viewed, x.viewed)) and again.aval == x.aval, f"got {again!r}")
 
 
 def answers(case: Case) -> Iterator[Observation]:

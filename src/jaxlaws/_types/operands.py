@@ -58,6 +58,8 @@ class Operand(StandIn):
         """Its values in NumPy, and its metadata."""
         seen = self.adapter.view(self.value) if is_typed(self.value) else self.value
         values, metadata = seen if isinstance(seen, tuple) else (seen, None)
+        if np.asarray(values).dtype == object:
+            raise UsageError(f"view gave {seen!r:.80}. It should give an array, or a pair of an array and metadata.")
         return np.asarray(values), metadata
 
     @cached_property
@@ -107,11 +109,11 @@ def draws(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
 
     def forms(draw: st.DrawFn, array: np.ndarray) -> list[Operand]:
         made = adapter.values(array.copy())
-        if isinstance(made, st.SearchStrategy):
-            return [Operand(draw(made), adapter) for _ in range(DRAWN_FORMS)]
+        is_drawn = isinstance(made, st.SearchStrategy)
+        made = [draw(made) for _ in range(DRAWN_FORMS)] if is_drawn else made
         if not isinstance(made, list | tuple) or not all(hasattr(value, "aval") and is_typed(value) for value in made):
-            raise UsageError(f"values gave {made!r:.80}. It should give a list of Quax values, or a strategy of them.")
-        return [Operand(value, adapter, array, form) for form, value in enumerate(made)]
+            raise UsageError(f"values gave {made!r:.80}. It should give a list of Quax values, or a strategy of one.")
+        return [Operand(value, adapter, array, None if is_drawn else form) for form, value in enumerate(made)]
 
     return one()
 

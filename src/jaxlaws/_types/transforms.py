@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .._call import is_array, is_inexact
+from .._call import is_array, is_inexact, is_same
 from .._case import Case
 from .._compare import align, within_tolerance
 from .._errors import attempted, summary
@@ -120,7 +120,7 @@ def _metadata_of(adapter: ArrayType, direct: Any) -> list[Any]:
 
 
 def _difference(got: Operand, expected: Operand) -> str | None:
-    is_alike = got.aval == expected.aval and got.viewed[1] == expected.viewed[1]
+    is_alike = got.aval == expected.aval and is_same(got.viewed[1], expected.viewed[1])
     if is_alike and got.viewed[0].shape == expected.viewed[0].shape:
         return within_tolerance(align(got.viewed[0], expected.viewed[0]), 1e-5)
     return f"got {got!r}, expected {expected!r}"
