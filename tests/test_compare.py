@@ -34,6 +34,7 @@ def pair(got, expected, dtype="f4", wide=None):
         (pair([4, 3], [5, 5], "i4"), 1, [0, 1]),
         (pair([1, 1], [1.0, 1.5], "i4"), 0, [0, 1]),
         (pair([1], [INF], "i4"), 0, [1]),
+        (pair([INF], [100_000], "f2"), 0, [0]),
     ],
 )
 def test_which_entries_are_off(compared, allowed, off):
@@ -143,6 +144,13 @@ def test_what_aligns(got, expected, paths):
 def test_what_does_not(got, expected):
     with pytest.raises(Misaligned, match=r"^at \[0\]: got .* expected "):
         align([got], [expected])
+
+
+def test_an_object_that_hides_its_arrays_is_called_no_pytree():
+    with pytest.raises(Misaligned, match="A KeyError is no pytree"):
+        align(KeyError(), KeyError())
+    with pytest.raises(Misaligned, match=r">$"):
+        align(pair, distance)
 
 
 @given(jl.arrays("n", ["float32", "bfloat16", "complex64", "int32"], max_side=8, allow_nan=True, allow_infinity=True))

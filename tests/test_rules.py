@@ -102,6 +102,10 @@ class TestDifferences:
         found = near(function, x).slope(np.ones(1))
         assert abs(found.value - slope) <= found.doubt <= 1e-4 * (1 + slope)
 
+    def test_one_step_alone_says_nothing(self):
+        lonely = near(lambda x: np.where((x == 0) | (x > 5e-3), x, np.nan), 0)
+        assert lonely.slope(np.ones(1)).doubt == np.inf
+
     def test_a_kink_leaves_the_doubt_between_its_sides(self):
         found = near(lambda x: np.maximum(x, 3 * x), 0).slope(np.ones(1))
         assert (found.value, found.doubt) == pytest.approx((2, 2))
@@ -144,6 +148,8 @@ class TestDifferences:
             (lambda x: x @ x, [0, 0], True, False),
             (lambda x: 1e4 * np.sin(x), [1, np.nan], False, False),
             (lambda x: 1e4 * np.sin(x[0]), [1, np.nan], True, False),
+            (np.sum, [1e9, 1e9], True, False),
+            (np.zeros_like, [1], True, False),
             (np.linalg.norm, [0, 0], False, False),
             (np.median, [1, 1, 1], False, False),
             (lambda x: abs(x[0]) + x[1], [0, 1e6], False, False),
