@@ -38,7 +38,7 @@ def pair(got, expected, dtype="f4", wide=None):
     ],
 )
 def test_which_entries_are_off(compared, allowed, off):
-    assert compared.off(allowed).tolist() == list(map(bool, off))
+    assert Pair("", compared.got, compared.expected).off(allowed).tolist() == list(map(bool, off))
 
 
 def test_the_narrowest_float_sets_the_precision():

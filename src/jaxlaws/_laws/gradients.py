@@ -1,30 +1,25 @@
 """`grad`: JAX's derivatives against differences, against themselves in float64, and through vmap."""
 
-import contextlib
-import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import jax
 import numpy as np
 
 from .. import _compat
-from .._call import boxed, is_inexact, widened
 from .._case import Case
-from .._compare import align, distance, narrowest
-from .._derivatives import MODES, Autodiff, Derivatives, flat, float_leaves, shaped
-from .._differences import AGREEMENT, Differences
+from .._compare import narrowest
+from .._derivatives import MODES, Autodiff, flat, float_leaves
+from .._differences import AGREEMENT
 from .._errors import summary, with_user_frames
 from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
 from .._program import Program
-from .._verdict import neighbours, nudges
 from .basic import purity
 from .choosing import covering, size_of
+from .point import ROUNDINGS, Point, entry, keeping_symmetry, largest, name_of
 from .tracing import batch_of, jit, vmap
 
 ALONE = 3  # entries of the input that are also moved one at a time
-ROUNDINGS = 256  # a gradient is a longer computation than a value
 ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
 
 
@@ -62,124 +57,6 @@ def grad(case: Case) -> Iterator[Observation]:
     yield from seen
 
 
-@dataclass(frozen=True)
-class Point:
-    """One example, with a direction to move it in and weights to sum its result with."""
-
-    case: Case
-    native: Autodiff
-    wide: Autodiff
-
-    @cached_property
-    def x(self) -> np.ndarray:
-        return flat(self.native.inputs)
-
-    def random(self) -> np.random.Generator:
-        return np.random.default_rng(zlib.crc32(self.x.tobytes()))
-
-    def _eighths(self, mask: np.ndarray) -> np.ndarray:
-        """Exact in every dtype, and zero outside the mask."""
-        random = self.random()
-        sizes = random.integers(4, 9, (2, mask.size))[int(mask is not self.movable)]
-        return np.asarray(mask * sizes * random.choice([-1, 1], mask.size) / 8)
-
-    @cached_property
-    def movable(self) -> np.ndarray:
-        return np.isfinite(self.x)
-
-    @cached_property
-    def direction(self) -> np.ndarray:
-        return self._eighths(self.movable)
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        return self._eighths(np.isfinite(flat(self.native.outputs)))
-
-    def derivatives(self, by: Autodiff, x: np.ndarray | None = None) -> Derivatives:
-        return by.at(self.x if x is None else x, self.direction, self.weights)
-
-    @cached_property
-    def rough(self) -> Derivatives:
-        return self.derivatives(self.native)
-
-    @cached_property
-    def exact(self) -> Derivatives:
-        return self.derivatives(self.wide)
-
-    def _differences(self, function: Callable[[np.ndarray], np.ndarray], eps: float) -> Differences:
-        """Of the result's entries and, last, of their weighted sum, which is what reverse mode differentiates."""
-
-        def extended(x: np.ndarray) -> np.ndarray:
-            y = function(x)
-            return np.append(y, y[self.weights != 0] @ self.weights[self.weights != 0])
-
-        return Differences(extended, self.x, eps)
-
-    @cached_property
-    def own(self) -> Differences:
-        return self._differences(self.wide.value, self.wide.modes.eps)
-
-    @cached_property
-    def authority(self) -> Differences:
-        """The reference's differences where it computes what the function does, or else the function's own."""
-        case = self.case
-
-        def answer(x: np.ndarray) -> np.ndarray:
-            arrays = Autodiff(case, self.wide.apply, True).arrays_at(x)
-            pairs = [pair for pair in align(case._result, boxed(case._ask(arrays))) if is_inexact(pair.got)]
-            return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
-
-        if case._bench.reference and not case._bench.observe:
-            with contextlib.suppress(Exception):
-                theirs = self._differences(answer, narrowest([]).eps)
-                if np.allclose(theirs.centre, self.own.centre, 1e-3, 1e-9, equal_nan=True):
-                    return theirs
-        return self.own
-
-    def allowance(self, expected: np.ndarray, eps: float) -> np.ndarray:
-        """Rounding, relative to the largest derivative and to the slope that the result's size suggests."""
-        usual = _largest(self.exact.value) / max(_largest(self.x), 1)
-        tolerance = self.case._bench.tolerance if isinstance(self.case._bench.tolerance, int | float) else 0
-        multiple = min(ROUNDINGS * eps, 0.25)
-        return np.asarray((multiple + tolerance) * (np.abs(expected) + _largest(expected) + usual) + tolerance)
-
-    def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
-        """How far this derivative moves when the inputs move by one rounding of their own dtype."""
-        moved = [flat(arrays) for arrays in nudges(list(map(widened, self.native.inputs)), self.native.modes.eps)]
-        there = np.array([getattr(self.derivatives(by, x), mode) for x in moved])
-        return np.where(np.isfinite(there).all(axis=0), distance(there, centre).max(axis=0), np.inf)
-
-    @cached_property
-    def own_error(self) -> np.ndarray:
-        """How far the native gradient is from the float64 one, here and nearby."""
-        near = map(flat, neighbours(self.native.inputs, self.native.modes.eps))
-        pairs = np.array([[self.derivatives(by, x).reverse for by in (self.native, self.wide)] for x in near])
-        return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.case._program.traits.is_random))
-
-
-def _largest(values: np.ndarray) -> float:
-    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
-
-
-def _name(point: Point, arrays: list[np.ndarray], kind: str, place: int) -> str:
-    """Which entry a place in a flat vector is."""
-    for number, array in enumerate(arrays):
-        width = 1 + (array.dtype.kind == "c")
-        if place < array.size * width:
-            index = [int(i) for i in np.unravel_index(place // width, array.shape)]
-            part = ("the real part of ", "the imaginary part of ")[place % 2] if width == 2 else ""
-            number = point.case._call.differentiable[number] if kind == "input" else number
-            return f"{part}{kind}{f' {number}' * (len(arrays) > 1)}{index or ''}"
-        place -= array.size * width
-    return "a weighted sum of the result"
-
-
-def _entry(point: Point, mode: str, place: int) -> str:
-    if mode == "forward":
-        return f"the derivative of {_name(point, point.native.outputs, 'result', place)} along a random direction"
-    return f"the gradient by {_name(point, point.native.inputs, 'input', place)}"
-
-
 def _against_differences(point: Point) -> Iterator[Observation]:
     x, own = point.x, point.own
     if narrowest([]).eps < own.eps > 1e-4:
@@ -188,7 +65,7 @@ def _against_differences(point: Point) -> Iterator[Observation]:
     aimed = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
     for alone in [*(int(i) for i in aimed[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
         aim = own.scale * (point.direction if alone is None else np.arange(x.size) == alone)
-        direction = _keeping_symmetry(point, aim)
+        direction = keeping_symmetry(point, aim)
         alone = alone if np.array_equal(direction, aim) else None
         found = point.wide.at(x, direction, point.weights)
         forward = np.full(found.value.shape, np.nan) if found.forward is None else found.forward
@@ -211,28 +88,14 @@ def _against_differences(point: Point) -> Iterator[Observation]:
             by = (
                 "along a random direction"
                 if alone is None
-                else f"by {_name(point, point.native.inputs, 'input', alone)}"
+                else f"by {name_of(point, point.native.inputs, 'input', alone)}"
             )
             yield failed(
-                f"{MODES[place < forward.size]} mode, {_name(point, point.native.outputs, 'result', place)} {by}: "
+                f"{MODES[place < forward.size]} mode, {name_of(point, point.native.outputs, 'result', place)} {by}: "
                 f"got {claimed[place] / unit:.7g}, expected {slope.value[place] / unit:.7g} from differences "
                 f"(allowance {(allowed + AGREEMENT * np.abs(slope.value))[place] / unit:.2g})\n{ON_PURPOSE}"
             )
             return
-
-
-def _keeping_symmetry(point: Point, direction: np.ndarray) -> np.ndarray:
-    """A symmetric matrix moves to symmetric ones, since a function of those may read one triangle alone."""
-
-    def mirrored(array: np.ndarray) -> np.ndarray:
-        return np.conj(np.swapaxes(array, -1, -2))
-
-    def kept(array: np.ndarray, move: np.ndarray) -> np.ndarray:
-        is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2]
-        return (move + mirrored(move)) / 2 if is_square and np.allclose(array, mirrored(array), atol=0) else move
-
-    inputs = list(map(widened, point.native.inputs))
-    return flat(list(map(kept, inputs, shaped(direction, inputs))))
 
 
 def _against_stated(point: Point, traceable: Callable[..., object]) -> Iterator[Observation]:
@@ -269,14 +132,14 @@ def _compared(
 ) -> Observation:
     """Entries that are not finite are left to `_finiteness`."""
     if mode == "reverse":
-        got, expected = _keeping_symmetry(point, got), _keeping_symmetry(point, expected)
+        got, expected = keeping_symmetry(point, got), keeping_symmetry(point, expected)
     judged = np.isfinite(got) & np.isfinite(expected)
     off = judged & (np.abs(got - expected) > allowed)
     if not off.any():
         return HELD if judged.any() else skipped("")
     place = int(off.argmax())
     return verdict(
-        f"{how}, {_entry(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source} "
+        f"{how}, {entry(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source} "
         f"(allowance {allowed[place]:.2g})"
     )
 
@@ -295,7 +158,7 @@ def _finiteness(point: Point) -> Iterator[Observation]:
     if not lost.any():
         return
     place, suspects = int(lost.argmax()), [int(i) for i in np.flatnonzero(lost)[: 2 * ALONE] if mode == "reverse"]
-    found = f"{mode} mode, {_entry(point, mode, place)}: got {got[place]}"
+    found = f"{mode} mode, {entry(point, mode, place)}: got {got[place]}"
     if np.isfinite(exact[lost]).all():
         found += f", expected {exact[place]:.7g} as in float64"
         is_accurate = np.allclose(point.rough.value, point.exact.value, 1e-4, 0) and point.native.modes.eps < 1e-4
@@ -331,15 +194,15 @@ def _is_smooth(point: Point, suspects: list[int]) -> bool:
 def _against_float64(point: Point) -> Iterator[Observation]:
     if point.wide is point.native or point.case._program.traits.is_random:
         return
-    if not np.allclose(point.rough.value, point.exact.value, 0.25, _largest(point.exact.value) / 1000):
+    if not np.allclose(point.rough.value, point.exact.value, 0.25, largest(point.exact.value) / 1000):
         return  # the two took different branches, or the value is what is unstable
-    tiny = narrowest(array.dtype for array in point.native.inputs).tiny * ROUNDINGS * max(_largest(point.x), 1)
+    tiny = narrowest(array.dtype for array in point.native.inputs).tiny * ROUNDINGS * max(largest(point.x), 1)
     for mode in MODES:
         got, expected = getattr(point.rough, mode), getattr(point.exact, mode)
         if got is None or expected is None:
             continue
         # Forward mode sums over the input, so its terms are as large as the gradient's.
-        terms = 0 if point.exact.reverse is None else _largest(point.exact.reverse)
+        terms = 0 if point.exact.reverse is None else largest(point.exact.reverse)
         allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes.eps) + tiny
         if (np.abs(got - expected) > allowed).any():
             allowed = allowed + 16 * point.movement(point.wide, mode, expected)
