@@ -1,6 +1,21 @@
 import shutil
 
+import jax
 import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shared_compiles(tmp_path_factory):
+    """The tests, and the processes that they start, compile many of the same small programs."""
+    settings = {
+        "jax_compilation_cache_dir": str(tmp_path_factory.mktemp("compiled")),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in settings.items():
+            jax.config.update(name, value)
+            patch.setenv(name.upper(), str(value))
+        yield
 
 
 @pytest.fixture

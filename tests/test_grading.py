@@ -83,7 +83,8 @@ def graded(tmp_path_factory):
     out = tmp_path_factory.mktemp("out")
     outputs = [f"--json={out}/r.json", f"--csv={out}/r.csv", f"--feedback={out}/notes", f"--html={out}/r.html"]
     limits = ["--timeout=12", "--max-memory=1000", "--max-file-size=1"]
-    return jaxlaws("grade", ".", *QUICK, *outputs, *limits, cwd=folder), folder, out
+    run = jaxlaws("grade", ".", *QUICK, *outputs, *limits, cwd=folder, JAX_COMPILATION_CACHE_DIR="")  # its own cache
+    return run, folder, out
 
 
 def messages(subject):
