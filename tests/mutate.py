@@ -8,9 +8,7 @@ import argparse
 import ast
 import copy
 import gc
-import os
 import sys
-import tempfile
 import time
 import tomllib
 import types
@@ -89,7 +87,8 @@ def is_type(node):
 
 
 def passes(item):
-    return not any(report.failed for report in runtestprotocol(item, log=False))
+    """With the session as the next item, its fixtures stay up."""
+    return not any(report.failed for report in runtestprotocol(item, log=False, nextitem=item.session))
 
 
 def lines_reached(item):
@@ -145,7 +144,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     first, step = map(int, options.share.split("/"))
     chosen = [each for each in mutants() if any(word in each.name for word in options.words or [""])][first - 1 :: step]
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", scratch)
-        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-        sys.exit(pytest.main([*options.tests, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen)]))
+    sys.exit(pytest.main([*options.tests, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen)]))
