@@ -91,6 +91,11 @@ def passes(item):
     return not any(report.failed for report in runtestprotocol(item, log=False, nextitem=item.session))
 
 
+def first_to_fail(items, seconds):
+    deadline = time.perf_counter() + seconds
+    return next((item for item in items if time.perf_counter() < deadline and not passes(item)), None)
+
+
 def lines_reached(item):
     lines = set()
 
@@ -110,6 +115,7 @@ def lines_reached(item):
 @dataclass(eq=False)
 class Plugin:
     chosen: list[Mutant]
+    seconds: float
 
     def pytest_runtestloop(self, session):
         reasons = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
@@ -123,8 +129,9 @@ class Plugin:
             )
             reaching = [item for _, lines, item in tests if line in lines]
             reaching.sort(key=lambda item: item is not killer.get(function))  # what killed a neighbour goes first
+            print("trying", mutant.name, file=sys.stderr, flush=True)
             original, function.__code__ = function.__code__, code
-            found = next((item for item in reaching if not passes(item)), None)
+            found = first_to_fail(reaching, self.seconds)
             function.__code__ = original
             if found:
                 killer[function] = found
@@ -141,7 +148,8 @@ if __name__ == "__main__":
     parser.add_argument("words", nargs="*")
     parser.add_argument("--tests", nargs="+", default=TESTS, help="the tests to run, if not all that may notice")
     parser.add_argument("--share", default="1/1", help="every Nth mutant, from the Kth on")
+    parser.add_argument("--seconds", type=float, default=20, help="a mutant that lasts this long has survived")
     options = parser.parse_args()
     first, step = map(int, options.share.split("/"))
     chosen = [each for each in mutants() if any(word in each.name for word in options.words or [""])][first - 1 :: step]
-    sys.exit(pytest.main([*options.tests, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen)]))
+    sys.exit(pytest.main([*options.tests, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen, options.seconds)]))
