@@ -23,7 +23,9 @@ ENGINE = ROOT / "src/jaxlaws"
 TARGETS = {
     str(path) for name in ("_compare", "_verdict", "_differences", "_laws/[!_]*") for path in ENGINE.glob(f"{name}.py")
 }
-TESTS = [f"tests/test_{name}.py" for name in ("compare", "verdicts", "function_laws", "gradients", "rules")]
+TESTS = [
+    f"tests/test_{name}.py" for name in ("compare", "verdicts", "function_laws", "gradients", "rules", "law_parts")
+]
 SWAPS = {
     **{ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq},
     **{ast.And: ast.Or, ast.Or: ast.And, ast.BitAnd: ast.BitOr, ast.BitOr: ast.BitAnd},

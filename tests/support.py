@@ -7,6 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import numpy as np
+
 import jaxlaws as jl
 
 ROOT = Path(__file__).parent.parent
@@ -58,3 +60,8 @@ def result(report, law):
 def only(law, f, *strategies, **options):
     """The result of one law, run alone."""
     return result(jl.check(f, *strategies, laws=[law], **options), law)
+
+
+def at(law, f, *values, dtype="float32", **options):
+    """The result of one law on one input."""
+    return only(law, f, pinned=[jl.arguments(*(np.array(each, dtype) for each in values))], **options)

@@ -9,13 +9,9 @@ import jaxlaws as jl
 from jaxlaws._differences import Differences
 from jaxlaws._laws.choosing import covering, size_of
 from tests.specimens.functions import is_traced, with_slope
-from tests.support import VECTORS, only
+from tests.support import VECTORS, at
 
 EPS = 2.0**-23
-
-
-def at(law, f, *values, dtype="float32", **options):
-    return only(law, f, pinned=[jl.arguments(*(np.array(each, dtype) for each in values))], **options)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from .. import _compat, _words
 from .._call import is_array, on_device, on_host
 from .._case import Case
 from .._errors import attempted, summary, with_user_frames
-from .._law import HELD, Equation, Observation, Unjudged, equal, failed, skipped, stated, warned
+from .._law import Equation, Observation, Unjudged, equal, failed, skipped, stated, warned
 from .._report import Status
 from .._setup import DEVICE_FLAG, DEVICES
 from .._verdict import judge
@@ -41,8 +41,8 @@ def placement(case: Case) -> Iterator[Observation | Equation]:
     for number, (path, leaf) in enumerate(jax.tree_util.tree_leaves_with_path(result)):
         is_placed = isinstance(leaf, jax.Array)
         if not is_array(leaf) or (is_placed and leaf.devices() == {device}):
-            yield HELD
-        elif (is_placed and leaf.committed) or _varies(case, number):  # a constant follows whatever it meets
+            continue
+        if (is_placed and leaf.committed) or _varies(case, number):  # a constant follows whatever it meets
             where = _words.placement(leaf) if is_placed else "a NumPy array"
             yield failed(f"the inputs are on device {device.id}, but the result{jax.tree_util.keystr(path)} is {where}")
 

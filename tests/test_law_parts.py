@@ -1,0 +1,132 @@
+"""Each part of a law counts on its own: here the law's other parts have nothing to object to."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxlaws as jl
+from jaxlaws import _compat
+from jaxlaws._laws.choosing import covering
+from jaxlaws._laws.devices import _spec
+from tests.specimens.functions import double, is_traced, mistakes_a_symbol, reads_a_value, with_slope
+from tests.support import FILLED, at, only
+
+
+def ones(*shapes, dtype="float32"):
+    return [jl.arguments(np.ones(shape, dtype)) for shape in shapes]
+
+
+def test_a_tracer_may_leak_from_an_inner_transformation():
+    kept = []
+    leaks = jax.vmap(lambda entry: kept.append(entry) or entry)
+    assert "a tracer outlives the call" in at("purity", leaks, [1, 2]).message
+
+
+def test_an_answer_may_not_depend_on_the_call_before():
+    seen = set()
+
+    def counts_distinct_inputs(x):
+        seen.update([] if is_traced(x) else [x.tobytes()])
+        return x + len(seen)
+
+    two = [jl.arguments(np.array([value], "float32")) for value in (1, 2)]
+    assert "a second call with the same input" in only("purity", counts_distinct_inputs, pinned=two).message
+
+
+def test_a_static_argument_may_be_read_but_not_changed():
+    def renames(x, options):
+        options["mode"] = "b"
+        return x
+
+    pinned = [jl.arguments(np.ones(2, "float32"), {"mode": "a"})]
+    assert only("purity", lambda x, options: x, pinned=pinned).status == "passed"
+    assert "changed its input, from 'a' to 'b'" in only("purity", renames, pinned=pinned).message
+
+
+def test_no_compile_is_spent_on_a_variant_that_was_shown():
+    seen = []
+    noting = jl.law(lambda case: seen.append(case) or [jl.holds(True, "")])
+    jl.check(double, FILLED, laws=[noting])
+    assert len({case.args[0].shape for case in seen}) > 3
+    assert len({case.args[0].shape for case in covering("small", variants=3)(seen)}) == 1
+
+
+def test_placement_compares_values_too():
+    assert "on device 3: got" in at("placement", lambda x: x + x.device.id, [1]).message
+
+
+@pytest.mark.parametrize("law", ["sharding", "export"])
+def test_an_untraceable_function_is_told_so(law):
+    assert at(law, reads_a_value, [1, 2, 3, 4]).message.startswith("cannot be traced")
+
+
+@pytest.mark.parametrize(
+    ("is_random", "is_partitionable", "status"),
+    [(True, False, "warned"), (True, True, "failed"), (False, False, "failed")],
+)
+def test_only_random_numbers_from_old_keys_may_depend_on_sharding(is_random, is_partitionable, status):
+    def f(x):
+        noise = jax.random.uniform(jax.random.key(0), x.shape) if is_random else 0
+        return x + noise + bool(jax.typeof(x).sharding.mesh.axis_names and is_traced(x))
+
+    with jax.threefry_partitionable(is_partitionable):
+        assert at("sharding", f, [1, 2, 3, 4]).status == status
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "spec"),
+    [
+        ((2, 2), "float32", (0, 1)),
+        ((3, 0, 4, 2, 2), "float32", (None, None, 0, 1, None)),
+        ((2, 4), "uint32", (0, 1)),
+        ((2, 2), "uint32", (0, None)),
+    ],
+)
+def test_axes_that_divide_are_sharded_but_not_the_words_of_a_raw_key(shape, dtype, spec):
+    mesh = _compat.mesh((2, 2), explicit=False)
+    assert _spec(np.zeros(shape, dtype), mesh) == tuple(
+        axis if axis is None else mesh.axis_names[axis] for axis in spec
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "reference", "status"),
+    [([1], np.sum, "warned"), ([], np.sum, "passed"), ([1], lambda x: int(x.sum()), "passed")],
+)
+def test_neither_an_empty_input_nor_a_python_number_tells_the_kind(x, reference, status):
+    assert at("dtype", lambda x: x.sum() * 1.0, x, dtype="int32", reference=reference).status == status
+
+
+def test_a_cast_is_not_blamed_for_another_promotion():
+    found = at("dtype", lambda x: x.astype("float32") * jnp.arange(1), [1], dtype="float16")
+    assert (found.status, "by a cast" in found.message) == ("warned", True)
+
+
+def test_export_gives_symbols_to_the_axes_that_vary_within_one_dtype():
+    assert "the symbolic shapes (d0 + 1, 3)" in only("export", mistakes_a_symbol, pinned=ones((2, 3), (5, 3))).message
+    apart = [*ones(2), *ones(3, dtype="int32")]
+    assert only("export", mistakes_a_symbol, pinned=apart).status == "passed"
+
+
+@pytest.mark.parametrize(("shapes", "exports"), [([4], 1), ([0], 1), ([0, 4], 2), ([1, 4], 3)])
+def test_a_pinned_example_is_exported_once_in_each_way(monkeypatch, shapes, exports):
+    made, export = [], jax.export.export
+    monkeypatch.setattr(jax.export, "export", lambda f: made.append(f) or export(f))
+    found = only("export", double, pinned=ones(*shapes))
+    assert (found.status, found.message, len(made)) == ("passed", "", exports)
+
+
+def test_there_is_no_gradient_of_an_empty_result():
+    assert at("grad", lambda x: x[:0], [1, 2]).status == "skipped"
+
+
+def test_a_gradient_that_cannot_be_had_in_float64_says_so():
+    found = at("grad", lambda x: jax.lax.mul(x, np.ones(1, "float32")), [1])
+    assert (found.status, "does not run in float64" in found.message) == ("passed", True)
+
+
+def test_a_zero_is_likelier_than_other_entries_to_be_moved_alone():
+    wrong_at_zero = with_slope(jnp.sin, lambda x, t: jnp.where(x == 0, 2, jnp.cos(x)) * t)
+    messages = [at("grad", wrong_at_zero, [0, *[others] * 39]).message for others in range(1, 13)]
+    assert sum("by input[0]" in message for message in messages) >= 5  # by chance, it would be 1
