@@ -115,7 +115,7 @@ test_spence = conforms(
     jsp.spence,
     floats("", 1, 10),
     reference=sp.spence,
-    known=known("grad", reason="the gradient is 0 at 1 and NaN at 2", when=lambda x: x in (1, 2)),
+    known=known("grad", reason="the gradient is 0 at 1, and NaN from there to 2", when=lambda x: 1 <= x <= 2),
 )
 test_laplace_cdf = conforms(
     jstats.laplace.cdf,
