@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as hnp
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray
 
 import jaxlaws as jl
-from tests.specimens.functions import double, raises_on_empty
+from tests.specimens.functions import double, is_traced, raises_on_empty
 from tests.support import FILLED, VECTORS, findings, only, pytest_run, python, result, statuses, write
 
 
@@ -230,3 +230,19 @@ def test_a_mistake_in_a_callback_or_a_law_is_an_error_of_that_law():
     assert statuses(report) == {"runs": "error", "forgets_to_yield": "error"}
     assert "IndexError" in report.results[0].message
     assert "yield jl.equal" in report.results[1].message
+
+
+@pytest.mark.parametrize("nothing", [(), {}, (None, None), {"a": []}])
+def test_a_container_that_holds_nothing_is_not_compared(nothing):
+    def off_when_traced(x):
+        return x + is_traced(x)
+
+    hidden = jl.check(off_when_traced, FILLED, reference=double, observe=lambda y: nothing, laws=["reference", "jit"])
+    assert (statuses(hidden), hidden.ok) == ({"reference": "skipped", "jit": "skipped"}, False)
+    assert "observe=" in hidden.results[0].message
+    assert only("reference", lambda x: nothing, FILLED, reference=lambda x: nothing).status == "skipped"
+    assert only("reference", lambda x: nothing, FILLED, reference=double).status == "failed"
+
+
+def test_a_result_without_arrays_is_still_compared():
+    assert only("reference", lambda x: ["one"], FILLED, reference=lambda x: ["one"]).status == "passed"

@@ -24,12 +24,13 @@ FLOAT64 = narrowest([])
 
 def against_reference(case: Case) -> Observation:
     """The eager result against the reference's answer."""
+    got = _observed(case, case._result)
     try:
-        pairs = align(_observed(case, case._result), _observed(case, boxed(case.expected)))
+        pairs = align(got, _observed(case, boxed(case.expected)))
     except Misaligned as difference:
         return failed(str(difference))
-    if case._result is None:
-        return skipped("neither side returns anything")
+    if blank := _nothing_in(case, got):
+        return blank
     tolerance = case._bench.tolerance
     if callable(tolerance):
         args, kwargs = case._call.filled([widened(array) for array in case._call.arrays])
@@ -57,8 +58,16 @@ def judge(case: Case, equation: Equation) -> Observation:
         return HELD
     if case._outcome[1] is not None or not _aligns(case._result, equation.expected):
         return failed(prefix + difference)
-    pairs = align(_observed(case, equation.got), _observed(case, equation.expected))
-    return _verdict(_beyond_eager_error(case, pairs, precision), prefix)
+    got = _observed(case, equation.got)
+    pairs = align(got, _observed(case, equation.expected))
+    return _nothing_in(case, got) or _verdict(_beyond_eager_error(case, pairs, precision), prefix)
+
+
+def _nothing_in(case: Case, got: Any) -> Observation | None:
+    """The skip for two sides that align because they are None, or containers without a value."""
+    if jax.tree.leaves(unboxed(got)):
+        return None
+    return skipped("observe= leaves nothing to compare" if case._bench.observe else "neither side returns anything")
 
 
 def _verdict(difference: str | None, prefix: str = "") -> Observation:
