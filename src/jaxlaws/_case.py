@@ -46,6 +46,11 @@ class Bench:
     cases: list["Case"] = field(default_factory=list)
     kept: Memo = field(default_factory=Memo)
 
+    @property
+    def fixed_tolerance(self) -> float:
+        """The user's tolerance if it is a number. One that is a function speaks of the reference alone."""
+        return self.tolerance if isinstance(self.tolerance, int | float) else 0
+
 
 @dataclass(eq=False)
 class Case:

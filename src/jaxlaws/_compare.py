@@ -117,6 +117,12 @@ def real_or_complex(array: np.ndarray) -> np.ndarray:
     return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
 
 
+def largest(values: np.ndarray) -> float:
+    """The greatest finite magnitude, or 0."""
+    sizes = np.abs(values)
+    return float(sizes.max(initial=0, where=np.isfinite(sizes)))
+
+
 def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """|one - other|, or zero where that is not finite."""
     with np.errstate(all="ignore"):

@@ -31,6 +31,7 @@ class Equation:
 
 
 HELD = Observation(Status.PASSED)
+SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.REFUSED, Status.SKIPPED)
 Findings = Iterable[Observation | Equation]
 Statement = Callable[["Case"], Findings]
 Selection = Callable[[Sequence["Case"]], Sequence["Case"]]
@@ -85,6 +86,10 @@ def failed(message: str) -> Observation:
 
 def warned(message: str) -> Observation:
     return Observation(Status.WARNED, message)
+
+
+def worst_of(observations: Iterable[Observation]) -> Observation:
+    return min(observations, key=lambda o: SEVERITY.index(o.status), default=skipped(""))
 
 
 @overload

@@ -18,7 +18,7 @@ from ._errors import UsageError, attempted, summary, with_user_frames
 from ._inputs.pool import Edits, Plan, Tape
 from ._inputs.search import Example, Search
 from ._inputs.shrink import shrink_arrays
-from ._law import HELD, Equation, Law, Observation, Unjudged, failed, skipped
+from ._law import HELD, SEVERITY, Equation, Law, Observation, Unjudged, failed, skipped, worst_of
 from ._program import Memo
 from ._report import BLOCKED, Report, Result, Status
 from ._reproducer import command_line, script
@@ -28,7 +28,6 @@ from ._verdict import judge
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
 SHRINK_SECONDS, SHRINK_COMPILES = 10, 80
 MOST_NOTES = 4
-_SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.REFUSED, Status.SKIPPED)
 
 
 @dataclass(frozen=True)
@@ -151,8 +150,8 @@ class Run:
             if any(self._known(need, case) for need in law.needs):
                 continue
             seen = self._observe(law, case)
-            tally.notes |= dict.fromkeys(o.message for o in seen if o.message and o.status in _SEVERITY[3:])
-            finding = Finding.of(case, worst := _worst(seen))
+            tally.notes |= dict.fromkeys(o.message for o in seen if o.message and o.status in SEVERITY[3:])
+            finding = Finding.of(case, worst := worst_of(seen))
             if worst.status is Status.FAILED and (cause := self._cause(law, case)):
                 tally.notes[f"cannot be judged where `{cause}` does not hold"] = None
                 if cause not in self.contract.skip and self.result(cause).status is Status.FAILED:
@@ -174,7 +173,9 @@ class Run:
         for earlier in law.after:
             name = earlier.name
             is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
-            if (is_reported or name in self.contract.skip) and _worst(self._observe(earlier, case)).status == "failed":
+            if (is_reported or name in self.contract.skip) and worst_of(
+                self._observe(earlier, case)
+            ).status == "failed":
                 return name
         return None
 
@@ -253,7 +254,7 @@ class Run:
         if self.subject.origin is None or law.name != "reference" or not self.contract.is_graded:
             return ""
         fresh = Case(replace(self.bench, subject=self.subject.afresh(), kept=Memo()), finding.case._call)
-        is_right = _worst(self._observe(law, fresh)) == HELD
+        is_right = worst_of(self._observe(law, fresh)) == HELD
         return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
 
     def _shrunk(self, law: Law, finding: Finding) -> Finding:
@@ -271,7 +272,7 @@ class Run:
                     return False
             except BrokenReference:
                 return False
-            worst = _worst(self._observe(law, case))
+            worst = worst_of(self._observe(law, case))
             simpler = Finding.of(case, worst)
             if worst.status is not finding.observation.status or self._cause(law, case):
                 return False
@@ -299,10 +300,6 @@ class Run:
 
 def _mishap(error: Exception) -> str:
     return f"The law could not be carried out: {with_user_frames(error)}"
-
-
-def _worst(observations: Iterable[Observation]) -> Observation:
-    return min(observations, key=lambda o: _SEVERITY.index(o.status), default=skipped(""))
 
 
 def _seed(given: int | None) -> int:

@@ -14,9 +14,20 @@ import numpy as np
 
 from ._call import boxed, is_inexact, is_key, on_host, unboxed, widened
 from ._case import Case
-from ._compare import Misaligned, Pair, Precision, align, distance, narrowest, real_or_complex, within, within_tolerance
+from ._compare import (
+    Misaligned,
+    Pair,
+    Precision,
+    align,
+    distance,
+    largest,
+    narrowest,
+    real_or_complex,
+    within,
+    within_tolerance,
+)
 from ._errors import UsageError
-from ._law import HELD, Equation, Observation, failed, skipped, warned
+from ._law import HELD, Equation, Observation, failed, skipped, warned, worst_of
 
 RANDOM_NUDGES = 8
 FLOAT64 = narrowest([])
@@ -40,7 +51,7 @@ def against_reference(case: Case) -> Observation:
     precision = _precision(case, pairs)
     if not any(pair.off(pair.rounding(precision)).any() for pair in pairs):
         return HELD
-    return _worst(_explain_reference(case, pairs, precision))
+    return worst_of([*_explain_reference(case, pairs, precision), HELD])
 
 
 def judge(case: Case, equation: Equation) -> Observation:
@@ -72,10 +83,6 @@ def _nothing_in(case: Case, got: Any) -> Observation | None:
 
 def _verdict(difference: str | None, prefix: str = "") -> Observation:
     return HELD if difference is None else failed(prefix + difference)
-
-
-def _worst(observations: Iterator[Observation]) -> Observation:
-    return min(observations, key=lambda o: ["failed", "warned", "passed"].index(o.status), default=HELD)
 
 
 def _aligns(one: Any, other: Any) -> bool:
@@ -165,8 +172,7 @@ def _allowance(case: Case, pair: Pair, precision: Precision, sensitivity: Sensit
 
 
 def _largest_input(case: Case) -> float:
-    sizes = [np.abs(widened(array)) for array in case._call.arrays if is_inexact(array)]
-    return max((float(size.max(initial=1, where=np.isfinite(size))) for size in sizes), default=1)
+    return max([1, *(largest(widened(array)) for array in case._call.arrays if is_inexact(array))])
 
 
 def _nudged_answers(case: Case, pairs: Sequence[Pair], precision: Precision) -> Iterator[Callable[[], Any]]:
@@ -215,7 +221,7 @@ def _beyond_eager_error(case: Case, pairs: Sequence[Pair], precision: Precision)
     program, arrays = case._program, case._call.arrays
     eager = _leaves_of(case, lambda: case._result) or []
     nudged = nudges(arrays, precision.eps) if program.traits.rounds else iter(())
-    tolerance = case._bench.tolerance if isinstance(case._bench.tolerance, int | float) else 0
+    tolerance = case._bench.fixed_tolerance
     for i, sensitivity in enumerate(_sensitivities(case, (partial(program.eager, near) for near in nudged), eager)):
         pair = pairs[i]
         allowed = _allowance(case, pair, precision, sensitivity) + tolerance * (1 + pair.size)

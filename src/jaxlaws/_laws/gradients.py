@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _compat
 from .._case import Case
-from .._compare import narrowest
+from .._compare import largest, narrowest
 from .._derivatives import MODES, Autodiff, flat, float_leaves
 from .._differences import AGREEMENT
 from .._errors import summary, with_user_frames
@@ -16,7 +16,7 @@ from .._law import HELD, Observation, failed, skip_line, skipped, stated, warned
 from .._program import Program
 from .basic import purity
 from .choosing import covering, size_of
-from .point import ROUNDINGS, Point, entry, keeping_symmetry, largest, name_of
+from .point import ROUNDINGS, Point, entry, keeping_symmetry, name_of
 from .tracing import batch_of, jit, vmap
 
 ALONE = 3  # entries of the input that are also moved one at a time

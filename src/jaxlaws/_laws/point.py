@@ -10,7 +10,7 @@ import numpy as np
 
 from .._call import boxed, is_inexact, widened
 from .._case import Case
-from .._compare import align, distance, narrowest
+from .._compare import align, distance, largest, narrowest
 from .._derivatives import Autodiff, Derivatives, flat, shaped
 from .._differences import Differences
 from .._verdict import neighbours, nudges
@@ -95,7 +95,7 @@ class Point:
     def allowance(self, expected: np.ndarray, eps: float) -> np.ndarray:
         """Rounding, relative to the largest derivative and to the slope that the result's size suggests."""
         usual = largest(self.exact.value) / max(largest(self.x), 1)
-        tolerance = self.case._bench.tolerance if isinstance(self.case._bench.tolerance, int | float) else 0
+        tolerance = self.case._bench.fixed_tolerance
         multiple = min(ROUNDINGS * eps, 0.25)
         return np.asarray((multiple + tolerance) * (np.abs(expected) + largest(expected) + usual) + tolerance)
 
@@ -111,10 +111,6 @@ class Point:
         near = map(flat, neighbours(self.native.inputs, self.native.modes.eps))
         pairs = np.array([[self.derivatives(by, x).reverse for by in (self.native, self.wide)] for x in near])
         return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.case._program.traits.is_random))
-
-
-def largest(values: np.ndarray) -> float:
-    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
 def name_of(point: Point, arrays: list[np.ndarray], kind: str, place: int) -> str:
