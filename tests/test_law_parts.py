@@ -23,6 +23,24 @@ def test_a_tracer_may_leak_from_an_inner_transformation():
     assert "a tracer outlives the call" in at("purity", leaks, [1, 2]).message
 
 
+@pytest.mark.parametrize(
+    ("source", "holder"),
+    [
+        ("STORE = []\ndef f(x): STORE.append(x); return x", " under the name STORE"),
+        ("def f(x): global LAST; LAST = 2 * x; return x", " under the name LAST"),
+        ("def f(x): f.last = x; return x", " under the name last"),
+        ("f = (lambda kept: lambda x: kept.append(x) or x)([])", " under the name kept"),
+        ("def f(x, seen=[]): seen.append(x); return x", ""),
+        ("A = B = []\ndef f(x): A.append(x); return x", ""),
+    ],
+)
+def test_a_leak_is_named_by_what_holds_it_and_not_by_what_holds_the_function(source, holder, monkeypatch):
+    namespace = {}
+    exec(source, namespace)
+    monkeypatch.setattr(np, "bystander", namespace["f"], raising=False)
+    assert f"outlives the call{holder};" in at("purity", namespace["f"], [1, 2]).message
+
+
 def test_an_answer_may_not_depend_on_the_call_before():
     seen = set()
 

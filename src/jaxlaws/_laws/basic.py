@@ -50,8 +50,17 @@ def _leak(case: Case) -> str:
             jax.eval_shape(traced, *case._call.arrays)
     except Exception as error:
         if returned or "Leaked" in str(error):  # JAX can stumble while it names the holder
-            holder = "".join(f" in {name}" for name in re.findall(r"referred to by ([\w.]+)$", str(error), re.M)[:1])
-            return f"a tracer outlives the call{holder}; return values rather than store them"
+            return f"a tracer outlives the call{_holder(str(error))}; return values rather than store them"
+    return ""
+
+
+def _holder(error: str) -> str:
+    """The name nearest to the tracer. JAX follows one referrer, of any, so its chain strays from there on."""
+    for link in re.findall(r"> is referred to by (.+)", error):
+        if name := re.search(r"(?:\.|\['|closed-over variable )(\w+)(?:'])?$", link):
+            return f" under the name {name[1]}"
+        if re.match(r"<function |.* (in vars|at keys) ", link):
+            break
     return ""
 
 
