@@ -1,31 +1,45 @@
 """Mutation testing of the comparator and the laws: `python -m tests.mutate [--share K/N] [WORDS...]`.
 
-A mutant replaces one function's code inside a running pytest, so JAX is imported once and its caches stay warm.
+A mutant replaces one function's code inside a running pytest, so JAX is imported once for each file of source.
 Only the tests that reach the changed line run, the quickest first. WORDS keeps the mutants whose name has one of them.
 """
 
 import argparse
 import ast
+import collections
 import copy
 import gc
+import itertools
+import multiprocessing
 import sys
 import time
 import tomllib
 import types
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
-ENGINE = ROOT / "src/jaxlaws"
-TARGETS = {
-    str(path) for name in ("_compare", "_verdict", "_differences", "_laws/[!_]*") for path in ENGINE.glob(f"{name}.py")
+REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
+VALUES = "compare verdicts rules law_parts"
+GRADIENTS = "gradients gradient_parts"
+EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_with_named_static test_polymorphic_sum"
+# By file of source, the tests that should notice. A mutant does not reach a process that a test starts.
+TESTS = {
+    "src/jaxlaws/_compare.py": f"{VALUES} function_laws",
+    "src/jaxlaws/_verdict.py": f"{VALUES} function_laws",
+    "src/jaxlaws/_differences.py": f"{GRADIENTS} rules",
+    **{f"src/jaxlaws/_laws/{name}.py": GRADIENTS for name in ("gradients", "point")},
+    **{
+        f"src/jaxlaws/_laws/{name}.py": "function_laws law_parts rules"
+        for name in ("basic", "caching", "choosing", "devices", "dtypes", "exporting", "tracing")
+    },
+    **{f"src/jaxlaws/_types/{name}.py": "array_types array_type_parts" for name in ("judging", "laws", "transforms")},
+    **{f"properties/{name}.py": "exercise_laws" for name in EXERCISES.split()},
+    "properties/quax_bridge/test_bridge.py": "bridge_parts",
 }
-TESTS = [
-    f"tests/test_{name}.py" for name in ("compare", "verdicts", "function_laws", "gradients", "rules", "law_parts")
-]
 SWAPS = {
     **{ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq},
     **{ast.And: ast.Or, ast.Or: ast.And, ast.BitAnd: ast.BitOr, ast.BitOr: ast.BitAnd},
@@ -55,25 +69,39 @@ class Mutant:
     tree: ast.Module
     function: ast.FunctionDef
     node: ast.AST
+    repeat: int = 1
 
     @property
     def name(self):
-        return f"{Path(self.path).stem}.{self.function.name}: {ast.unparse(changed(self.node))[:90]}" + (
-            f" for {ast.unparse(self.node)[:40]}" if isinstance(self.node, ast.Expr) else ""
-        )
+        is_yield = isinstance(self.node, ast.Expr)
+        change = f"no {ast.unparse(self.node)}" if is_yield else ast.unparse(changed(self.node))
+        return f"{Path(self.path).stem}.{self.function.name}: {change[:90]}{f' #{self.repeat}' * (self.repeat > 1)}"
 
-    def code(self):
-        memo = {}
-        memo[id(self.node)] = copy.deepcopy(changed(self.node))
-        waiting = [compile(ast.fix_missing_locations(copy.deepcopy(self.tree, memo)), self.path, "exec")]
+    def codes(self):
+        """By name, the changed function's code and that of the functions defined in it."""
+        memo = {id(self.node): copy.deepcopy(changed(self.node))}
+        module = compile(ast.fix_missing_locations(copy.deepcopy(self.tree, memo)), self.path, "exec")
         first = min(node.lineno for node in [self.function, *self.function.decorator_list])
-        while (waiting[0].co_name, waiting[0].co_firstlineno) != (self.function.name, first):
-            waiting += [each for each in waiting.pop(0).co_consts if isinstance(each, types.CodeType)]
-        return waiting[0]
+        (code,) = (c for c in nested(module) if (c.co_name, c.co_firstlineno) == (self.function.name, first))
+        return {each.co_qualname: each for each in nested(code) if each.co_name.isidentifier()}
+
+
+def nested(code):
+    yield code
+    for each in code.co_consts:
+        yield from nested(each) if isinstance(each, types.CodeType) else ()
 
 
 def mutants():
-    for path in sorted(TARGETS):
+    """Each with a name of its own."""
+    seen = collections.Counter()
+    for mutant in unnumbered():
+        seen[mutant.name] += 1
+        yield replace(mutant, repeat=seen[mutant.name])
+
+
+def unnumbered():
+    for path in (str(ROOT / name) for name in TESTS):
         tree = ast.parse(Path(path).read_text())
         members = [each for top in tree.body for each in (top.body if isinstance(top, ast.ClassDef) else [top])]
         for function in (each for each in members if isinstance(each, ast.FunctionDef)):
@@ -98,12 +126,12 @@ def first_to_fail(items, seconds):
     return next((item for item in items if time.perf_counter() < deadline and not passes(item)), None)
 
 
-def lines_reached(item):
+def lines_reached(item, path):
     lines = set()
 
     def trace(frame, event, _):
-        if frame.f_code.co_filename in TARGETS:
-            lines.add((frame.f_code.co_filename, frame.f_lineno))
+        if frame.f_code.co_filename == path:
+            lines.add(frame.f_lineno)
             return trace
 
     started = time.perf_counter()
@@ -120,38 +148,56 @@ class Plugin:
     seconds: float
 
     def pytest_runtestloop(self, session):
-        reasons = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
-        tests = sorted(map(lines_reached, session.items), key=lambda test: test[0])
-        functions = [f for f in gc.get_objects() if type(f) is types.FunctionType and f.__code__.co_filename in TARGETS]
+        path = self.chosen[0].path
+        assert not session.testsfailed, "the tests cannot be collected"
+        tests = sorted((lines_reached(item, path) for item in session.items), key=lambda test: test[0])
+        functions = [f for f in gc.get_objects() if type(f) is types.FunctionType and f.__code__.co_filename == path]
         killer, survivors = {}, []
         for mutant in self.chosen:
-            code, line = mutant.code(), (mutant.path, mutant.node.lineno)
-            (function,) = (
-                f for f in functions if (f.__code__.co_filename, f.__qualname__) == (mutant.path, code.co_qualname)
-            )
-            reaching = [item for _, lines, item in tests if line in lines]
+            codes, function = mutant.codes(), mutant.function.lineno
+            originals = {f: f.__code__ for f in functions if f.__code__.co_qualname in codes}
+            reaching = [item for _, lines, item in tests if mutant.node.lineno in lines]
             reaching.sort(key=lambda item: item is not killer.get(function))  # what killed a neighbour goes first
             print("trying", mutant.name, file=sys.stderr, flush=True)
-            original, function.__code__ = function.__code__, code
+            for f, code in originals.items():
+                f.__code__ = codes[code.co_qualname]
             found = first_to_fail(reaching, self.seconds)
-            function.__code__ = original
+            for f, code in originals.items():
+                f.__code__ = code
             if found:
                 killer[function] = found
             else:
                 survivors.append(mutant.name)
-                print("explained" if mutant.name in reasons else "SURVIVED", mutant.name, flush=True)
-        session.testsfailed = len(set(survivors) - reasons.keys())
-        print(f"{len(self.chosen)} mutants, {len(survivors)} survived, {session.testsfailed} without a reason")
+                print("explained" if mutant.name in REASONS else "SURVIVED", mutant.name, flush=True)
+        session.testsfailed = len(set(survivors) - REASONS.keys())
+        counts = f"{len(self.chosen)} mutants, {len(survivors)} survived, {session.testsfailed} without a reason"
+        print(f"{Path(path).relative_to(ROOT)}: {counts}")
         return True
+
+
+def try_all(chosen, tests, seconds):
+    """The mutants of one file."""
+    names = TESTS[str(Path(chosen[0].path).relative_to(ROOT))].split()
+    files = tests or [str(ROOT / f"tests/test_{name}.py") for name in names]
+    sys.exit(pytest.main([*files, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen, seconds)]))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--tests", nargs="+", default=TESTS, help="the tests to run, if not all that may notice")
+    parser.add_argument("--tests", nargs="+", help="the tests to run, if not all that may notice")
     parser.add_argument("--share", default="1/1", help="every Nth mutant, from the Kth on")
     parser.add_argument("--seconds", type=float, default=20, help="a mutant that lasts this long has survived")
     options = parser.parse_args()
     first, step = map(int, options.share.split("/"))
     chosen = [each for each in mutants() if any(word in each.name for word in options.words or [""])][first - 1 :: step]
-    sys.exit(pytest.main([*options.tests, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen, options.seconds)]))
+    if not chosen:
+        parser.error("no mutant has one of these words in its name")
+    codes = []
+    for _, same in itertools.groupby(chosen, lambda each: each.path):  # JAX's caches grow, so each gets a new process
+        arguments = list(same), options.tests, options.seconds
+        process = multiprocessing.get_context("spawn").Process(target=try_all, args=arguments)
+        process.start()
+        process.join()
+        codes.append(process.exitcode)
+    sys.exit(any(codes))

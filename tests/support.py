@@ -65,3 +65,10 @@ def only(law, f, *strategies, **options):
 def at(law, f, *values, dtype="float32", **options):
     """The result of one law on one input."""
     return only(law, f, pinned=[jl.arguments(*(np.array(each, dtype) for each in values))], **options)
+
+
+def cases_of(f, *strategies, **options):
+    """Every example, as a law is given it."""
+    seen = []
+    jl.check(f, *strategies, laws=[jl.law(lambda case: seen.append(case) or [jl.holds(True, "")])], **options)
+    return seen

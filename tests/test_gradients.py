@@ -8,7 +8,7 @@ import pytest
 from jax import lax
 
 import jaxlaws as jl
-from tests.specimens.functions import double, linear, with_batching, with_pullback, with_slope
+from tests.specimens.functions import double, in_float32, linear, with_batching, with_pullback, with_slope
 from tests.support import FILLED, only
 
 
@@ -22,10 +22,6 @@ def batched_sums(x, axis):
 
 def rounded_through(x):
     return x + lax.stop_gradient(jnp.round(x) - x)
-
-
-def in_float32(x):
-    return jnp.sin(x.astype("float32"))
 
 
 def halving_loop(x):

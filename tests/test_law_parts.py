@@ -4,13 +4,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 import jaxlaws as jl
 from jaxlaws import _compat
 from jaxlaws._laws.choosing import covering
 from jaxlaws._laws.devices import _spec
-from tests.specimens.functions import double, is_traced, mistakes_a_symbol, reads_a_value, with_slope
-from tests.support import FILLED, at, only
+from jaxlaws._laws.tracing import batch_of, jit
+from tests.specimens.functions import double, is_traced, mistakes_a_symbol, reads_a_value, with_batching
+from tests.support import FILLED, at, cases_of, only
 
 
 def ones(*shapes, dtype="float32"):
@@ -63,9 +65,7 @@ def test_a_static_argument_may_be_read_but_not_changed():
 
 
 def test_no_compile_is_spent_on_a_variant_that_was_shown():
-    seen = []
-    noting = jl.law(lambda case: seen.append(case) or [jl.holds(True, "")])
-    jl.check(double, FILLED, laws=[noting])
+    seen = cases_of(double, FILLED)
     assert len({case.args[0].shape for case in seen}) > 3
     assert len({case.args[0].shape for case in covering("small", variants=3)(seen)}) == 1
 
@@ -74,7 +74,7 @@ def test_placement_compares_values_too():
     assert "on device 3: got" in at("placement", lambda x: x + x.device.id, [1]).message
 
 
-@pytest.mark.parametrize("law", ["sharding", "export"])
+@pytest.mark.parametrize("law", ["vmap", "sharding", "export"])
 def test_an_untraceable_function_is_told_so(law):
     assert at(law, reads_a_value, [1, 2, 3, 4]).message.startswith("cannot be traced")
 
@@ -135,16 +135,25 @@ def test_a_pinned_example_is_exported_once_in_each_way(monkeypatch, shapes, expo
     assert (found.status, found.message, len(made)) == ("passed", "", exports)
 
 
-def test_there_is_no_gradient_of_an_empty_result():
-    assert at("grad", lambda x: x[:0], [1, 2]).status == "skipped"
+@pytest.mark.parametrize(("lengths", "compiled"), [([2, 3], 2), ([2, 3, 5], 1)])
+def test_jit_takes_one_signature_more_than_it_needs_if_that_is_all_of_them(lengths, compiled):
+    seen = cases_of(double, st.sampled_from(lengths).map(lambda n: np.ones(n, "float32")))
+    assert len({case.args[0].shape for case in jit.select(seen)}) == compiled
 
 
-def test_a_gradient_that_cannot_be_had_in_float64_says_so():
-    found = at("grad", lambda x: jax.lax.mul(x, np.ones(1, "float32")), [1])
-    assert (found.status, "does not run in float64" in found.message) == ("passed", True)
+def test_a_lone_example_is_batched_with_smaller_values():
+    (case,) = cases_of(double, pinned=ones(1))
+    assert [float(each.args[0][0]) for each in batch_of(case)] == [1, 0.75, 0.5]
 
 
-def test_a_zero_is_likelier_than_other_entries_to_be_moved_alone():
-    wrong_at_zero = with_slope(jnp.sin, lambda x, t: jnp.where(x == 0, 2, jnp.cos(x)) * t)
-    messages = [at("grad", wrong_at_zero, [0, *[others] * 39]).message for others in range(1, 13)]
-    assert sum("by input[0]" in message for message in messages) >= 5  # by chance, it would be 1
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [(lambda batched, x: 1 / 0, "it raised ZeroDivisionError"), (lambda batched, x: 3 * x, "as row 0 of 3")],
+)
+def test_vmap_says_what_happened(rule, words):
+    assert words in at("vmap", with_batching(double, rule), [1]).message
+
+
+def test_vmap_needs_an_array():
+    found = only("vmap", jnp.ones, pinned=[jl.arguments(2)])
+    assert (found.status, found.message) == ("skipped", "no argument is an array")

@@ -1,6 +1,5 @@
 """The pass-or-fail rules at their thresholds, each on one pinned input."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -8,8 +7,9 @@ import pytest
 import jaxlaws as jl
 from jaxlaws._differences import Differences
 from jaxlaws._laws.choosing import covering, size_of
-from tests.specimens.functions import is_traced, with_slope
-from tests.support import VECTORS, at
+from jaxlaws._verdict import neighbours, nudges
+from tests.specimens.functions import is_traced
+from tests.support import VECTORS, at, cases_of, only
 
 EPS = 2.0**-23
 
@@ -42,6 +42,7 @@ EPS = 2.0**-23
         # Right in float64, up to 16 of its eps.
         (lambda x: (x + 1) - 1, lambda x: x, [1e-17], "warned"),
         (lambda x: (x + 1) - 1, lambda x: x + 1e-14, [1e-17], "failed"),
+        (lambda x: (x[1] + x[0]) - x[0], lambda x: x[1], [1e6, 1e-12], "warned"),
     ],
 )
 def test_values(f, reference, x, status):
@@ -49,11 +50,35 @@ def test_values(f, reference, x, status):
 
 
 def test_integers_round_on_their_way_to_a_float_but_not_to_an_integer():
-    big = {"dtype": "int32"}
-    assert at("reference", jnp.sin, [2**24 + 1], reference=np.sin, **big).status == "passed"
-    assert (
-        at("reference", lambda i: (i * 1.0).astype(int), [2**24 + 1], reference=lambda i: i, **big).status == "warned"
-    )
+    big = [jl.arguments(np.array([2**24 + 1], "int32"), np.ones(1, "float32"))]
+    assert only("reference", lambda i, x: jnp.sin(i), reference=lambda i, x: np.sin(i), pinned=big).status == "passed"
+    assert only("reference", lambda i, x: (i * x).astype(int), reference=lambda i, x: i, pinned=big).status == "warned"
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, "passed"), (0.5, "failed")])
+def test_a_python_float_rounds_too(shift, status):
+    pinned = [jl.arguments(np.zeros(1, "float32"), 10000.3)]
+    found = only("reference", lambda x, a: jnp.sin(x + a) + shift, reference=lambda x, a: np.sin(x + a), pinned=pinned)
+    assert found.status == status
+
+
+def test_inputs_are_nudged_up_out_down_and_in():
+    moved = [each.tolist() for (each,) in nudges([np.array([2.0, -2.0])], 0.25)]
+    assert moved[:4] == [[2.5, -1.5], [2.5, -2.5], [1.5, -2.5], [1.5, -1.5]]
+
+
+def test_neighbours_begin_with_the_input_and_stay_near_it():
+    first, *others = (np.abs(each - 1).max() for (each,) in neighbours([np.ones(50)], EPS))
+    assert first == 0 < min(others) < max(others) <= 2**-5
+
+
+def test_an_equation_that_is_not_about_the_result_gets_rounding_alone():
+    @jl.law
+    def own(case):
+        yield jl.equal(np.float32(1.001), np.float32(1), "mine")
+
+    (found,) = jl.check(jnp.sin, laws=[own], pinned=[jl.arguments(np.array([1e6], "float32"))]).results
+    assert found.message.startswith("mine: got 1.001, expected 1 ")
 
 
 def test_a_tolerance_may_be_a_function_of_the_arguments():
@@ -76,6 +101,7 @@ def when_traced(change, f):
         (when_traced(lambda y: y + 2e-6, lambda x: (x + 1) - 1), [2.0**-20], {}, "failed"),
         (lambda x: x if is_traced(x) else jnp.log(jnp.exp(x)), [100], {}, "passed"),
         (lambda x: x if is_traced(x) else jnp.log(-x), [100], {}, "failed"),
+        (lambda x: jnp.sqrt(x - (1 + EPS * is_traced(x))), [1], {}, "passed"),
         (when_traced(jnp.negative, lambda x: 2 * x), [3], {"observe": abs}, "passed"),
         (when_traced(lambda y: y[None], lambda x: 2 * x), [3], {}, "failed"),
     ],
@@ -160,45 +186,9 @@ class TestDifferences:
         assert (near(function, *x).is_smooth([0]), near(function, *x).is_steep()) == (is_smooth, is_steep)
 
 
-def off_in_float32(factor, f=jnp.exp):
-    return with_slope(f, lambda x, t: jax.jvp(f, [x], [t])[1] * (factor if x.dtype == "float32" else 1))
-
-
-@pytest.mark.parametrize(
-    ("f", "x", "options", "status", "words"),
-    [
-        (off_in_float32(1 + 500 * EPS), [0], {}, "passed", ""),
-        (off_in_float32(1 + 1200 * EPS), [0], {}, "warned", "the gradient by input[0]"),
-        (off_in_float32(1.002), [0], {"tolerance": 1e-3}, "passed", ""),
-        (off_in_float32(1.01), [0], {"tolerance": 1e-3}, "warned", ""),
-        (off_in_float32(1.01, jnp.sin), [1e4], {}, "passed", ""),
-        (off_in_float32(jnp.inf), [0], {}, "warned", "inf, expected"),
-        (off_in_float32(jnp.nan), [0], {}, "failed", "as in float64"),
-        (off_in_float32(jnp.nan, jnp.abs), [0], {}, "warned", "as in float64"),
-        (off_in_float32(jnp.nan), [88], {}, "passed", ""),
-        (with_slope(jnp.exp, lambda x, t: 2 * jnp.exp(x) * t), [3], {}, "failed", "got 40.17107, expected 20.0855"),
-        (with_slope(jnp.exp, lambda x, t: t * jnp.array([1, 2.0])), [0, 0], {}, "failed", "result[1] by input[1]"),
-        (with_slope(jnp.exp, lambda x, t: t * x[0]), [], {}, "warned", "mode raised IndexError"),
-        (jnp.std, [2], {}, "warned", "at a kink"),
-        (lambda x: jnp.sqrt(x * x), [0], {}, "warned", "at a kink"),
-        (lambda x: jnp.sqrt(jnp.abs(x) * jnp.sign(x)), [0], {}, "skipped", ""),
-        (lambda x: jnp.where(x > 0, x, jnp.log(x - x) * 0), [-1, 1], {}, "passed", ""),
-        (lambda x: x.astype("bfloat16") * 2, [1], {}, "passed", "in 16 bits"),
-        (jnp.sin, [1], {"reference": jl.jax_reference(lambda x: jnp.sin(x) * 1.001)}, "failed", "by the reference"),
-        (jnp.sin, [1], {"reference": jl.jax_reference(lambda x: jnp.sin(x) * 1.00005)}, "passed", ""),
-        (jax.lax.stop_gradient, [1], {"reference": jl.jax_reference(lambda x: jnp.nextafter(x, x))}, "failed", ""),
-    ],
-)
-def test_gradients(f, x, options, status, words):
-    found = at("grad", f, x, **options)
-    assert (found.status, words in found.message) == (status, True)
-
-
 def test_which_examples_a_costly_law_takes():
-    seen = []
-    noting = jl.law(lambda case: seen.append(case) or [jl.holds(True, "")])
     pinned = [jl.arguments(np.zeros(201, "f4"), 0)]
-    jl.check(lambda x, n: x, VECTORS, jl.pooled(range(4)), laws=[noting], pinned=pinned)
+    seen = cases_of(lambda x, n: x, VECTORS, jl.pooled(range(4)), pinned=pinned)
     sizes = {len(case.args[0]): size_of(case) for case in seen}
     assert [sizes[n] for n in (0, 1, 8, 201)] == ["empty", "one", "even", "long"]
     chosen = covering("small", "empty", variants=3, each=2)(seen)

@@ -46,6 +46,10 @@ def double(x):
     return 2 * x
 
 
+def in_float32(x):
+    return jnp.sin(x.astype("float32"))
+
+
 def raises_on_empty(x):
     return 2 * x + 0 * x[0]
 
