@@ -16,8 +16,9 @@ from strategies import placed_vectors
 
 @dataclass(frozen=True)
 class Put:
-    """One call of jax.device_put."""
+    """One call of jax.device_put, while the solution had these arguments."""
 
+    during: tuple[Any, ...]
     is_on_x: bool
     has_target: bool
 
@@ -35,10 +36,11 @@ def spy_on_device_put(
     if watched.args is None:
         return put(x, device, **options)
     (given,) = watched.args
+    this_call = [put for put in watched.notes if put.during is watched.args]
 
     def is_x(leaf: Any) -> bool:
         if isinstance(leaf, jax.core.Tracer):  # its values cannot be seen, so take the first of x's shape
-            return leaf.shape == given.shape and not any(put.is_on_x for put in watched.notes)
+            return leaf.shape == given.shape and not any(put.is_on_x for put in this_call)
         return np.array_equal(leaf, given)
 
     def mark(before: Any, after: Any) -> Any:
@@ -50,7 +52,7 @@ def spy_on_device_put(
 
     placed, has_target = put(x, device, **options), bool(jax.tree.leaves(device))
     result = placed if has_target else jax.tree.map(mark, x, placed)
-    watched.notes.append(Put(any(map(is_x, jax.tree.leaves(x))), has_target))
+    watched.notes.append(Put(watched.args, any(map(is_x, jax.tree.leaves(x))), has_target))
     return result
 
 
@@ -69,13 +71,13 @@ def doubles_the_placed_array(case: jl.Case) -> jl.Findings:
     """Call jax.device_put(x) without a target, and double the array that it returns."""
     (x,) = case.args
     watched = case.watched({"jax.device_put": spy_on_device_put})
-    watched.notes.clear()
+    earlier = len(watched.notes)
     try:
         is_doubled = np.array_equal(watched(x), 2 * marked(np.asarray(x)))
-    except AssertionError:  # it noticed the mark
+    except Exception:  # its own check noticed the mark, which may be in a trace from an earlier call
         is_doubled = any(put.is_on_x and not put.has_target for put in watched.notes)
     if len(x):  # an empty result carries no mark
-        yield jl.holds(is_doubled, _what_is_missing(watched.notes))
+        yield jl.holds(is_doubled, _what_is_missing(watched.notes[earlier:]))
 
 
 def describe(array: jax.Array) -> str:

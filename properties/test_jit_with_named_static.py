@@ -26,6 +26,9 @@ class Tiling:
     is_jitted: bool
     statics: tuple[Any, ...]
 
+    def is_marked(self, n: float) -> bool:
+        return self.is_jitted and any(_is_count(value, n) for value in self.statics)
+
 
 def spy_on_jit(watched: jl.Watched, jit: Callable[..., Any], fun: Any = None, /, **options: Any) -> Any:
     if fun is None:
@@ -61,7 +64,7 @@ def spy_on_tile(watched: jl.Watched, tile: Callable[..., Any], /, *args: Any, **
     statics = tuple(value for helper in HELPERS.get() for value in helper.values())
     tiling = Tiling(bool(HELPERS.get()) and isinstance(result, jax.core.Tracer), statics)
     watched.notes.append(tiling)
-    return marked(result) if tiling.is_jitted and any(_is_count(x, watched.args[1]) for x in statics) else result
+    return marked(result) if tiling.is_marked(watched.args[1]) else result
 
 
 def _is_count(value: Any, n: float) -> bool:
@@ -88,13 +91,12 @@ def tiles_in_named_static_jit(case: jl.Case) -> jl.Findings:
     x, n = case.args
     if case.result.size:  # a shortcut is fine for an empty result
         watched = case.watched({"jax.jit": spy_on_jit, "jax.numpy.tile": spy_on_tile})
-        watched.notes.clear()
+        earlier = len(watched.notes)
         try:
-            result = watched(x, n)
-        except AssertionError:
-            yield jl.holds(watched.notes, "an assertion failed before jnp.tile was called")  # it noticed the mark
-            return
-        yield jl.holds(np.array_equal(result, marked(np.asarray(case.result))), _what_is_missing(watched.notes, n))
+            is_tiled = np.array_equal(watched(x, n), marked(np.asarray(case.result)))
+        except Exception:  # its own check noticed the mark, which may be in a trace from an earlier call
+            is_tiled = any(tiling.is_marked(n) for tiling in watched.notes)
+        yield jl.holds(is_tiled, _what_is_missing(watched.notes[earlier:], n))
 
 
 @jl.law(needs=["tiles_in_named_static_jit"], per_shape=1)
