@@ -59,7 +59,7 @@ def result(report, law):
 
 def only(law, f, *strategies, **options):
     """The result of one law, run alone."""
-    return result(jl.check(f, *strategies, laws=[law], **options), law)
+    return result(jl.check(f, *strategies, laws=[law], **options), getattr(law, "name", law))
 
 
 def at(law, f, *values, dtype="float32", **options):

@@ -38,10 +38,11 @@ def off_in_a_batch(factor, f=jnp.exp):
     return with_pullback(f, lambda weights, x: (batched(weights, x),))
 
 
-def raising_in_a_batch(error):
-    def rule(*_):
-        raise error
+def no_rule(*_):
+    raise NotImplementedError("Batching rule for 'specimen' not implemented")
 
+
+def batched_by(rule):
     return with_pullback(double, lambda weights, x: (with_batching(double, rule)(weights),))
 
 
@@ -64,7 +65,7 @@ def nan_from_a_branch(x):
 upper_corner = with_slope(lambda a: a[0, 1], lambda a, t: (t[0, 1] + t[1, 0]) / 2)
 last_is_off = sloped(jnp.sin, lambda x, t: t.at[-1].multiply(2))
 fast_and_infinite = sloped(lambda x: jnp.sin(jnp.array([1e4, 1]) * x), lambda x, t: t * jnp.array([1, jnp.inf]))
-no_float32_transpose = linear(double, lambda w: 2 * w if w.dtype == "float64" else 1 / 0, lambda x, axis: 2 * x)
+no_float32_transpose = linear(double, lambda w: 2 * w if w.dtype == "float64" else no_rule(), lambda x, axis: 2 * x)
 
 DIFFERENCES = [
     (off(2), [3], {}, "failed", "got 40.17107, expected 20.08554 from differences (allowance 0.002)"),
@@ -125,7 +126,7 @@ AGAINST_FLOAT64 = [
     (off_natively(0, lambda x: 1e-33 * x), [1e4], {}, "passed", ""),
     (lambda x: jnp.where(jnp.exp(x / 1e9) > 1, x, 2 * x), [1], {}, "passed", ""),
     (noisy, [1], {}, "passed", ""),
-    (no_float32_transpose, [1], {}, "failed", "reverse mode raised ZeroDivisionError"),
+    (no_float32_transpose, [1], {}, "passed", "reverse mode is not offered"),
 ]
 THROUGH_VMAP = [
     (off_in_a_batch(1.01), [0], {}, "failed", "as without vmap"),
@@ -133,15 +134,14 @@ THROUGH_VMAP = [
     (off_in_a_batch(-1, jnp.sin), [FLAT_TOP], {}, "passed", ""),
     (off_in_a_batch(0, lambda x: 1e-37 * x), [1], {}, "passed", ""),
     (off_in_a_batch(1.02, off_natively(1.01)), [0], {}, "warned", "as in float64"),
-    (raising_in_a_batch(ValueError("no")), [1], {}, "failed", "a gradient through vmap raised ValueError"),
+    (batched_by(lambda *_: 1 / 0), [1], {}, "failed", "a gradient through vmap raised ZeroDivisionError"),
     (
-        raising_in_a_batch(NotImplementedError("Batching rule for 'p' not implemented")),
+        batched_by(no_rule),
         [1],
         {},
         "passed",
         "vmap is not",
     ),
-    (forward_only(double), [1], {}, "passed", "reverse mode is not offered"),
 ]
 
 
@@ -152,6 +152,11 @@ def test_the_verdict(f, x, options, status, words):
     found = at("grad", f, x, **options)
     assert found.status == status, found.message
     assert words in found.message
+
+
+def test_a_missing_mode_is_said_once():
+    message = at("grad", forward_only(double), [1]).message
+    assert ("reverse mode is not offered" in message, "through vmap" in message) == (True, False)
 
 
 def test_an_argument_is_named_by_its_place_among_all_arrays():

@@ -77,8 +77,7 @@ def test_an_equation_that_is_not_about_the_result_gets_rounding_alone():
     def own(case):
         yield jl.equal(np.float32(1.001), np.float32(1), "mine")
 
-    (found,) = jl.check(jnp.sin, laws=[own], pinned=[jl.arguments(np.array([1e6], "float32"))]).results
-    assert found.message.startswith("mine: got 1.001, expected 1 ")
+    assert at(own, jnp.sin, [1e6]).message.startswith("mine: got 1.001, expected 1 ")
 
 
 def test_a_tolerance_may_be_a_function_of_the_arguments():
