@@ -1,5 +1,7 @@
 """The laws for Quax types accept a right type, reject wrong ones, and find the defects of released ones."""
 
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -56,6 +58,9 @@ def test_a_wrong_type(law, wrong, words):
     found = only(law, wrong)
     assert found.status == "failed"
     assert words in found.message
+    if "requires" not in words:  # that is a verdict on all examples together
+        with pytest.raises(AssertionError, match=re.escape(found.message.splitlines()[0])):
+            exec(found.reproducer, {})
 
 
 def test_a_refusal_is_told_from_an_answer():

@@ -20,7 +20,7 @@ from ._runner import Run
 from ._subject import Subject
 from ._types.adapter import ArrayType
 from ._types.laws import catalogue
-from ._types.operands import draws
+from ._types.operands import draws, kept_whole
 
 TYPE_WEIGHT = 10  # one draw of a type is dealt out as dozens of sets of operands
 
@@ -91,6 +91,7 @@ def _for_a_type(adapter: ArrayType, strategies: Sequence[Any], options: Options)
     _validate({"known": adapter.known, "skip": adapter.skip})
     offered = catalogue(adapter)
     options = {"known": adapter.known, **options, "skip": {**adapter.skip, **(options.get("skip") or {})}}
+    options["pinned"] = [kept_whole(adapter, pin) for pin in options.get("pinned") or ()]
     subject = Subject("array type", _named(adapter.values)[1], adapter)
     laws = _laws(options.get("laws"), offered, offered)
     return replace(_contract(subject, draws(adapter), laws, offered, options), weight=TYPE_WEIGHT)

@@ -33,7 +33,8 @@ def catalogue(adapter: ArrayType) -> dict[str, Law]:
         return Law(name, sentence, statement, select=dealt(adapter, deal, uses), required=name in adapter.requires)
 
     laws = [law("aval", aval, singles, ALL), law("pytree", pytree, singles, ALL)]
-    laws.append(Law("answers", first_paragraph(answers), answers, select=lambda cases: cases[:1]))
+    one = dealt(adapter, singles, ALL[:3])  # `answers` looks at every draw, and shows one value
+    laws.append(Law("answers", first_paragraph(answers), answers, select=lambda cases: (one(cases) or cases)[:1]))
     for name in dict.fromkeys(variant.name for variant in VARIANTS):
         variants = [variant for variant in VARIANTS if variant.name == name]
         laws.append(law(name, functools.partial(_operation, variants), _deal(variants), _uses(variants[0]), _ASKS))
@@ -130,7 +131,8 @@ def answers(case: Case) -> Iterator[Observation]:
     """The type computes something: it does not refuse every operation."""
     drawn = [each._call.leaves[0] for each in case._bench.cases if not each._is_pinned]
     hands = [hand for draw in drawn if draw.use in ALL[:3] for hand in (*singles(draw), *couples_and_scalars(draw))]
-    for hand in hands if drawn else [tuple(Operand(value, case._bench.subject.f) for value in case.args)]:
+    hands = hands if drawn else [tuple(operands_of(case))]
+    for hand in hands:
         for variant in (each for each in VARIANTS if each.count == len(hand)):
             result = attempted(quaxify(variant.f), *(x.value for x in hand))
             # `+x` and the like bind no primitive, and so hand back a value of any type.
