@@ -63,8 +63,8 @@ def test_a_python_float_rounds_too(shift, status):
 
 
 def test_inputs_are_nudged_up_out_down_and_in():
-    moved = [each.tolist() for (each,) in nudges([np.array([2.0, -2.0])], 0.25)]
-    assert moved[:4] == [[2.5, -1.5], [2.5, -2.5], [1.5, -2.5], [1.5, -1.5]]
+    moved = [each.tolist() for (each,) in nudges([np.array([2.0, -2.0, 0])], 0.25)]
+    assert moved[:4] == [[2.5, -1.5, 0], [2.5, -2.5, 0], [1.5, -2.5, 0], [1.5, -1.5, 0]]
 
 
 def test_neighbours_begin_with_the_input_and_stay_near_it():
