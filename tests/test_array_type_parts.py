@@ -8,10 +8,12 @@ import quax
 from jax import lax
 
 import jaxlaws as jl
+from jaxlaws._types.judging import ANY
 from jaxlaws._types.laws import catalogue
 from jaxlaws._types.operands import draws
-from tests.specimens.array_types import Boxed, Misshapen, Stubborn, adapter
-from tests.specimens.functions import is_traced, with_slope
+from jaxlaws._types.transforms import _cached_ways, _metadata_of
+from tests.specimens.array_types import Blind, Boxed, Misshapen, Stubborn, adapter
+from tests.specimens.functions import double, is_traced, with_slope
 from tests.support import cases_of, only
 
 REFUSES = {"refuses": [NotImplementedError]}
@@ -69,7 +71,26 @@ class Converts(Boxed):
 
 @quax.register(lax.rem_p)
 def _(x: Converts, y: Converts):
-    return lax.rem(2 * x.half, 2 * y.half * max(x.tag[0], y.tag[0]) if x.tag != y.tag else 2 * y.half)
+    factor = max(x.tag[0], y.tag[0]) if x.tag != y.tag and y.dtype == "float32" else 1
+    return lax.rem(2 * x.half, 2 * y.half * factor)
+
+
+class OnlyAdds(Stubborn):
+    pass
+
+
+@quax.register(lax.add_p)
+def _(x: OnlyAdds, y: OnlyAdds):
+    return OnlyAdds(x.half + y.half, x.tag)
+
+
+class Incomparable(Blind):
+    """As an array in a static field is."""
+
+    __hash__ = Blind.__hash__
+
+    def __eq__(self, other):
+        return self is other or 1 / 0
 
 
 def never_traced(x):
@@ -84,11 +105,15 @@ PINNED = [
     ("aval", [holding(X, giving(lambda x: x * 1.001))], {}, "failed", "asks: `aval()` has the shape"),
     ("pytree", [holding(X, unflattening(lambda half: 1 / 0))], {}, "failed", "unflattening raised ZeroDivisionError"),
     ("pytree", [holding(X, unflattening(Boxed))], {}, "failed", "the structure became"),
+    ("pytree", [holding(X)], {}, "passed", ""),
     ("answers", [holding(X)], {}, "passed", ""),
     ("answers", [holding(X, Stubborn)], REFUSES, "failed", "every operation was refused"),
     ("positive", [holding([1], Misshapen)], {}, "failed", "of shape (1,), expected the shape (1, 1)"),
     ("sin", [holding(X)], {"metadata": lambda operation, x: x, "materialises": True}, "passed", ""),
     ("sin", [holding(X)], {"metadata": lambda operation, x: NotImplemented}, "skipped", "has no meaning"),
+    ("add", [holding(X)], {}, "skipped", ""),
+    ("less", [holding([1], giving(lambda x: x + 5)), holding([3])], {}, "failed", "got [False], expected [True]"),
+    ("remainder", [holding([3]), holding([3], giving(lambda x: x + 3e-7))], {}, "failed", "got [3], expected [0]"),
     # Rounding is measured against the operands, up to 16 times the result.
     ("add", [holding([100], giving(lambda x: x + 2e-4)), jnp.float32([-90])], {}, "passed", ""),
     ("add", [holding([100], giving(lambda x: x + 1e-3)), jnp.float32([-90])], {}, "failed", ""),
@@ -99,6 +124,9 @@ PINNED = [
     *((law, [holding(X, Stubborn)] * 2, REFUSES, "refused", "NotImplementedError") for law in TRANSFORMATIONS),
     *((law, [holding(X, Stubborn)] * 2, {}, "skipped", "") for law in TRANSFORMATIONS),
     *((law, [holding(X), holding(X)], {}, "passed", "") for law in [*TRANSFORMATIONS, "grad.inside"]),
+    ("grad.outside", [holding([30000.1]), holding([70000.3])], {}, "passed", ""),
+    ("cache", [holding(X, OnlyAdds, Blind(tag)) for tag in "ab"], REFUSES, "failed", "x + x in jit outside quaxify"),
+    ("cache", [holding(X, tag=Incomparable(tag)) for tag in "ab"], {}, "failed", "after the first: raised"),
     ("while_loop", [jnp.float32(X), holding(X)], {}, "passed", ""),
     *((law, [holding(X, giving(never_traced))] * 2, {}, "failed", "ZeroDivisionError") for law in TRANSFORMATIONS[1:4]),
     *((law, [holding(X, Scaled)] * 2, {}, "skipped", "its leaves are no arrays") for law in TRANSFORMATIONS[2:4]),
@@ -154,3 +182,17 @@ def test_operations_that_types_have_rules_for_see_more_shapes():
         "add": {0, 1, 2, 3},
         "matmul": {0, 1, 2, 3, 4},
     }
+
+
+def test_a_type_with_one_form_has_its_cache_checked_too():
+    assert only("cache", adapter(Boxed), examples=1).status == "passed"
+
+
+def test_each_cached_way_takes_one_step():
+    assert {float(way(jnp.float32(3))) for way in _cached_ways(double).values()} == {6}
+
+
+@pytest.mark.parametrize(("materialises", "of_a_plain_result"), [(True, ANY), (False, None)])
+def test_nothing_is_claimed_of_a_result_that_was_materialised(materialises, of_a_plain_result):
+    results = [holding(X), jnp.ones(1)]
+    assert _metadata_of(adapter(Boxed, materialises=materialises), results) == ["a", of_a_plain_result]

@@ -109,6 +109,8 @@ NOT_FINITE = [
     (jnp.std, [2], {}, "warned", "at a kink"),
     (lambda x: jnp.sqrt(x * x), [0], {}, "warned", "at a kink"),
     (lambda x: jnp.sqrt(x[0] * x[0]) + x[1], [0, 1e6], {}, "warned", "at a kink"),
+    (lambda x: (x[0] - 2.0**40) * jnp.sqrt(x[1] * x[1]), [2**40, 0], {}, "warned", "at a kink"),
+    (lambda x: x[0] * jnp.sqrt(x[1] * x[1]), [0, 0], {}, "warned", "at a kink"),
     (lambda x: jnp.sqrt(jnp.abs(x) * jnp.sign(x)), [0], {}, "skipped", ""),
     (lambda x: jnp.where(x > 0, x, jnp.log(x - x) * 0), [-1, 1], {}, "passed", ""),
     (sloped(jnp.exp, lambda x, t: t * x / x), [1, -np.inf], {}, "passed", ""),

@@ -11,6 +11,7 @@ from jaxlaws import _compat
 from jaxlaws._laws.choosing import covering
 from jaxlaws._laws.devices import _spec
 from jaxlaws._laws.tracing import batch_of, jit
+from tests import mutate
 from tests.specimens.functions import double, is_traced, mistakes_a_symbol, reads_a_value, with_batching
 from tests.support import FILLED, at, cases_of, only
 
@@ -157,3 +158,7 @@ def test_vmap_says_what_happened(rule, words):
 def test_vmap_needs_an_array():
     found = only("vmap", jnp.ones, pinned=[jl.arguments(2)])
     assert (found.status, found.message) == ("skipped", "no argument is an array")
+
+
+def test_every_reason_is_for_a_mutant_that_exists():
+    assert mutate.REASONS.keys() <= {mutant.name for mutant in mutate.mutants()}
