@@ -121,9 +121,20 @@ def passes(item):
     return not any(report.failed for report in runtestprotocol(item, log=False, nextitem=item.session))
 
 
-def first_to_fail(items, seconds):
+def kills(item, changes):
+    """It fails with this code in these functions, and passes once the old code is back."""
+    originals = {f: f.__code__ for f in changes}
+    for f, code in changes.items():
+        f.__code__ = code
+    has_failed = not passes(item)
+    for f, code in originals.items():
+        f.__code__ = code
+    return has_failed and passes(item)
+
+
+def first_to_kill(items, changes, seconds):
     deadline = time.perf_counter() + seconds
-    return next((item for item in items if time.perf_counter() < deadline and not passes(item)), None)
+    return next((item for item in items if time.perf_counter() < deadline and kills(item, changes)), None)
 
 
 def lines_reached(item, path):
@@ -155,16 +166,11 @@ class Plugin:
         killer, survivors = {}, []
         for mutant in self.chosen:
             codes, function = mutant.codes(), mutant.function.lineno
-            originals = {f: f.__code__ for f in functions if f.__code__.co_qualname in codes}
+            changes = {f: codes[name] for f in functions if (name := f.__code__.co_qualname) in codes}
             reaching = [item for _, lines, item in tests if mutant.node.lineno in lines]
             reaching.sort(key=lambda item: item is not killer.get(function))  # what killed a neighbour goes first
             print("trying", mutant.name, file=sys.stderr, flush=True)
-            for f, code in originals.items():
-                f.__code__ = codes[code.co_qualname]
-            found = first_to_fail(reaching, self.seconds)
-            for f, code in originals.items():
-                f.__code__ = code
-            if found:
+            if found := first_to_kill(reaching, changes, self.seconds):
                 killer[function] = found
             else:
                 survivors.append(mutant.name)
