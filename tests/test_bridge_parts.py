@@ -137,6 +137,11 @@ def test_one_fault(law, changes, words):
     assert words in found.message
 
 
+def test_wrong_units_are_shown_as_they_are_written():
+    found = verdict("wraps_hi_results", **spoiling(spoil=lambda x: attach(strip(x), {"kg": 2})))
+    assert "got the units {'kg': 2}, expected {" in found.message
+
+
 def test_a_rule_for_two_plain_operands_is_a_fault(monkeypatch):
     """Quax cannot take a rule back, so its effect is put on `quaxify`."""
     quaxify = quax.quaxify

@@ -24,7 +24,8 @@ def is_hi(x: Any) -> bool:
 
 
 def units_of(x: Any) -> dict[str, Any]:
-    return units.Quantity(x).units
+    """Whole powers as ints, which read better than Fractions in a message."""
+    return {name: int(power) if power.denominator == 1 else power for name, power in units.Quantity(x).units.items()}
 
 
 def product(x: Any, y: Any) -> Any:
