@@ -149,6 +149,11 @@ def test_the_verdict(law, operands, options, status, words):
     assert words in found.message
 
 
+def test_an_operand_pinned_by_keyword_is_kept():
+    pin = jl.arguments(holding([1]), y=holding([3], giving(lambda x: x + 5)))
+    assert "got [9], expected [4]" in only("add", adapter(Boxed), pinned=[pin], examples=0).message
+
+
 def test_aval_has_the_dtype_that_was_drawn():
     assert "aval() has the dtype float16, expected" in only("aval", adapter(SaysFloat16)).message
 

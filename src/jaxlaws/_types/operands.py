@@ -120,7 +120,7 @@ def draws(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
 
 def kept_whole(adapter: ArrayType, pin: Arguments) -> Arguments:
     """Pinned values of the type become leaves, so that no law is given one that was flattened on its way."""
-    return Arguments(tuple(Operand(x, adapter) if is_typed(x) else x for x in pin.args))
+    return Arguments(tuple(Operand(x, adapter) if is_typed(x) else x for x in (*pin.args, *pin.kwargs.values())))
 
 
 Deal = Callable[[Draw], Iterator[tuple[Operand, ...]]]
