@@ -76,6 +76,7 @@ def doubles_the_placed_array(case: jl.Case) -> jl.Findings:
         is_doubled = np.array_equal(watched(x), 2 * marked(np.asarray(x)))
     except Exception:  # its own check noticed the mark, which may be in a trace from an earlier call
         is_doubled = any(put.is_on_x and not put.has_target for put in watched.notes)
+        yield jl.skipped("its own check rejects a marked value, so whether the placed array is doubled was not judged")
     if len(x):  # an empty result carries no mark
         yield jl.holds(is_doubled, _what_is_missing(watched.notes[earlier:]))
 

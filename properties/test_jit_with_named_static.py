@@ -96,6 +96,7 @@ def tiles_in_named_static_jit(case: jl.Case) -> jl.Findings:
             is_tiled = np.array_equal(watched(x, n), marked(np.asarray(case.result)))
         except Exception:  # its own check noticed the mark, which may be in a trace from an earlier call
             is_tiled = any(tiling.is_marked(n) for tiling in watched.notes)
+            yield jl.skipped("its own check rejects a marked value, so whether the tiling is returned was not judged")
         yield jl.holds(is_tiled, _what_is_missing(watched.notes[earlier:], n))
 
 

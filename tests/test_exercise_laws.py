@@ -134,6 +134,18 @@ def test_a_law_that_cannot_judge_says_why_and_accuses_nobody(exercise, law, body
     assert words in result(report, law).message
 
 
+@pytest.mark.parametrize(
+    ("exercise", "law", "got", "expected"),
+    [
+        (TILE, "tiles_in_named_static_jit", "tile(x, int(n))", "np.tile(x, int(n))"),
+        (DOUBLE, "doubles_the_placed_array", "put_and_double(x)", "jnp.asarray(x) * 2"),
+    ],
+)
+def test_a_pass_says_what_a_solutions_own_check_kept_from_being_judged(exercise, law, got, expected, tmp_path):
+    found = result(graded(exercise, solution(exercise, f"insisting({got}, {expected})"), tmp_path), law)
+    assert (found.status, "was not judged" in found.message) == ("passed", True)
+
+
 def test_one_device_cannot_show_that_devices_are_kept(monkeypatch):
     monkeypatch.setattr(jax, "device_count", lambda: 1)
     found = at(replace(test_device_put_then_double.keeps_devices, needs=()), double, [1])
