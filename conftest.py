@@ -3,13 +3,13 @@
 import pytest
 from hypothesis import settings
 
-from jaxlaws._setup import arrange_devices, register_profiles
+import jaxlaws as jl
 
-arrange_devices()
+jl.arrange_devices()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.option.jaxlaws_impl = config.option.jaxlaws_impl or ["impl"]
-    register_profiles(derandomize=config.getoption("--hypothesis-seed") is None)
+    jl.register_profiles(derandomize=config.getoption("--hypothesis-seed") is None)
     settings.load_profile("default")  # --hypothesis-profile is applied after this

@@ -8,7 +8,7 @@ import pytest
 def shared_compiles(tmp_path_factory):
     """The tests, and the processes that they start, compile many of the same small programs."""
     settings = {
-        "jax_compilation_cache_dir": str(tmp_path_factory.mktemp("compiled")),
+        "jax_compilation_cache_dir": jax.config.jax_compilation_cache_dir or str(tmp_path_factory.mktemp("compiled")),
         "jax_persistent_cache_min_compile_time_secs": 0,
     }
     with pytest.MonkeyPatch.context() as patch:

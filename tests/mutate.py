@@ -25,18 +25,19 @@ ROOT = Path(__file__).parent.parent
 REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
 VALUES = "compare verdicts rules law_parts"
 GRADIENTS = "gradients gradient_parts"
+RULE = "_judging/compare _judging/values _judging/nudging _numerics/entries"
+DERIVATIVES = "_judging/gradients _judging/point _laws/functions/gradients"
+LAWS = "basic caching devices dtypes exporting tracing"
+TYPES = "judging laws transforms"
 EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_with_named_static test_polymorphic_sum"
 # By file of source, the tests that should notice. A mutant does not reach a process that a test starts.
 TESTS = {
-    "src/jaxlaws/_compare.py": f"{VALUES} function_laws",
-    "src/jaxlaws/_verdict.py": f"{VALUES} function_laws",
-    "src/jaxlaws/_differences.py": f"{GRADIENTS} rules",
-    **{f"src/jaxlaws/_laws/{name}.py": GRADIENTS for name in ("gradients", "point")},
-    **{
-        f"src/jaxlaws/_laws/{name}.py": "function_laws law_parts rules"
-        for name in ("basic", "caching", "choosing", "devices", "dtypes", "exporting", "tracing")
-    },
-    **{f"src/jaxlaws/_types/{name}.py": "array_types array_type_parts" for name in ("judging", "laws", "transforms")},
+    **{f"src/jaxlaws/{name}.py": f"{VALUES} function_laws" for name in RULE.split()},
+    "src/jaxlaws/_numerics/differences.py": f"{GRADIENTS} differences",
+    **{f"src/jaxlaws/{name}.py": GRADIENTS for name in DERIVATIVES.split()},
+    **{f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing" for name in LAWS.split()},
+    "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing",
+    **{f"src/jaxlaws/_laws/array_types/{name}.py": "array_types array_type_parts" for name in TYPES.split()},
     **{f"properties/{name}.py": "exercise_laws" for name in EXERCISES.split()},
     "properties/quax_bridge/test_bridge.py": "bridge_parts",
 }
@@ -184,7 +185,7 @@ class Plugin:
 def try_all(chosen, tests, seconds):
     """The mutants of one file."""
     names = TESTS[str(Path(chosen[0].path).relative_to(ROOT))].split()
-    files = tests or [str(ROOT / f"tests/test_{name}.py") for name in names]
+    files = tests or [str(next(ROOT.glob(f"tests/**/test_{name}.py"))) for name in names]
     sys.exit(pytest.main([*files, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen, seconds)]))
 
 

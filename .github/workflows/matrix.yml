@@ -20,7 +20,7 @@ jobs:
       matrix:
         env: >-
           ${{ fromJSON(github.event_name == 'schedule' && '["latest"]' ||
-          '["jax0.4.38", "jax0.6.2", "jax0.8.3", "jax0.10.2", "jax0.11.2", "jax0.12.1", "latest", "x64", "tests", "lint", "types"]') }}
+          '["jax0.4.38", "jax0.6.2", "jax0.8.3", "jax0.10.2", "jax0.11.2", "jax0.12.2", "latest", "lowest", "x64", "tests", "lint", "types"]') }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

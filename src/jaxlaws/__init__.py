@@ -7,16 +7,12 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ._api import check as check
-    from ._api import conforms as conforms
-    from ._call import arguments as arguments
-    from ._case import Case as Case
-    from ._case import jax_reference as jax_reference
-    from ._compiles import compiles as compiles
-    from ._contract import Known as Known
-    from ._contract import exercise as exercise
-    from ._contract import module_with as module_with
-    from ._grading.api import grade as grade
+    from ._commands.library import grade as grade
+    from ._engine.api import check as check
+    from ._engine.api import conforms as conforms
+    from ._environment import arrange_devices as arrange_devices
+    from ._environment import register_profiles as register_profiles
+    from ._inputs.call import arguments as arguments
     from ._inputs.strategies import arrays as arrays
     from ._inputs.strategies import keys as keys
     from ._inputs.strategies import like as like
@@ -24,29 +20,39 @@ if TYPE_CHECKING:
     from ._inputs.strategies import pooled as pooled
     from ._inputs.strategies import sizes as sizes
     from ._inputs.strategies import static as static
-    from ._law import Findings as Findings
-    from ._law import equal as equal
-    from ._law import holds as holds
-    from ._law import law as law
-    from ._law import skipped as skipped
-    from ._report import Report as Report
-    from ._report import Result as Result
-    from ._report import Status as Status
-    from ._types.adapter import ArrayType as ArrayType
-    from ._watch import Watched as Watched
+    from ._jax.compiles import compiles as compiles
+    from ._laws.array_types.adapter import ArrayType as ArrayType
+    from ._model.case import Case as Case
+    from ._model.contract import Known as Known
+    from ._model.contract import exercise as exercise
+    from ._model.contract import module_with as module_with
+    from ._model.example import jax_reference as jax_reference
+    from ._model.law import law as law
+    from ._model.observation import Findings as Findings
+    from ._model.observation import equal as equal
+    from ._model.observation import holds as holds
+    from ._model.observation import skipped as skipped
+    from ._model.observation import warned as warned
+    from ._reports.report import Report as Report
+    from ._reports.report import Result as Result
+    from ._reports.report import Status as Status
+    from ._subjects.watch import Watched as Watched
 
 _EXPORTS = {
-    "_api": ("check", "conforms"),
-    "_call": ("arguments",),
-    "_case": ("Case", "jax_reference"),
-    "_compiles": ("compiles",),
-    "_contract": ("Known", "exercise", "module_with"),
-    "_grading.api": ("grade",),
+    "_commands.library": ("grade",),
+    "_engine.api": ("check", "conforms"),
+    "_environment": ("arrange_devices", "register_profiles"),
+    "_inputs.call": ("arguments",),
     "_inputs.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
-    "_law": ("Findings", "equal", "holds", "law", "skipped"),
-    "_report": ("Report", "Result", "Status"),
-    "_types.adapter": ("ArrayType",),
-    "_watch": ("Watched",),
+    "_jax.compiles": ("compiles",),
+    "_laws.array_types.adapter": ("ArrayType",),
+    "_model.case": ("Case",),
+    "_model.contract": ("Known", "exercise", "module_with"),
+    "_model.example": ("jax_reference",),
+    "_model.law": ("law",),
+    "_model.observation": ("Findings", "equal", "holds", "skipped", "warned"),
+    "_reports.report": ("Report", "Result", "Status"),
+    "_subjects.watch": ("Watched",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -1,10 +1,11 @@
-"""Words for what went wrong. Imports no JAX."""
+"""Words for what went wrong, made safe to show. Imports no JAX."""
 
 import difflib
+import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 LONGEST_MESSAGE = 1500
@@ -52,9 +53,17 @@ def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
     return (clipped(words) + "\n" + clipped("".join(traceback.format_list(frames[-4:])))).rstrip()
 
 
-def attempted(function: Callable[..., T], *args: Any) -> T | Exception:
+def attempted(function: Callable[..., T], *args: object) -> T | Exception:
     """What the function returns, or else what it raises."""
     try:
         return function(*args)
     except Exception as error:
         return error
+
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -2,20 +2,21 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import jax
 from hypothesis import strategies as st
 
-from .._call import Arguments
 from .._errors import UsageError, summary
+from .._jax.arrays import Function
+from .call import Arguments
 from .strategies import arrays, pooled
 
 _USUAL = ("float32", "int32", "complex64", "bool", "uint32")
 
 
-def from_annotations(f: Callable[..., Any], given: Mapping[str, Any]) -> Arguments:
+def from_annotations(f: Function, given: Mapping[str, object]) -> Arguments:
     """A strategy for each parameter. One with a default keeps it, and `given` ones are passed by keyword."""
     try:
         parameters = inspect.signature(f, eval_str=True).parameters.values()
@@ -39,7 +40,7 @@ def from_annotations(f: Callable[..., Any], given: Mapping[str, Any]) -> Argumen
     return Arguments(tuple(args), kwargs)
 
 
-def _strategy(annotation: Any) -> st.SearchStrategy[Any] | None:
+def _strategy(annotation: Any) -> st.SearchStrategy | None:
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation is bool or origin is typing.Literal:
         return pooled(members or [False, True])

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
+from numpy.typing import ArrayLike
 
 from .._errors import UsageError
 
@@ -22,7 +22,7 @@ LANDMARKS = (0, -0.0, 1, -1, 2, -2, 0.5, -0.5, 3)
 class Elements:
     """Zero (if in range) and every magnitude from `smallest` up, between `low` and `high`, plus `nonfinite`."""
 
-    dtype: np.dtype[Any]
+    dtype: np.dtype
     low: float
     high: float
     smallest: float = 1
@@ -36,7 +36,7 @@ class Elements:
     def largest(self) -> float:
         return float(max(abs(self.low), abs(self.high), self.smallest))
 
-    def fit(self, values: Any) -> np.ndarray:
+    def fit(self, values: ArrayLike) -> np.ndarray:
         """The nearest values that this domain holds."""
         values = np.asarray(values)
         if self.dtype.kind != "c":
@@ -69,7 +69,7 @@ class Elements:
         values.real, values.imag = make(self, random, count), make(self, random, count)
         return self.fit(values).reshape(shape)
 
-    def strategy(self) -> st.SearchStrategy[Any]:
+    def strategy(self) -> st.SearchStrategy[complex]:
         """One entry, for Hypothesis itself to choose and shrink."""
         if self.is_whole:
             return st.integers(int(self.low), int(self.high))
@@ -78,7 +78,7 @@ class Elements:
         return st.builds(complex, real, real) if self.dtype.kind == "c" else real
 
 
-def limits(dtype: np.dtype[Any]) -> tuple[float, float]:
+def limits(dtype: np.dtype) -> tuple[float, float]:
     if dtype.kind == "b":
         return 0, 1
     if jnp.issubdtype(dtype, jnp.integer):
@@ -87,7 +87,7 @@ def limits(dtype: np.dtype[Any]) -> tuple[float, float]:
 
 
 def elements(
-    dtype: np.dtype[Any], low: float | None, high: float | None, smallest: float | None, nan: bool, infinity: bool
+    dtype: np.dtype, low: float | None, high: float | None, smallest: float | None, nan: bool, infinity: bool
 ) -> Elements:
     """The domain of one dtype. A bound of None is open."""
     bottom, top = limits(dtype)
@@ -109,7 +109,7 @@ def elements(
 
 
 def _float_range(
-    dtype: np.dtype[Any], low: float | None, high: float | None, smallest: float | None
+    dtype: np.dtype, low: float | None, high: float | None, smallest: float | None
 ) -> tuple[float, float, float]:
     tiny, top = float(jnp.finfo(dtype).tiny), float(jnp.finfo(dtype).max)
     written = [abs(bound) for bound in (low, high) if bound]
@@ -126,7 +126,7 @@ def _float_range(
     return _rounded(first, dtype, 1), _rounded(last, dtype, -1), smallest
 
 
-def _rounded(value: float, dtype: np.dtype[Any], direction: int) -> float:
+def _rounded(value: float, dtype: np.dtype, direction: int) -> float:
     """The nearest value of the dtype in that direction."""
     real = jnp.finfo(dtype).dtype.type
     near = real(value)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from hypothesis import strategies as st
+
 from .._errors import UsageError, unknown
 from .strategies import arrays, keys, nondiff, pooled, static
 
@@ -13,7 +15,7 @@ _ARRAY = re.compile(r"(?P<nondiff>nondiff\s+)?(?P<dtypes>[\w|]+)\[(?P<shape>[^\]
 _OPTIONS = [name for name, p in inspect.signature(arrays).parameters.items() if p.kind is p.KEYWORD_ONLY]
 
 
-def parse(texts: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+def parse(texts: Sequence[str]) -> tuple[list[st.SearchStrategy], dict[str, st.SearchStrategy]]:
     """Positional strategies, and by keyword those that start with `NAME=`."""
     args, kwargs = [], {}
     for text in texts:
@@ -29,7 +31,7 @@ def parse(texts: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
     return args, kwargs
 
 
-def _strategy(text: str) -> Any:
+def _strategy(text: str) -> st.SearchStrategy:
     if text == "key":
         return keys()
     if text.startswith("static "):

@@ -1,22 +1,22 @@
-"""Drives Hypothesis, through its public interface alone.
+"""Drives Hypothesis.
 
 Our strategies answer from a plan, and all others from Hypothesis. Each example starts with a drawn token,
 and each new token gets the next plan. So every plan is tried, and the same choices still give the same example.
 """
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, given
 from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 
-from .._call import Arguments
 from .._errors import UsageError
+from . import internals
+from .call import Arguments
+from .internals import Made
 from .pool import TAPE, Needs, NeedsGrew, Plan, Tape, plans
 
 MOST_RESTARTS = 200
@@ -24,15 +24,13 @@ _TOKENS = st.binary(min_size=3, max_size=3)
 
 
 @dataclass(frozen=True)
-class Example:
-    """Arguments, what our strategies answered for them, and their place in the order of generation."""
+class Sample:
+    """Arguments, what our strategies and Hypothesis answered for them, and their place in the order of generation."""
 
     arguments: Arguments
     tape: Tape
+    choices: Made
     number: int = 0
-
-
-Replay = Callable[[Plan], Example | None]
 
 
 class _Enough(BaseException):
@@ -53,17 +51,17 @@ class Search:
     extra: int = 0
     needs: Needs = field(default_factory=Needs)
 
-    def examples(self) -> list[Example]:
+    def examples(self) -> list[Sample]:
         for _ in range(MOST_RESTARTS):
             with contextlib.suppress(NeedsGrew):
                 return self._generate()
         raise UsageError(f"The strategies use more than {MOST_RESTARTS} named sizes and dtype choices.")
 
-    def _generate(self) -> list[Example]:
-        found: list[Example] = []
+    def _generate(self) -> list[Sample]:
+        found: list[Sample] = []
         wanted = len(self._plans())
 
-        def keep(token: bytes, example: Example) -> None:
+        def keep(token: bytes, example: Sample) -> None:
             if not any(example.tape.plan is earlier.tape.plan for earlier in found):
                 found.append(example)
             if len(found) == wanted:
@@ -78,36 +76,41 @@ class Search:
         return found
 
     def shrink_choices(
-        self, failing: Example, still_fails: Callable[[Example], bool], exhausted: Callable[[], bool]
-    ) -> Replay:
-        """Let Hypothesis shrink its own choices. The result draws an example again from those and any plan."""
-        tokens: list[bytes] = []
+        self, failing: Sample, still_fails: Callable[[Sample], bool], exhausted: Callable[[], bool]
+    ) -> Sample:
+        """Let Hypothesis shrink its own choices."""
+        found: dict[bytes, Sample] = {}
+        simplest = failing
 
-        def test(token: bytes, example: Example) -> None:
-            if exhausted() or (not tokens and example.number > failing.number):
+        def test(token: bytes, sample: Sample) -> None:
+            nonlocal simplest
+            if exhausted() or (not found and sample.number > failing.number):
                 raise _Enough
-            if (token in tokens or example.number == failing.number) and still_fails(example):
-                tokens.append(token)
+            if (token in found or sample.number == failing.number) and still_fails(sample):
+                found[token] = simplest = sample
                 raise _Found
 
-        try:
-            self._run(test)
-        except _Found as found:
-            if blob := re.search(r"reproduce_failure\('(.+?)', b'(.+?)'\)", "\n".join(getattr(found, "__notes__", []))):
-                return self._replay(blob[1], blob[2].encode())
-        except (_Enough, NeedsGrew, Exception):
-            pass  # A stateful function need not fail twice, nor a strategy survive simpler choices.
-        return lambda plan: None
+        if failing.choices:  # a stateful function need not fail twice, nor a strategy survive simpler choices
+            with contextlib.suppress(_Enough, NeedsGrew, Exception):
+                self._run(test)
+        return simplest
+
+    def replay(self, sample: Sample, plan: Plan) -> Sample | None:
+        """The sample's own choices, drawn with another plan."""
+        with contextlib.suppress(NeedsGrew), _playing(Tape(plan, self.needs)) as tape:
+            if arguments := internals.drawn_again(self.strategy, sample.choices):
+                return Sample(arguments, tape, sample.choices)
+        return None
 
     def _plans(self) -> list[Plan]:
         return plans(self.needs, self.seed, self.count, self.extra)
 
-    def _run(self, test: Callable[[bytes, Example], None]) -> None:
+    def _run(self, test: Callable[[bytes, Sample], None]) -> None:
         planned = self._plans()
         assigned: dict[bytes, Plan] = {}
         numbers = iter(range(10**9))
 
-        @_settings(Verbosity.normal, max_examples=10 * len(planned))
+        @_settings(max_examples=10 * len(planned))
         @hypothesis.seed(self.seed)
         @given(st.data())
         def run(data: st.DataObject) -> None:
@@ -118,29 +121,9 @@ class Search:
 
         run()
 
-    def _replay(self, version: str, blob: bytes) -> Replay:
-        wanted: list[Plan] = []
-        drawn: list[Example] = []
-
-        @hypothesis.reproduce_failure(version, blob)
-        @_settings(Verbosity.quiet)
-        @given(st.data())
-        def run(data: st.DataObject) -> None:
-            data.draw(_TOKENS)
-            drawn.append(self._draw(data, wanted.pop(), 0))
-            raise _Enough
-
-        def replay(plan: Plan) -> Example | None:
-            wanted.append(plan)
-            with contextlib.suppress(_Enough, NeedsGrew, Exception):  # the choices need not suit another plan
-                run()
-            return drawn.pop() if drawn else None
-
-        return replay
-
-    def _draw(self, data: st.DataObject, plan: Plan, number: int) -> Example:
+    def _draw(self, data: st.DataObject, plan: Plan, number: int) -> Sample:
         with _playing(Tape(plan, self.needs)) as tape:
-            return Example(data.draw(self.strategy), tape, number)
+            return Sample(data.draw(self.strategy), tape, internals.choices_of(data)[1:], number)
 
 
 @contextlib.contextmanager
@@ -152,16 +135,16 @@ def _playing(tape: Tape) -> Iterator[Tape]:
         TAPE.reset(token)
 
 
-def _settings(verbosity: Verbosity, **options: Any) -> hypothesis.settings:
+def _settings(max_examples: int) -> hypothesis.settings:
     return hypothesis.settings(
         database=None,
         deadline=None,
         derandomize=False,
         backend="hypothesis",
         phases=[Phase.generate, Phase.shrink],
-        print_blob=True,
+        print_blob=False,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
-        verbosity=verbosity,
-        **options,
+        verbosity=Verbosity.quiet,
+        max_examples=max_examples,
     )

@@ -4,7 +4,6 @@ import ast
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from .._errors import UsageError
 
@@ -29,7 +28,7 @@ class Axis:
         return self.size.id if isinstance(self.size, ast.Name) else None
 
 
-def parse(shape: Any) -> tuple[Axis, ...]:
+def parse(shape: str) -> tuple[Axis, ...]:
     if not isinstance(shape, str):
         raise UsageError(f'shape={shape!r} is not a string. Write it as in jaxtyping, such as "" or "3 n".')
     axes = tuple(_axis(word, shape) for word in shape.split())

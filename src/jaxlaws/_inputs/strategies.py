@@ -11,10 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
+from numpy.typing import DTypeLike
 
-from .._call import Marked, Role, is_array, is_key
 from .._errors import UsageError
+from .._jax.arrays import Tree, is_array, is_key
 from . import shapes
+from .call import Marked, Role
 from .elements import MIXES, Elements, elements, limits
 from .pool import LONG, TAPE
 
@@ -27,7 +29,7 @@ _SEEDS = st.integers(0, 2**32 - 1)
 
 def arrays(
     shape: str,
-    dtype: Any = "float32",
+    dtype: DTypeLike | Sequence[DTypeLike] = "float32",
     *,
     min_value: float | None = None,
     max_value: float | None = None,
@@ -78,12 +80,12 @@ def pooled(values: Sequence[T]) -> st.SearchStrategy[T]:
     return _drawn(lambda draw: options[_option(draw, len(options))])
 
 
-def static(strategy: Any) -> Any:
+def static(strategy: object) -> Tree:
     """An argument that is fixed at trace time. A NumPy array in it is passed as it is."""
     return _marked(strategy, "static")
 
 
-def nondiff(strategy: Any) -> Any:
+def nondiff(strategy: object) -> Tree:
     """An argument that is traced but not differentiated, such as the targets of a loss."""
     return _marked(strategy, "nondiff")
 
@@ -93,7 +95,7 @@ def keys() -> st.SearchStrategy[jax.Array]:
     return _SEEDS.map(lambda seed: jax.random.key(np.uint32(seed)))
 
 
-def like(example: Any, **options: Any) -> st.SearchStrategy[Any]:
+def like(example: Tree, **options: Any) -> st.SearchStrategy[Tree]:
     """Pytrees with the example's structure, shapes and dtypes. `options` are those of `arrays`.
 
     In a tree that has floats, the options apply to those alone. Keys are drawn afresh,
@@ -108,7 +110,7 @@ def like(example: Any, **options: Any) -> st.SearchStrategy[Any]:
     return st.tuples(*parts).map(lambda drawn: jax.tree.unflatten(treedef, drawn))
 
 
-def _like(leaf: Any, options: dict[str, Any]) -> st.SearchStrategy[Any]:
+def _like(leaf: Tree, options: dict[str, Any]) -> st.SearchStrategy[Tree]:
     if is_key(leaf):
         bits = _like(jax.random.key_data(leaf), {})
         return bits.map(lambda data: jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf)))
@@ -118,14 +120,14 @@ def _like(leaf: Any, options: dict[str, Any]) -> st.SearchStrategy[Any]:
     return st.just(leaf)
 
 
-def _marked(strategy: Any, role: Role) -> Any:
+def _marked(strategy: object, role: Role) -> Marked | st.SearchStrategy[Tree]:
     if not isinstance(strategy, st.SearchStrategy):
         return Marked(strategy, role)
     return strategy.map(lambda value: Marked(value, role) if TAPE.get() else value)
 
 
 @st.composite
-def _drawn(draw: st.DrawFn, make: Callable[[st.DrawFn], Any]) -> Any:
+def _drawn(draw: st.DrawFn, make: Callable[[st.DrawFn], T]) -> T:
     return make(draw)
 
 
@@ -191,7 +193,7 @@ def _option(draw: st.DrawFn, count: int) -> int:
     return tape.option(count) if (tape := TAPE.get()) else draw(st.integers(0, count - 1))
 
 
-def _dtype(given: Any) -> np.dtype[Any]:
+def _dtype(given: Any) -> np.dtype:
     try:
         dtype = np.dtype(given)
     except TypeError:
@@ -201,7 +203,7 @@ def _dtype(given: Any) -> np.dtype[Any]:
     return dtype
 
 
-def _check_sides(low_name: str, low: Any, high_name: str, high: Any) -> None:
+def _check_sides(low_name: str, low: int, high_name: str, high: int | None) -> None:
     for name, side in (low_name, low), (high_name, low if high is None else high):
         if not isinstance(side, numbers.Integral) or not 0 <= int(side) <= MOST_ENTRIES:
             raise UsageError(f"{name}={side!r} is not a whole number from 0 to {MOST_ENTRIES:,}.")
@@ -209,7 +211,7 @@ def _check_sides(low_name: str, low: Any, high_name: str, high: Any) -> None:
         raise UsageError(f"{low_name}={low} is above {high_name}={high}.")
 
 
-def _check_bounds(dtypes: list[np.dtype[Any]], **bounds: Any) -> None:
+def _check_bounds(dtypes: list[np.dtype], **bounds: float | None) -> None:
     for name, bound in bounds.items():
         if bound is None:
             continue
@@ -219,6 +221,6 @@ def _check_bounds(dtypes: list[np.dtype[Any]], **bounds: Any) -> None:
             raise UsageError(f"{name}={bound} is outside the range of {' and '.join(map(str, dtypes))}.")
 
 
-def _check_entries(count: int, shape: Any) -> None:
+def _check_entries(count: int, shape: str | tuple[int, ...]) -> None:
     if count > MOST_ENTRIES:
         raise UsageError(f"shape={shape!r} has {count:,} entries. The limit is {MOST_ENTRIES:,}.")

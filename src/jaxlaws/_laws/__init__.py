@@ -1,12 +1,12 @@
 """The catalogue of laws for any function, in the order in which they are reported."""
 
-from .basic import purity, purity_without_tracing, reference, runs
-from .caching import cache
-from .devices import placement, sharding
-from .dtypes import dtype
-from .exporting import export
-from .gradients import grad
-from .tracing import jit, vmap
+from .functions.basic import purity, purity_without_tracing, reference, runs
+from .functions.caching import cache
+from .functions.devices import placement, sharding
+from .functions.dtypes import dtype
+from .functions.exporting import export
+from .functions.gradients import grad
+from .functions.tracing import jit, vmap
 
 CATALOGUE = {
     law.name: law for law in (runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export)

@@ -1,0 +1,47 @@
+"""`jaxlaws check` and `jaxlaws report`, and where every command writes its reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._errors import UsageError
+from .._reports import storage
+from .._reports.files import check_writable, write
+from .._reports.report import Report, breaks
+from .._reports.views import page
+from .._reports.views.grid import Grid, by_release
+from .._workers.jobs import Check, Choices
+from .._workers.supervisor import supervising
+
+
+@dataclass(frozen=True)
+class Outputs:
+    json: Path | None = None
+    html: Path | None = None
+
+    def save(self, reports: Sequence[Report], seed: int) -> None:
+        if self.json:
+            storage.save(self.json, storage.Stored(storage.environment(seed), tuple(reports)))
+        if self.html:
+            write(self.html, page.of_reports(reports))
+
+
+def run_check(job: Check, choices: Choices, outputs: Outputs) -> Report:
+    check_writable([outputs.json, outputs.html], inputs=[Path(job.source.rpartition(":")[0])])
+    with supervising(choices) as supervisor:
+        outcome = supervisor.run(job)
+    if outcome.refused:
+        raise UsageError(outcome.refused.message)
+    (found,) = outcome.reports.values()
+    outputs.save([found], choices.seed)
+    return found
+
+
+def run_report(files: Sequence[Path], html: Path | None) -> tuple[list[Grid], bool]:
+    """The runs as grids, and whether all of them are sound."""
+    check_writable([html], inputs=files)
+    runs = [(str(file), storage.load(file)) for file in files]
+    if html:
+        write(html, page.of_runs(runs))
+    is_broken = any(breaks(result, each.strict) for _, run in runs for each in run.reports for result in each.results)
+    return by_release(runs), not is_broken and all(any(run.reports) for _, run in runs)

@@ -1,0 +1,53 @@
+"""Turns what a law saw into its result."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from .._model.example import Example
+from .._model.program import Memo
+from .._reports.report import Result, Status
+from .trial import Finding, Tally, Trial
+
+MOST_NOTES = 4
+Repeat = Callable[[Finding, Status], str]  # writes the reproducer
+
+
+def concluded(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Result:
+    """`outside` counts the inputs that the reference refused."""
+    law, notes = trial.law, list(tally.not_judged)[:MOST_NOTES]
+    result = Result(law.name, Status.PASSED, tally.compared, not_judged=tuple(notes))
+
+    def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
+        lines = [*before, finding.observation.message, f"input: {finding.example.call}", after]
+        message = "\n".join(filter(None, [*lines, law.sentence and f"asks: {law.sentence}"]))
+        return replace(result, status=status, message=message, reproducer=repeat(finding, status), asks=law.sentence)
+
+    if worst := tally.worst:
+        status = Status.WARNED if law.advisory and worst.status is Status.FAILED else worst.status
+        return found(status, worst, after=_history_note(trial, worst))
+    stale = [k.reason for k in trial.contract.known if k.law == law.name and k not in tally.excused]
+    if stale and tally.compared:
+        message = f"stale: no example failed, although this limitation is declared as known: {'; '.join(stale)}"
+        return replace(result, status=Status.WARNED, message=message)
+    if tally.excused:
+        return found(Status.KNOWN, next(iter(tally.excused.values())), [known.reason for known in tally.excused])
+    if outside and law.answers_for:
+        notes.append(f"{outside} inputs that the reference refuses were left out")
+    result = replace(result, message="\n".join(notes), not_judged=tuple(notes))
+    if tally.compared:
+        return result
+    if law.required:
+        message = "\n".join(["the adapter requires it, but got no answer", *notes])
+        return replace(result, status=Status.FAILED, message=message)
+    status = Status.REFUSED if tally.refused else Status.SKIPPED
+    return replace(result, status=status, message=result.message or "the law had nothing to compare on any example")
+
+
+def _history_note(trial: Trial, finding: Finding) -> str:
+    """A wrong value that a fresh copy gets right is a puzzle unless the message says so."""
+    bench = finding.example.bench
+    if bench.subject.origin is None or trial.law.answers_for != "values" or not trial.contract.is_graded:
+        return ""
+    fresh = Example(replace(bench, subject=bench.subject.afresh(), kept=Memo()), finding.example.call)
+    is_right = trial.observe(fresh).status is Status.PASSED
+    return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right

@@ -1,0 +1,150 @@
+"""A contract made from the arguments of `check` or `conforms`, which are validated at once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hypothesis import strategies as st
+
+from .._errors import UsageError, unknown
+from .._inputs.annotations import from_annotations
+from .._inputs.call import Arguments, Marked
+from .._laws import CATALOGUE, FOR_EXERCISES
+from .._laws.array_types.adapter import ArrayType
+from .._laws.array_types.laws import catalogue
+from .._laws.array_types.operands import draws, kept_whole
+from .._model.contract import Contract, Exercise
+from .._model.example import Reference
+from .._model.law import Law, first_paragraph
+from .._subjects.subject import Subject
+from .options import Options, validate
+
+TYPE_WEIGHT = 10  # one draw of a type is dealt out as dozens of sets of operands
+
+
+def make_contract(f: object, strategies: Sequence[object], options: Options) -> Contract:
+    validate(options)
+    if isinstance(f, ArrayType):
+        return _for_a_type(f, strategies, options)
+    if not (callable(f) or isinstance(f, Exercise)):
+        raise UsageError(f"f={f!r:.80} is not callable.")
+    reference = options.get("reference")
+    default = FOR_EXERCISES if isinstance(f, Exercise) else CATALOGUE
+    laws = _laws(options.get("laws"), default, CATALOGUE | default)
+    if isinstance(f, Exercise):
+        laws = _for_an_exercise(laws, first_paragraph(reference) if callable(reference) else "")
+    calls = _calls(f, strategies, options.get("kwargs") or {}, bool(options.get("pinned")))
+    return _contract(f if isinstance(f, Exercise) else Subject(*_named(f), f), calls, laws, CATALOGUE, options)
+
+
+def _for_a_type(adapter: ArrayType, strategies: Sequence[object], options: Options) -> Contract:
+    given = {name for name, value in options.items() if value} & {"reference", "kwargs", "tolerance", "observe"}
+    if strategies or given or any(isinstance(law, Law) for law in options.get("laws") or ()):
+        raise UsageError(
+            "An ArrayType draws and judges its own values. Give no strategy, reference or law of your own."
+        )
+    validate({"known": adapter.known, "skip": adapter.skip})
+    offered = catalogue(adapter)
+    options = {"known": adapter.known, **options, "skip": {**adapter.skip, **(options.get("skip") or {})}}
+    options["pinned"] = [kept_whole(adapter, pin) for pin in options.get("pinned") or ()]
+    subject = Subject("array type", _named(adapter.values)[1], adapter)
+    laws = _laws(options.get("laws"), offered, offered)
+    return replace(_contract(subject, draws(adapter), laws, offered, options), weight=TYPE_WEIGHT)
+
+
+def _contract(
+    target: Subject | Exercise,
+    calls: st.SearchStrategy[Arguments] | None,
+    laws: tuple[Law, ...],
+    offered: Mapping[str, Law],
+    options: Options,
+) -> Contract:
+    skip, known = dict(options.get("skip") or {}), tuple(options.get("known") or ())
+    names, reference = {*offered, *(law.name for law in laws)}, options.get("reference")
+    for name in {*skip, *(each.law for each in known), *(name for law in laws for name in law.after)} - names:
+        raise unknown("law", name, names)
+    return Contract(
+        target=target,
+        calls=calls,
+        laws=laws,
+        offered={**offered, **{law.name: law for law in laws}},
+        reference=Reference(reference) if callable(reference) else reference,
+        tolerance=options.get("tolerance"),
+        observe=options.get("observe"),
+        pinned=tuple(options.get("pinned") or ()),
+        skip=skip,
+        known=known,
+        examples=options.get("examples"),
+        seed=options.get("seed"),
+        strict=options.get("strict", False),
+    )
+
+
+def _for_an_exercise(laws: tuple[Law, ...], asks: str) -> tuple[Law, ...]:
+    """A student needs one finding per mistake: some laws wait for all that come before them.
+
+    The reference's docstring says what the exercise asks.
+    """
+
+    def adapted(position: int, law: Law) -> Law:
+        if not law.waits:
+            return law
+        needs = tuple(earlier.name for earlier in laws[:position])
+        return replace(law, needs=needs, sentence=(law.answers_for == "values" and asks) or law.sentence)
+
+    return tuple(adapted(position, law) for position, law in enumerate(laws))
+
+
+def _named(f: object) -> tuple[str, str]:
+    inner = getattr(f, "func", f)
+    return getattr(inner, "__name__", type(inner).__name__), getattr(inner, "__module__", None) or ""
+
+
+def _laws(chosen: Sequence[str | Law] | None, default: Iterable[str], catalogue: Mapping[str, Law]) -> tuple[Law, ...]:
+    """The chosen laws, each after those that it needs."""
+    offered = {**catalogue, **{law.name: law for law in chosen or () if isinstance(law, Law)}}
+    ordered: dict[str, Law] = {}
+
+    def add(name: str, waiting: tuple[str, ...] = ()) -> None:
+        if name not in offered:
+            raise unknown("law", name, offered)
+        if name in waiting:
+            raise UsageError(f"The law {name!r} needs itself, by way of {' and '.join(waiting)}.")
+        for need in offered[name].needs:
+            add(need, (*waiting, name))
+        if set(offered[name].after) & {name}:
+            raise UsageError(f"The law {name!r} comes after itself.")
+        ordered[name] = offered[name]
+
+    for law in default if chosen is None else chosen:
+        if isinstance(law, Law) and law is not offered[law.name]:
+            raise UsageError(f"Two of the laws are named {law.name!r}.")
+        add(law if isinstance(law, str) else law.name)
+    return tuple(ordered.values())
+
+
+def _calls(
+    f: Any, strategies: Sequence[object], kwargs: Mapping[str, object], has_pins: bool
+) -> st.SearchStrategy | None:
+    """One strategy of whole calls."""
+    for position, given in enumerate(strategies, 1):
+        if not isinstance(given, st.SearchStrategy | Marked | Arguments):
+            raise UsageError(
+                f"Argument {position} is {given!r:.80}, not a strategy. For a constant use jl.static(...)."
+            )
+    if not strategies and not kwargs and has_pins:
+        return None
+    if not strategies and not isinstance(f, Exercise):
+        return _whole_calls(from_annotations(f, kwargs))
+    return _whole_calls(Arguments(tuple(strategies), kwargs))
+
+
+@st.composite
+def _whole_calls(draw: st.DrawFn, given: Arguments) -> Arguments:
+    def drawn(value: object) -> object:
+        return draw(value) if isinstance(value, st.SearchStrategy) else value
+
+    args, kwargs = tuple(map(drawn, given.args)), {name: drawn(value) for name, value in given.kwargs.items()}
+    if len(args) == 1 and isinstance(args[0], Arguments):
+        return draw(_whole_calls(Arguments(args[0].args, {**args[0].kwargs, **kwargs})))
+    return Arguments(args, kwargs)

@@ -1,0 +1,59 @@
+"""Makes the examples of one run."""
+
+import zlib
+from dataclasses import dataclass
+
+from .._errors import UsageError, summary, with_user_frames
+from .._inputs import internals
+from .._inputs.call import Call
+from .._inputs.search import Sample, Search
+from .._model.contract import Contract
+from .._model.example import Bench, BrokenReference, Example
+
+EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why there are no examples to judge."""
+
+    message: str
+    is_the_references: bool = False
+
+
+@dataclass(frozen=True)
+class Supply:
+    """`samples` says how each example that was not pinned was drawn. `outside` counts those the reference refused."""
+
+    search: Search | None
+    samples: dict[Example, Sample]
+    outside: int
+
+
+def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | Problem:
+    """Put the examples on the bench: pinned ones first, and then from small to large."""
+    extra = max(count // 100 - 1, 0) + EXERCISE_SHAPES * contract.is_graded
+    search = Search(contract.calls, seed, count, extra) if contract.calls is not None and count else None
+    try:
+        samples = {Example(bench, Call.of(each.arguments)): each for each in (search.examples() if search else ())}
+        by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
+        examples = [*(Example(bench, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
+        bench.examples = [example for example in examples if example.refusal is None]
+    except BrokenReference as broken:
+        return Problem(f"The reference is broken: it raised {with_user_frames(broken.__cause__ or broken)}", True)
+    except UsageError as error:
+        return Problem(str(error))
+    except Exception as error:
+        return Problem(f"The inputs could not be drawn: {with_user_frames(error)}")
+    refusals = [(example.call, example.refusal) for example in examples if example.refusal is not None]
+    if len(refusals) > len(examples) / 2:
+        call, refusal = refusals[-1]
+        counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
+        return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
+    return Supply(search, samples, len(refusals))
+
+
+def seed_of(contract: Contract) -> int:
+    """The contract's seed, or that of --hypothesis-seed, or zero."""
+    seed = internals.forced_seed() if contract.seed is None else contract.seed
+    return 0 if seed is None else seed if isinstance(seed, int) and seed >= 0 else zlib.crc32(str(seed).encode())

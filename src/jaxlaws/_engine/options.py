@@ -1,0 +1,53 @@
+"""The keyword arguments of `check` and `conforms`."""
+
+import numbers
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict
+
+from .._errors import UsageError, unknown
+from .._inputs.call import Arguments
+from .._jax.arrays import Function
+from .._model.contract import Known
+from .._model.example import Reference
+from .._model.law import Law
+
+
+class Options(TypedDict, total=False):
+    """docs/functions.md describes them."""
+
+    reference: Function | Reference | None
+    kwargs: Mapping[str, object] | None
+    laws: Sequence[str | Law] | None
+    tolerance: float | Function | None
+    observe: Function | None
+    pinned: Sequence[Arguments]
+    skip: Mapping[str, str] | None
+    known: Sequence[Known]
+    examples: int | None
+    seed: int | None
+    strict: bool
+
+
+def validate(options: Options) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(*unknown("keyword argument", name, Options.__annotations__).args)
+
+    def all_are(kinds: type | types.UnionType) -> Callable[[object], bool]:
+        return lambda given: isinstance(given, list | tuple) and all(isinstance(each, kinds) for each in given)
+
+    rules: dict[str, tuple[Callable[[Any], bool], str]] = {
+        "reference": (lambda x: callable(x) or isinstance(x, Reference), "a function"),
+        "kwargs": (lambda x: isinstance(x, Mapping), "a dict of strategies or constants by name"),
+        "laws": (lambda x: all_are(str | Law)(x) and len(x) > 0, "a list of law names and @jl.law functions"),
+        "tolerance": (lambda x: callable(x) or (isinstance(x, numbers.Real) and not x < 0), "0 or more, or a function"),
+        "observe": (callable, "a function"),
+        "pinned": (all_are(Arguments), "a list of jl.arguments(...)"),
+        "skip": (lambda x: isinstance(x, Mapping) and all(x.values()), "a dict of reasons by law name"),
+        "known": (all_are(Known), "a list of jl.Known(...)"),
+        "examples": (lambda x: isinstance(x, int) and x >= (not options.get("pinned")), "1 or more (0 with pinned=)"),
+        "seed": (lambda x: isinstance(x, int), "a whole number"),
+    }
+    for name, given in options.items():
+        if given is not None and name in rules and not rules[name][0](given):
+            raise UsageError(f"{name}={given!r:.80} should be {rules[name][1]}.")

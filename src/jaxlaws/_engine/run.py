@@ -1,0 +1,111 @@
+"""The one runner. It puts the laws in order, and leaves each step of one law to its neighbours."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+
+import hypothesis
+
+from .._errors import attempted
+from .._jax.compiles import make_room, start_afresh
+from .._model.contract import Contract
+from .._model.example import Bench, Example
+from .._model.law import Law
+from .._reports.report import Report, Result, Status, blocked
+from .._subjects.subject import Subject
+from .concluding import concluded
+from .examples import Problem, Supply, seed_of, supply
+from .reproducer import command_line, script
+from .shrinking import shrunk
+from .trial import Finding, Trial, not_carried_out, observe, tallied
+
+Announce = Callable[[str, Example | None], None]
+
+
+class Run:
+    """One contract on one subject. Examples, eager results and verdicts are kept, so laws can be asked for one by one.
+
+    `announce` hears of each law and example before it is tried, so that a hang can be named.
+    `command` is what repeats the run of an exercise.
+    """
+
+    def __init__(
+        self, contract: Contract, subject: Subject, announce: Announce | None = None, command: Sequence[str] = ()
+    ):
+        self.contract, self.subject, self.command = contract, subject, command
+        self.announce = announce or (lambda law, example: None)
+        self.laws = {law.name: law for law in contract.laws}
+        heard = (law for name, law in contract.offered.items() if name in self.laws or contract.waiver(name))
+        excuses_raising = any(law.answers_for == "exceptions" for law in heard)
+        self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe, excuses_raising)
+        self.results: dict[str, Result] = {}
+        self.seed, self.count = seed_of(contract), contract.example_count(hypothesis.settings().max_examples)
+        if contract.is_graded:
+            start_afresh()  # one implementation's traces can hide another's mistake, or cause one
+
+    def report(self) -> Report:
+        return Report(self.subject.name, self.subject.source, tuple(map(self.result, self.laws)), self.contract.strict)
+
+    def result(self, name: str) -> Result:
+        if name not in self.results:
+            self.results[name] = self._result(self.laws[name])
+        return self.results[name]
+
+    @cached_property
+    def _supplied(self) -> Supply | Problem:
+        return supply(self.contract, self.bench, self.seed, self.count)
+
+    def _result(self, law: Law) -> Result:
+        if waiver := self.contract.waiver(law.name):
+            reason = self.contract.skip[law.name] if waiver == "skip=" else f"waived by {waiver}"
+            return Result(law.name, Status.SKIPPED, message=reason, waived_by=waiver)
+        if cause := next(filter(None, map(self._blocker, law.needs)), None):
+            return blocked(law.name, cause)
+        self.announce(law.name, None)
+        make_room()
+        if isinstance(supplied := self._supplied, Problem):
+            return self._without_examples(law, supplied)
+        found = attempted(self._tried, law, supplied)  # `when=` and `view=` are users' code
+        return found if isinstance(found, Result) else Result(law.name, Status.ERROR, message=not_carried_out(found))
+
+    def _tried(self, law: Law, supplied: Supply) -> Result:
+        trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
+        tally = tallied(trial, self.bench.examples)
+        failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
+        if failing and not tally.worst:
+            return blocked(law.name, failing[-1])
+        if tally.worst and tally.worst.status is not Status.ERROR:
+            tally.worst = shrunk(trial, tally.worst, supplied)
+        return concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
+
+    def _without_examples(self, law: Law, problem: Problem) -> Result:
+        """One law reports the problem, and the others wait for it."""
+        laws = [each for each in self.contract.laws if not self.contract.waiver(each.name)]
+        first = next((each for each in laws if problem.is_the_references and each.answers_for == "values"), laws[0])
+        if law is first:
+            return Result(law.name, Status.ERROR, message=problem.message)
+        return blocked(law.name, first.name, f"the error under `{first.name}` is mended")
+
+    def _blocker(self, name: str) -> str | None:
+        """The law that is the root cause if `name` does not hold."""
+        earlier = next(filter(None, map(self._blocker, self.laws[name].needs)), None)
+        status = self.result(name).status
+        always_fails = status is Status.KNOWN and any(k.law == name and k.when is None for k in self.contract.known)
+        return earlier or (name if always_fails or status in (Status.FAILED, Status.ERROR) else None)
+
+    def _left_to(self, law: Law, example: Example) -> str | None:
+        for name in law.after:
+            is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
+            is_heard = is_reported or self.contract.waiver(name)
+            if is_heard and self._observe(self.contract.offered[name], example).status is Status.FAILED:
+                return name
+        return None
+
+    def _observe(self, law: Law, example: Example) -> Finding:
+        self.announce(law.name, example)
+        return observe(law, example)
+
+    def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
+        if self.command:
+            return command_line(self.command, self.seed, self.count)
+        calls = [example.call for example in (finding.example, *finding.companions)]
+        return script(self.contract, self.subject.f, law, calls, strict=status is Status.WARNED)

@@ -1,0 +1,61 @@
+"""Looks for the simplest example that gives the same verdict."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import hypothesis
+
+from .._inputs.call import Call
+from .._inputs.pool import Edits, Plan, Tape
+from .._inputs.search import Sample
+from .._inputs.shrink import shrink_arrays
+from .._jax.compiles import recording
+from .._model.example import BrokenReference, Example
+from .examples import Supply
+from .trial import Finding, Trial
+
+SECONDS, COMPILES = 10, 80
+
+
+def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
+    """The simplest finding within the budget. A pinned example stays as it is."""
+    search, bench, drawn = supplied.search, finding.example.bench, supplied.samples.get(finding.example)
+    if search is None or drawn is None or hypothesis.Phase.shrink not in hypothesis.settings().phases:
+        return finding
+    best, plan, deadline = finding, drawn.tape.plan, time.monotonic() + SECONDS
+
+    def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
+        nonlocal best
+        example = Example(bench, Call.of(sample.arguments), siblings)
+        if not _is_inside(example) or trial.known(example):
+            return False
+        simpler = trial.observe(example)
+        if simpler.status is not finding.status or trial.left_to(example):
+            return False
+        best = simpler
+        return True
+
+    def exhausted() -> bool:
+        return time.monotonic() > deadline or len(compiled) >= COMPILES
+
+    def attempt(edits: Edits) -> Tape | None:
+        def siblings() -> list[Example]:
+            plans = [Plan(plan.seed + i, plan.slot, 0, replace(edits, values={})) for i in (1, 2)]
+            samples = filter(None, (search.replay(simplest, each) for each in plans))
+            return list(filter(_is_inside, (Example(bench, Call.of(each.arguments)) for each in samples)))
+
+        candidate = None if exhausted() else search.replay(simplest, replace(plan, edits=edits))
+        return candidate.tape if candidate and still_fails(candidate, siblings) else None
+
+    with recording() as compiled:
+        simplest = search.shrink_choices(drawn, still_fails, exhausted)
+        shrink_arrays(simplest.tape, attempt)
+    return best
+
+
+def _is_inside(example: Example) -> bool:
+    with contextlib.suppress(BrokenReference):
+        return example.refusal is None
+    return False

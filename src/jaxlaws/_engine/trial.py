@@ -1,0 +1,121 @@
+"""Holds examples to one law, and counts what comes of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from .._errors import with_user_frames
+from .._jax.arrays import on_host
+from .._judging.values import judge
+from .._model.case import case_of
+from .._model.contract import Contract, Known, Offering
+from .._model.example import Example
+from .._model.law import Law
+from .._model.observation import Equation, Observation, Unjudged, failed, skipped, worst_of
+from .._reports.report import Status
+from .._subjects.subject import raised_by_subject
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The worst that a law saw on an example, all that it saw, and the other examples that it looked at."""
+
+    example: Example
+    observation: Observation
+    seen: tuple[Observation, ...]
+    companions: tuple[Example, ...]
+
+    @property
+    def status(self) -> Status:
+        return self.observation.status
+
+
+def observe(law: Law, example: Example) -> Finding:
+    example.used.clear()
+    seen: list[Observation] = []
+    try:
+        seen.extend(_up_to_a_failure(law, example))
+    except Unjudged as reason:
+        seen.append(skipped(str(reason)))
+    except Exception as error:
+        if raised_by_subject(error) or isinstance(example.bench.subject.f, Offering):
+            seen.append(failed(f"raised {with_user_frames(error)}"))
+        elif isinstance(error, AssertionError):
+            seen.append(failed(str(error) or with_user_frames(error)))
+        else:
+            seen.append(Observation(Status.ERROR, not_carried_out(error)))
+    companions = tuple(other for other in dict.fromkeys(example.used) if other is not example)
+    return Finding(example, worst_of(seen), tuple(seen), companions)
+
+
+def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
+    if not isinstance(items := law.statement(case_of(example)), Iterable):
+        raise TypeError("the law yields nothing; yield jl.equal(...) or jl.holds(...)")
+    for item in items:
+        if not isinstance(item, Observation | Equation):
+            raise TypeError(f"the law yielded {item!r}; yield jl.equal(...) or jl.holds(...)")
+        yield (seen := judge(example, item) if isinstance(item, Equation) else item)
+        if seen.status is Status.FAILED:
+            return
+
+
+def not_carried_out(error: Exception) -> str:
+    return f"The law could not be carried out: {with_user_frames(error)}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One law in one run.
+
+    `left_to` names an earlier law that rejects an example too, and that the user has waived or will hear from.
+    """
+
+    law: Law
+    contract: Contract
+    observe: Callable[[Example], Finding]
+    left_to: Callable[[Example], str | None]
+
+    def known(self, example: Example, law: str | None = None) -> Known | None:
+        """The declared limitation, of this law or of the one named, that covers the example."""
+        for known in self.contract.known:
+            if known.law == (law or self.law.name):
+                args, kwargs = example.call.filled([on_host(array) for array in example.call.arrays])
+                if known.when is None or known.when(*args, **kwargs):
+                    return known
+        return None
+
+
+@dataclass
+class Tally:
+    """What one law has seen so far. `left_to` holds the earlier laws that took some of its failures."""
+
+    compared: int = 0
+    worst: Finding | None = None
+    excused: dict[Known, Finding] = field(default_factory=dict)
+    not_judged: dict[str, None] = field(default_factory=dict)
+    refused: bool = False
+    left_to: list[str] = field(default_factory=list)
+
+
+def tallied(trial: Trial, examples: Sequence[Example]) -> Tally:
+    """It stops at the first failure that nothing excuses."""
+    tally = Tally()
+    for example in trial.law.select(examples):
+        if any(trial.known(example, need) for need in trial.law.needs):
+            continue
+        finding = trial.observe(example)
+        unjudged = (o.message for o in finding.seen if o.status in (Status.SKIPPED, Status.REFUSED))
+        tally.not_judged |= dict.fromkeys(filter(None, unjudged))
+        if finding.status is Status.FAILED and (earlier := trial.left_to(example)):
+            tally.not_judged[f"cannot be judged where `{earlier}` does not hold"] = None
+            tally.left_to.append(earlier)
+            continue
+        tally.compared += finding.status in (Status.PASSED, Status.FAILED, Status.WARNED)
+        tally.refused |= finding.status is Status.REFUSED
+        if finding.status in (Status.FAILED, Status.WARNED) and (known := trial.known(example)):
+            tally.excused.setdefault(known, finding)
+        elif finding.status in (Status.FAILED, Status.ERROR):
+            tally.worst = finding
+            break
+        elif finding.status is Status.WARNED and tally.worst is None:
+            tally.worst = finding
+    return tally

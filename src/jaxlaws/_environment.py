@@ -1,0 +1,29 @@
+"""What a conftest.py and the command line arrange before a run. `check` never does. Imports no JAX."""
+
+import os
+
+DEVICE_FLAG = "--xla_force_host_platform_device_count"
+DEVICES = 4
+PROFILES = {"quick": 25, "default": 100, "thorough": 1000}
+
+
+def arrange_devices() -> None:
+    """Ask for four CPU devices, keeping the user's own flags and count. No effect on a started backend."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    if DEVICE_FLAG not in flags:
+        os.environ["XLA_FLAGS"] = f"{flags} {DEVICE_FLAG}={DEVICES}".strip()
+
+
+def register_profiles(*, derandomize: bool = True) -> None:
+    """Register the Hypothesis profiles. None has a deadline, which would time the compiler."""
+    from hypothesis import HealthCheck, settings
+
+    for name, examples in PROFILES.items():
+        settings.register_profile(
+            name,
+            max_examples=examples,
+            deadline=None,
+            database=None,
+            derandomize=derandomize,
+            suppress_health_check=[HealthCheck.too_slow],
+        )

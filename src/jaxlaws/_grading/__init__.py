@@ -1,1 +1,0 @@
-"""Grading files, each in a process of its own."""

@@ -1,0 +1,98 @@
+"""Arrays and pytrees on their way between NumPy and JAX."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeGuard
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.export import is_symbolic_dim
+from jax.sharding import Sharding
+
+Array: TypeAlias = np.ndarray | jax.Array  # a NumPy scalar behaves as the first
+Tree: TypeAlias = Any  # a pytree, or one leaf of it
+Function: TypeAlias = Callable[..., Tree]
+
+
+def is_array(leaf: object) -> TypeGuard[Array]:
+    return isinstance(leaf, np.ndarray | np.generic | jax.Array) and not isinstance(leaf, str | bytes)
+
+
+def is_key(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def is_inexact(leaf: object) -> bool:
+    return is_array(leaf) and jnp.issubdtype(leaf.dtype, jnp.inexact)
+
+
+def on_host(leaf: Tree) -> Tree:
+    """An array as NumPy. Keys and everything else stay as they are."""
+    return np.asarray(leaf) if is_array(leaf) and not is_key(leaf) else leaf
+
+
+def widened(leaf: Tree) -> Tree:
+    """A NumPy copy of an array, floats in 64 bits."""
+    if not is_array(leaf) or is_key(leaf):
+        return leaf
+    return np.array(leaf, dtype=("c16" if leaf.dtype.kind == "c" else "f8") if is_inexact(leaf) else None)
+
+
+def on_device(leaf: Array, target: jax.Device | Sharding | None = None) -> jax.Array:
+    """A JAX array that shares no memory with `leaf`. Without a target, a committed array keeps its placement."""
+    if target is None and isinstance(leaf, jax.Array) and leaf.committed:
+        target = leaf.sharding
+    if is_key(leaf):
+        return jax.random.wrap_key_data(on_device(jax.random.key_data(leaf), target), impl=jax.random.key_impl(leaf))
+    return jax.device_put(np.array(leaf), target)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class Opaque:
+    """A leaf of a result that is no array, such as a module's activation function, on its way through jit."""
+
+    value: object
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque) and is_same(self.value, other.value)
+
+    def __hash__(self) -> int:
+        return hash(type(self.value))
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def is_same(one: object, other: Any) -> bool:
+    """Equality for anything at all: false where `==` has no answer."""
+    with contextlib.suppress(Exception):
+        return one is other or bool(np.array_equal(one, other) if isinstance(one, np.ndarray) else one == other)
+    return False
+
+
+def boxed(result: Tree) -> Tree:
+    def box(leaf: Tree) -> object:
+        if is_symbolic_dim(leaf):
+            return jnp.asarray(leaf)
+        return leaf if is_array(leaf) or isinstance(leaf, int | float | complex) else Opaque(leaf)
+
+    return jax.tree.map(box, result)
+
+
+def unboxed(result: Tree) -> Tree:
+    def is_box(node: object) -> bool:
+        return isinstance(node, Opaque)
+
+    boxes = filter(is_box, jax.tree.leaves(result, is_leaf=is_box))
+    return jax.tree.map(lambda x: x.value if is_box(x) else x, result, is_leaf=is_box) if any(boxes) else result
+
+
+def stacked(leaves: Sequence[Array], axis: int) -> Array:
+    """Stacked on the host, which compiles nothing."""
+    if is_key(leaves[0]):
+        bits = np.stack([jax.random.key_data(leaf) for leaf in leaves], axis)
+        return jax.random.wrap_key_data(jax.device_put(bits), impl=jax.random.key_impl(leaves[0]))
+    return np.stack([np.asarray(leaf) for leaf in leaves], axis)

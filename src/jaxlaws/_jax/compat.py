@@ -1,0 +1,79 @@
+"""Every difference between JAX releases, and every use of a private JAX name."""
+
+import contextlib
+import re
+import sys
+from types import FrameType
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from .arrays import Function, Tree
+
+HAS_EXPLICIT_AXES = hasattr(jax.sharding, "AxisType")
+COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
+_NO_DERIVATIVE = (
+    "can't apply forward-mode autodiff",
+    "Reverse-mode differentiation does not work",
+    "Linearization failed to produce known values",
+    "cannot be differentiated",
+    "not support JVP",
+    "not support transpose",
+)
+
+
+def enable_x64() -> contextlib.AbstractContextManager[object]:
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
+    return home.enable_x64(True)
+
+
+def mesh(shape: tuple[int, ...], *, explicit: bool) -> Mesh:
+    """A mesh over the first devices, with axes named i and j."""
+    devices = np.array(jax.devices()[: np.prod(shape)]).reshape(shape)
+    names = ("i", "j")[: len(shape)]
+    if not explicit:
+        return Mesh(devices, names)
+    return Mesh(devices, names, axis_types=(jax.sharding.AxisType.Explicit,) * len(shape))
+
+
+def use_mesh(explicit_mesh: Mesh) -> contextlib.AbstractContextManager[object]:
+    return (getattr(jax, "set_mesh", None) or jax.sharding.use_mesh)(explicit_mesh)  # type: ignore[attr-defined]
+
+
+def call_being_compiled() -> tuple[Function, dict[int | str, Tree], set[int | str]] | None:
+    """From inside a compile listener: the jitted function, its arguments, and which of them are static."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not (frame.f_code.co_name == "cache_miss" and "jit_info" in frame.f_locals):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    found = frame.f_locals
+    static = {*found["jit_info"].static_argnums, *found["jit_info"].static_argnames}
+    return found["fun"], dict(enumerate(found["args"])) | found["kwargs"], static
+
+
+def is_missing_rule(error: Exception) -> bool:
+    """Whether JAX says that it does not offer this derivative. Several of its refusals have no type of their own."""
+    return isinstance(error, NotImplementedError) or any(words in str(error) for words in _NO_DERIVATIVE)
+
+
+def refuses_promotion(error: Exception, one: np.dtype, other: np.dtype) -> bool:
+    """Whether this is strict mode's objection to these two dtypes, which it names only in words."""
+    return f"'{one}'" in str(error) and f"'{other}'" in str(error)
+
+
+def is_leak(error: Exception) -> bool:
+    """JAX reports a leaked tracer as a bare Exception."""
+    return "Leaked" in str(error)
+
+
+def leak_holder(error: Exception) -> str | None:
+    """The name nearest to a leaked tracer. JAX follows one referrer, of any, so its chain strays from there on."""
+    for link in re.findall(r"> is referred to by (.+)", str(error)):
+        if name := re.search(r"(?:\.|\['|closed-over variable )(\w+)(?:'])?$", link):
+            return name[1]
+        if re.match(r"<function |.* (in vars|at keys) ", link):
+            break
+    return None

@@ -1,0 +1,1 @@
+"""The rule that decides pass or fail, for values and for derivatives."""

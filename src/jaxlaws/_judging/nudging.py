@@ -1,0 +1,35 @@
+"""Inputs that lie a rounding or a few away from given ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from .._jax.arrays import Array, is_inexact, widened
+from .._numerics import thresholds
+
+
+def nudges(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
+    """The arrays with every float moved by one eps: all up, down, outward and inward, then each its own way."""
+    random = np.random.default_rng(0)
+    for way in 1, -1:
+        yield _scaled(arrays, lambda wide: way * eps * np.sign(wide.real))  # noqa: B023
+        yield _scaled(arrays, lambda wide: way * eps)  # noqa: B023
+    for _ in range(thresholds.RANDOM_NUDGES):
+        yield _scaled(
+            arrays, lambda wide: eps * random.uniform(-thresholds.NUDGE_REACH, thresholds.NUDGE_REACH, wide.shape)
+        )
+
+
+def neighbours(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
+    """The arrays, and others near enough to be computed the same way but far enough to round differently."""
+    random = np.random.default_rng(0)
+    yield list(arrays)
+    for reach in np.geomspace(
+        thresholds.NEAREST_NEIGHBOUR * eps, thresholds.FARTHEST_NEIGHBOUR, thresholds.RANDOM_NUDGES
+    ):
+        yield _scaled(arrays, lambda wide: reach * random.uniform(-1, 1, wide.shape))  # noqa: B023
+
+
+def _scaled(arrays: Sequence[Array], change: Callable[[np.ndarray], np.ndarray | float]) -> list[Array]:
+    with np.errstate(all="ignore"):
+        return [np.asarray(widened(x) * (1 + change(widened(x))), x.dtype) if is_inexact(x) else x for x in arrays]

@@ -1,0 +1,147 @@
+"""One example as the `grad` law sees it: its derivatives, its neighbourhood, and the names of its entries."""
+
+import contextlib
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._jax.arrays import boxed, is_inexact, widened
+from .._model.example import Example
+from .._model.traits import FLOAT64
+from .._numerics import thresholds
+from .._numerics.differences import Differences
+from .._numerics.entries import all_alike, distance, largest
+from .compare import align
+from .derivatives import Autodiff, Derivatives, flat, shaped
+from .nudging import neighbours, nudges
+
+
+@dataclass(frozen=True)
+class Point:
+    """One example, with a direction to move it in and weights to sum its result with."""
+
+    example: Example
+    native: Autodiff
+    wide: Autodiff
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return flat(self.native.inputs)
+
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(zlib.crc32(self.x.tobytes()))
+
+    def _eighths(self, mask: np.ndarray) -> np.ndarray:
+        """Exact in every dtype, and zero outside the mask."""
+        random = self.random()
+        sizes = random.integers(4, 9, (2, mask.size))[int(mask is not self.movable)]
+        return np.asarray(mask * sizes * random.choice([-1, 1], mask.size) / 8)
+
+    @cached_property
+    def movable(self) -> np.ndarray:
+        return np.isfinite(self.x)
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return self._eighths(self.movable)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self._eighths(np.isfinite(flat(self.native.outputs)))
+
+    def derivatives(self, by: Autodiff, x: np.ndarray | None = None) -> Derivatives:
+        return by.at(self.x if x is None else x, self.direction, self.weights)
+
+    @cached_property
+    def rough(self) -> Derivatives:
+        return self.derivatives(self.native)
+
+    @cached_property
+    def exact(self) -> Derivatives:
+        return self.derivatives(self.wide)
+
+    def _differences(self, function: Callable[[np.ndarray], np.ndarray], eps: float) -> Differences:
+        """Of the result's entries and, last, of their weighted sum, which is what reverse mode differentiates."""
+
+        def extended(x: np.ndarray) -> np.ndarray:
+            y = function(x)
+            return np.append(y, y[self.weights != 0] @ self.weights[self.weights != 0])
+
+        return Differences(extended, self.x, eps)
+
+    @cached_property
+    def own(self) -> Differences:
+        return self._differences(self.wide.value, self.wide.modes.eps)
+
+    @cached_property
+    def authority(self) -> Differences:
+        """The reference's differences where it computes what the function does, or else the function's own."""
+        example = self.example
+
+        def answer(x: np.ndarray) -> np.ndarray:
+            arrays = Autodiff(example, self.wide.apply, True).arrays_at(x)
+            pairs = [pair for pair in align(example.result, boxed(example.ask(arrays))) if is_inexact(pair.got)]
+            return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
+
+        if example.bench.reference and not example.bench.observe:
+            with contextlib.suppress(Exception):
+                theirs = self._differences(answer, FLOAT64.eps)
+                if all_alike(theirs.centre, self.own.centre, thresholds.SAME_FUNCTION, thresholds.SAME_FUNCTION_FLOOR):
+                    return theirs
+        return self.own
+
+    def allowance(self, expected: np.ndarray, eps: float) -> np.ndarray:
+        """Rounding, relative to the largest derivative and to the slope that the result's size suggests."""
+        usual = largest(self.exact.value) / max(largest(self.x), 1)
+        tolerance = self.example.bench.fixed_tolerance
+        multiple = min(thresholds.GRADIENT_ROUNDINGS * eps, thresholds.MOST_GRADIENT_ERROR)
+        return np.asarray((multiple + tolerance) * (np.abs(expected) + largest(expected) + usual) + tolerance)
+
+    def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
+        """How far this derivative moves when the inputs move by one rounding of their own dtype."""
+        moved = [flat(arrays) for arrays in nudges(list(map(widened, self.native.inputs)), self.native.modes.eps)]
+        there = np.array([getattr(self.derivatives(by, x), mode) for x in moved])
+        return np.where(np.isfinite(there).all(axis=0), distance(there, centre).max(axis=0), np.inf)
+
+    @cached_property
+    def own_error(self) -> np.ndarray:
+        """How far the native gradient is from the float64 one, here and nearby."""
+        near = map(flat, neighbours(self.native.inputs, self.native.modes.eps))
+        pairs = np.array([[self.derivatives(by, x).reverse for by in (self.native, self.wide)] for x in near])
+        return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.example.program.traits.is_random))
+
+
+def name_of(point: Point, arrays: list[np.ndarray], kind: str, place: int) -> str:
+    """Which entry a place in a flat vector is."""
+    for number, array in enumerate(arrays):
+        width = 1 + (array.dtype.kind == "c")
+        if place < array.size * width:
+            index = [int(i) for i in np.unravel_index(place // width, array.shape)]
+            part = ("the real part of ", "the imaginary part of ")[place % 2] if width == 2 else ""
+            number = point.example.call.differentiable[number] if kind == "input" else number
+            return f"{part}{kind}{f' {number}' * (len(arrays) > 1)}{index or ''}"
+        place -= array.size * width
+    return "a weighted sum of the result"
+
+
+def entry(point: Point, mode: str, place: int) -> str:
+    if mode == "forward":
+        return f"the derivative of {name_of(point, point.native.outputs, 'result', place)} along a random direction"
+    return f"the gradient by {name_of(point, point.native.inputs, 'input', place)}"
+
+
+def keeping_symmetry(point: Point, direction: np.ndarray) -> np.ndarray:
+    """A symmetric matrix moves to symmetric ones, since a function of those may read one triangle alone."""
+
+    def mirrored(array: np.ndarray) -> np.ndarray:
+        return np.conj(np.swapaxes(array, -1, -2))
+
+    def kept(array: np.ndarray, move: np.ndarray) -> np.ndarray:
+        is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2]
+        return (move + mirrored(move)) / 2 if is_square and np.allclose(array, mirrored(array), atol=0) else move
+
+    inputs = list(map(widened, point.native.inputs))
+    return flat(list(map(kept, inputs, shaped(direction, inputs))))

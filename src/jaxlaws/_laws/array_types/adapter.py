@@ -1,0 +1,57 @@
+"""What the author of an array type tells us about it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..._errors import UsageError
+from ..._jax.arrays import Function
+from ..._model.contract import Known
+
+Refusal = type[Exception] | tuple[type[Exception], str]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What `metadata` is told. `exponent` is set in the family "power", and `subscripts` in "contract"."""
+
+    name: str
+    family: str
+    exponent: float | None = None
+    subscripts: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayType:
+    """An adapter for a Quax type, to pass to `check` or `conforms`. docs/array-types.md describes its fields."""
+
+    values: Callable[[np.ndarray], Any]
+    _: KW_ONLY
+    view: Callable[[Any], Any]
+    metadata: Function | None = None
+    refuses: Sequence[Refusal] = ()
+    requires: Sequence[str] = ()
+    materialises: bool = False
+    known: Sequence[Known] = ()
+    skip: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in "values", "view", "metadata":
+            if not (callable(given := getattr(self, name)) or (name == "metadata" and given is None)):
+                raise UsageError(f"{name}={given!r:.80} should be a function.")
+        if not (isinstance(self.refuses, list | tuple) and all(map(_is_refusal, self.refuses))):
+            raise UsageError(f"refuses={self.refuses!r:.80} should list exception classes or (class, words) pairs.")
+        if isinstance(self.requires, str):
+            raise UsageError(f"requires= takes a list of law names, such as requires=[{self.requires!r}].")
+
+
+def _is_refusal(entry: object) -> bool:
+    kind, words = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, "")
+    return isinstance(kind, type) and issubclass(kind, Exception) and isinstance(words, str)
+
+
+def is_declared(refuses: Sequence[Refusal], error: Exception) -> bool:
+    pairs = (entry if isinstance(entry, tuple) else (entry, "") for entry in refuses)
+    return any(isinstance(error, kind) and words in str(error) for kind, words in pairs)

@@ -1,0 +1,148 @@
+"""The catalogue of laws for an array type: one per operation and per transformation."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import jax
+from jax.tree_util import PyTreeDef
+
+from ..._errors import UsageError, attempted, unknown
+from ..._jax.arrays import is_same
+from ..._judging.compare import align, within_tolerance
+from ..._model.case import Case, example_of
+from ..._model.law import Law, Statement, first_paragraph
+from ..._model.observation import HELD, Observation, failed, holds, skipped
+from ..._numerics import thresholds
+from . import transforms
+from .adapter import ArrayType, Operation, is_declared
+from .judging import ANY, judged, mishap, operands_of, plain_type, quaxify
+from .operands import PAIRS, Deal, Draw, Operand, couples, couples_and_scalars, dealt, singles, typed_couples
+from .operations import VARIANTS, Variant
+
+# Each pair of operands costs every operation a compile, so only those that types most often have rules for get all.
+ALL = tuple(PAIRS)
+FEW, SOME, MOST = ALL[:2], ALL[:6], ALL[:11]
+_CORE = ("add", "subtract", "multiply", "integer_pow", "astype", "broadcast_to", "squeeze", "slice", "dynamic_slice")
+_ASKS = "The result has the values, shape and dtype of plain arrays and the adapter's metadata, or the type refuses."
+
+
+def catalogue(adapter: ArrayType) -> dict[str, Law]:
+    if isinstance(missing := attempted(quaxify, abs), ImportError):
+        raise UsageError(f"Checking an array type needs Quax ({missing}). Install jaxlaws with its quax extra.")
+
+    def law(name: str, statement: Statement, deal: Deal, uses: Sequence[str], sentence: str = "") -> Law:
+        sentence = sentence or first_paragraph(getattr(statement, "func", statement))
+        return Law(name, sentence, statement, select=dealt(adapter, deal, uses), required=name in adapter.requires)
+
+    laws = [law("aval", aval, singles, ALL), law("pytree", pytree, singles, ALL)]
+    one = dealt(adapter, singles, ALL[:3])  # `answers` looks at every draw, and shows one value
+    laws.append(Law("answers", first_paragraph(answers), answers, select=lambda cases: (one(cases) or cases)[:1]))
+    for name in dict.fromkeys(variant.name for variant in VARIANTS):
+        variants = [variant for variant in VARIANTS if variant.name == name]
+        laws.append(law(name, functools.partial(_operation, variants), _deal(variants), _uses(variants[0]), _ASKS))
+    for name in transforms.INSIDE:
+        uses = ("square", "cube") if name in ("scan.input", "vmap.inside") else ("square",)
+        laws.append(law(name, functools.partial(transforms.inside, name), couples, uses))
+    for statement in transforms.jit_outside, transforms.vmap_outside, transforms.grad_outside:
+        laws.append(law(statement.__name__.replace("_", "."), statement, couples, ["square"]))
+    laws.append(law("cache", transforms.cache, _differing, ["square"]))
+    for name in set(adapter.requires) - {each.name for each in laws}:
+        raise unknown("law", name, [each.name for each in laws])
+    return {each.name: each for each in laws}
+
+
+def _uses(variant: Variant) -> Sequence[str]:
+    if variant.family == "contract":
+        return ALL
+    if variant.name in _CORE:
+        return MOST
+    return SOME if variant.family == "join" else ALL[:4] if variant.family in ("rearrange", "reduce") else FEW
+
+
+def _deal(variants: Sequence[Variant]) -> Deal:
+    deals = {1: singles, 2: couples_and_scalars}
+    counts = sorted({variant.count for variant in variants})
+    return lambda draw: (hand for count in counts for hand in deals[count](draw))
+
+
+def _differing(draw: Draw) -> Iterator[tuple[Operand, ...]]:
+    hands = list(typed_couples(*draw.forms))
+    return iter([(x, y) for x, y in hands if x.form != y.form] or hands)
+
+
+def _operation(variants: Sequence[Variant], case: Case) -> Iterator[Observation]:
+    for variant in variants:
+        if variant.count != len(case.args) or plain_type(case, variant.f) is None:
+            continue
+        metadata = _metadata(variant, operands_of(case))
+        if metadata is NotImplemented:
+            yield skipped("the adapter says that this has no meaning for the type")
+        elif isinstance(result := attempted(quaxify(variant.f), *case.args), Exception):
+            yield mishap(case, variant.text, result)
+        else:
+            yield judged(case, variant.text, result, variant.f, [metadata])
+
+
+def _metadata(variant: Variant, hand: Sequence[Operand]) -> object:
+    """What the adapter expects: metadata, an exception if the type should refuse, or NotImplemented."""
+    adapter = hand[0].adapter
+    if adapter.metadata is None:
+        return ANY
+    exponent = variant.exponent and variant.exponent(hand[0].aval.shape)
+    operation = Operation(variant.name, variant.family, exponent, variant.subscripts)
+    if variant.name == "power" and isinstance(hand[-1].value, float):  # the exponent is no operand, but a constant
+        operation, hand = Operation("power", "power", hand[-1].value), hand[:1]
+    try:
+        return adapter.metadata(operation, *(x.viewed[1] for x in hand))
+    except Exception as error:
+        if type(error) is ValueError or is_declared(adapter.refuses, error):
+            return error
+        raise
+
+
+def aval(case: Case) -> Iterator[Observation]:
+    """`aval()` has the shape of the values and the dtype that was drawn, and `materialise()` agrees or refuses."""
+    (x,) = operands_of(case)
+    values = x.viewed[0]
+    yield holds(type(x.aval) is jax.core.ShapedArray, f"aval() is {x.aval!r}, expected a plain ShapedArray")
+    yield holds(x.aval.shape == values.shape, f"aval() has the shape {x.aval.shape}, and the values {values.shape}")
+    if x.source is not None:
+        yield holds(x.aval.dtype == x.source.dtype, f"aval() has the dtype {x.aval.dtype}, expected {x.source.dtype}")
+    if isinstance(array := attempted(x.value.materialise), Exception):
+        yield mishap(case, "materialise()", array)
+        return
+    yield holds((array.shape, array.dtype) == (x.aval.shape, x.aval.dtype), f"materialise() gives {jax.typeof(array)}")
+    problem = within_tolerance(
+        align(array, values), thresholds.MATERIALISE_ROUNDINGS * float(jax.numpy.finfo(array.dtype).eps)
+    )
+    yield failed(f"materialise(): {problem}") if problem else HELD
+
+
+def pytree(case: Case) -> Iterator[Observation]:
+    """Flattening and unflattening gives the same value, with the same structure."""
+    (x,) = operands_of(case)
+    leaves = jax.tree.leaves(x.value)
+    structure: PyTreeDef = jax.tree.structure(x.value)
+    if isinstance(value := attempted(jax.tree.unflatten, structure, leaves), Exception):
+        yield mishap(case, "unflattening", value)
+        return
+    again = Operand(value, x.adapter)
+    yield holds(structure == jax.tree.structure(value), f"the structure became {jax.tree.structure(value)}")
+    yield holds(all(map(is_same, again.viewed, x.viewed)) and again.aval == x.aval, f"got {again!r}")
+
+
+def answers(case: Case) -> Iterator[Observation]:
+    """The type computes something: it does not refuse every operation."""
+    drawn = [each.call.leaves[0] for each in example_of(case).bench.examples if not each.is_pinned]
+    hands = [hand for draw in drawn if draw.use in ALL[:3] for hand in (*singles(draw), *couples_and_scalars(draw))]
+    hands = hands if drawn else [tuple(operands_of(case))]
+    for hand in hands:
+        for variant in (each for each in VARIANTS if each.count == len(hand)):
+            result = attempted(quaxify(variant.f), *(x.value for x in hand))
+            # `+x` and the like bind no primitive, and so hand back a value of any type.
+            if not (isinstance(result, Exception) or any(result is x.value for x in hand)):
+                yield HELD
+                return
+    yield failed(
+        "every operation was refused or crashed" if hands else "values gave nothing for shapes (3,) and (3, 3)"
+    )

@@ -1,0 +1,105 @@
+"""`dtype`: a result is as wide as its inputs, however the function is called."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..._jax import compat
+from ..._jax.arrays import Tree, boxed, is_array, is_key
+from ..._judging.compare import Misaligned, align
+from ..._model.case import Case, example_of
+from ..._model.choosing import size_of
+from ..._model.example import Example
+from ..._model.law import declares, law
+from ..._model.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
+from .tracing import jit
+
+_KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating, "complex": jnp.complexfloating}
+
+
+@declares(select=jit.select)
+@law
+def dtype(case: Case) -> Findings:
+    """The result is neither wider nor narrower than the inputs, and has the same dtypes however it is computed."""
+    example = example_of(case)
+    program, eager = example.program, _dtypes(example.result)
+    expected = iter(_reference_dtypes(example) or ())
+    for (path, got), leaf in zip(eager.items(), jax.tree.leaves(example.result), strict=True):
+        wanted = next(expected, None)
+        if is_array(leaf):  # a Python number has no width
+            yield _width(example, f"the result{path}", got, wanted)
+    if program.trace_error is None:
+        abstract = program.kept("eval_shape", lambda: jax.eval_shape(program.jitted, *example.call.arrays))
+        for way, result in ("from eval_shape", abstract), ("under jit", program.compiled(example.call.arrays)):
+            for path, got in _dtypes(result).items():
+                yield holds(eager.get(path, got) == got, f"the result{path} is {eager.get(path)} eagerly, {got} {way}")
+
+
+def _dtypes(result: Tree) -> dict[str, Any]:
+    """By the path to each leaf, as JAX would take it."""
+    return {
+        jax.tree_util.keystr(path): jax.dtypes.canonicalize_dtype(
+            leaf.dtype if hasattr(leaf, "dtype") else type(leaf), allow_extended_dtype=True
+        )
+        for path, leaf in jax.tree_util.tree_leaves_with_path(result)
+    }
+
+
+def _reference_dtypes(example: Example) -> list[np.dtype] | None:
+    """Leaf by leaf. A Python number says nothing of a dtype."""
+    if example.bench.reference is None or example.bench.observe:
+        return None
+    if not all(is_array(leaf) and not is_key(leaf) for leaf in jax.tree.leaves(example.expected)):
+        return None
+    try:
+        return [pair.expected.dtype for pair in align(example.result, boxed(example.expected))]
+    except Misaligned:
+        return None
+
+
+def _kind(dtype: np.dtype) -> str:
+    return next((name for name, kind in _KINDS.items() if jnp.issubdtype(dtype, kind)), str(dtype))
+
+
+def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None) -> Observation:
+    if wanted is not None and _kind(got) != _kind(wanted) and size_of(example) != "empty":
+        return warned(f"{what} holds {_kind(got)} ({got}), but the reference gives {_kind(wanted)}")
+    natural = _natural(example, got, wanted)
+    if not natural or got in natural or (got == wanted and got.itemsize < 8) or _is_asked_for(example, got):
+        return HELD
+    source = max(natural, key=lambda each: each.itemsize)
+    if got.itemsize <= source.itemsize:
+        return failed(f"{what} is {got}, narrowed from {source}\n{skip_line('dtype')}")
+    if _promotes(example, source, got):
+        return failed(f"{what} is {got}: {source} was silently promoted. Use a Python scalar, or cast the constant.")
+    return warned(f"{what} is {got}, widened from {source} by a cast")
+
+
+def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np.dtype]:
+    """The dtypes of `got`'s kind that these inputs lead one to expect. Empty where they suggest none."""
+    given = {array.dtype for array in example.call.arrays if not is_key(array)}
+    floats = {jnp.finfo(each).dtype for each in given if jnp.issubdtype(each, jnp.inexact)}
+    if _kind(got) == "integers":  # indices and sums have JAX's default width, so only the reference can tell
+        keeps_width = wanted is not None and wanted in given and wanted.itemsize < 8 and not floats
+        return {*given, jnp.result_type(*given)} if keeps_width else set()
+    if not floats or _kind(got) not in ("floats", "complex"):
+        return set()
+    floats.add(jnp.result_type(*floats))
+    return floats if _kind(got) == "floats" else {np.result_type(f"f{each.itemsize}", "c8") for each in floats}
+
+
+def _is_asked_for(example: Example, got: np.dtype) -> bool:
+    named = [leaf for leaf in example.call.leaves if isinstance(leaf, str | type | np.dtype)]
+    return any(str(got) == getattr(leaf, "__name__", str(leaf)) for leaf in named)
+
+
+def _promotes(example: Example, source: np.dtype, got: np.dtype) -> bool:
+    """Whether JAX's strict mode objects to a promotion between these two dtypes."""
+    try:
+        with jax.numpy_dtype_promotion("strict"):
+            jax.eval_shape(lambda *arrays: example.program.apply(*arrays), *example.call.arrays)
+    except Exception as error:
+        return compat.refuses_promotion(error, source, got)
+    return False

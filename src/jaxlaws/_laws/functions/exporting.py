@@ -1,0 +1,86 @@
+"""`export`: the exported function gives what the original does, at one shape and at all."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax import export as jax_export
+from jax.tree_util import PyTreeDef
+
+from ..._errors import attempted, summary
+from ..._jax.arrays import Function
+from ..._model.case import Case, example_of
+from ..._model.choosing import size_of
+from ..._model.example import Example, by_signature
+from ..._model.law import declares, law
+from ..._model.observation import Equation, Findings, Observation, equal, skipped
+from .tracing import untraceable
+
+
+@declares(reads_reference=False)
+@law(sizes=["small", "one", "even"], variants=2, per_shape=8, after=["purity", "jit"])
+def export(case: Case) -> Findings:
+    """The exported function gives what the original does, with concrete and with symbolic shapes."""
+    yield from untraceable(case)
+    example = example_of(case)
+    concrete = tuple(", ".join(map(str, array.shape)) for array in example.call.arrays)
+    symbolic = _symbolic_shapes(example)
+    if symbolic and symbolic != concrete:
+        yield _through(example, symbolic, f"the symbolic shapes {' '.join(f'({shape})' for shape in symbolic)}")
+        if size_of(example) in ("one", "even") and not example.is_pinned:
+            return  # one concrete export is enough, and each costs a compile
+    yield _through(example, concrete, "concrete shapes")
+
+
+def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation | Equation:
+    """Only wrong values fail: correct code may use `len(x)` or a callback, and JAX exports neither."""
+    exported = example.bench.kept(
+        ("export", example.call.variant, shapes), lambda: attempted(_exported, example, shapes)
+    )
+    leaves = exported if isinstance(exported, Exception) else attempted(exported, *example.call.arrays)
+    if isinstance(leaves, Exception):
+        return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
+    structure: PyTreeDef = jax.tree.structure(example.result)
+    got = structure.unflatten(leaves) if len(leaves) == structure.num_leaves else leaves
+    return equal(got, example.result, f"exported with {how}")
+
+
+def _exported(example: Example, shapes: Sequence[str]) -> Function:
+    scope, apply = jax_export.SymbolicScope(), example.program.apply
+    specs = [
+        jax.ShapeDtypeStruct(jax_export.symbolic_shape(shape, scope=scope), array.dtype)
+        for shape, array in zip(shapes, example.call.arrays, strict=True)
+    ]
+    return jax.jit(jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs).call)
+
+
+def _symbolic_shapes(example: Example) -> tuple[str, ...] | None:
+    """Axes whose size varies between examples get a symbol, and those that vary together share it.
+
+    A symbol stands for 1 or more, so empty examples take no part.
+    """
+    if size_of(example) == "empty":
+        return None
+    family = example.program.kept("family", lambda: _family(example))
+    example.used += family[1:]
+    sides = np.array([[side for array in each.call.arrays for side in array.shape] for each in family], int)
+    symbols: dict[bytes, str] = {}
+
+    def axis(sizes: np.ndarray) -> str:
+        if (sizes == sizes[0]).all():
+            return str(sizes[0])
+        symbol = symbols.setdefault((sizes - sizes.min()).tobytes(), f"d{len(symbols)}")
+        return symbol if sizes.min() == 1 else f"{symbol} + {sizes.min() - 1}"
+
+    axes = iter(map(axis, sides.T))
+    return tuple(", ".join(next(axes) for _ in array.shape) for array in example.call.arrays)
+
+
+def _family(example: Example) -> list[Example]:
+    """This example, and one of each other shape that one export could serve."""
+
+    def kind(each: Example) -> object:
+        return each.call.variant, [array.ndim for array in each.call.arrays]
+
+    kin = [each for each in example.bench.examples if kind(each) == kind(example) and size_of(each) != "empty"]
+    return [group[0] for group in by_signature([example, *kin])]

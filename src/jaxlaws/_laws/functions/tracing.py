@@ -1,0 +1,85 @@
+"""`jit` and `vmap`: a transformed function gives what the eager one does."""
+
+from collections.abc import Sequence
+
+import jax
+
+from ..._errors import with_user_frames
+from ..._jax.arrays import Array, boxed, on_host, stacked
+from ..._model.case import Case
+from ..._model.choosing import covering
+from ..._model.example import Example, by_signature
+from ..._model.law import declares, law
+from ..._model.observation import Findings, Unjudged, equal, failed, skip_line, skipped
+
+Axes = tuple[int | None, ...]
+MOST_SIGNATURES = 16
+
+
+def require_result(case: Case) -> None:
+    if not jax.tree.leaves(boxed(case.result)):
+        raise Unjudged("the function returns no array or number")
+
+
+def untraceable(case: Case) -> Findings:
+    """The failure of a function that runs but cannot be traced."""
+    require_result(case)
+    if error := case.trace_error:
+        yield failed(f"cannot be traced: {with_user_frames(error, brief=True)}\n{skip_line('jit')}")
+
+
+def _most_signatures(examples: Sequence[Example]) -> list[Example]:
+    """Every example where there are few signatures, since eager calls have paid for them already."""
+    some = covering("small", "empty", "one", "even", "long", variants=MOST_SIGNATURES // 2)(examples)
+    return list(examples) if len(by_signature(examples)) <= len(by_signature(some)) + 1 else list(some)
+
+
+@declares(select=_most_signatures, reads_reference=False)
+@law(after=["purity"])
+def jit(case: Case) -> Findings:
+    """The compiled function gives what the eager one does."""
+    yield from untraceable(case)
+    yield equal(case.jitted(*case.arrays), case.result, "under jit")
+
+
+def _ways(arrays: Sequence[Array]) -> list[Axes]:
+    """Leading axes, last axes, and one argument batched or unbatched alone, on an inner axis."""
+    ranks = [array.ndim for array in arrays]
+    ways: list[Axes] = [(0,) * len(ranks), tuple(ranks)]
+    inner = [min(rank, 1) for rank in ranks]
+    for alone in sorted({0, min(1, len(ranks) - 1), len(ranks) - 1}):
+        ways.append(tuple(axis if i == alone else None for i, axis in enumerate(inner)))
+    if len(ranks) > 2:
+        ways.append((None, *inner[1:]))
+    return ways[:1] if any(not array.size for array in arrays) else list(dict.fromkeys(ways))
+
+
+@declares(reads_reference=False)
+@law(sizes=["small", "empty"], after=["purity", "jit"])
+def vmap(case: Case) -> Findings:
+    """Mapping the function over a batch gives what a loop over the batch does."""
+    if not case.arrays:
+        yield skipped("no argument is an array")
+        return
+    yield from untraceable(case)
+    arrays, *others = (member.arrays for member in case.batch)
+    for axes in _ways(arrays):
+        yield from _mapped(case, arrays, others, axes)
+
+
+def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
+    """Each example answers for its own row, at either end of the batch."""
+    mapped = case.once(("vmap", axes), lambda: jax.jit(jax.vmap(case.apply, axes)))
+    rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
+    for row in 0, len(rows):
+        columns = zip(*rows[:row], arrays, *rows[row:], strict=True)
+        given = [column[0] if a is None else stacked(column, a) for a, column in zip(axes, columns, strict=True)]
+        try:
+            got = jax.tree.map(lambda leaf: on_host(leaf)[row], mapped(*given))  # noqa: B023
+        except Exception as error:
+            if all(case.with_arrays(mix).error is None for mix in rows):  # or else the arguments depend on each other
+                yield failed(
+                    f"with in_axes={axes} it raised {with_user_frames(error, brief=True)}\n{skip_line('vmap')}"
+                )
+            return
+        yield equal(got, case.result, f"under vmap with in_axes={axes}, as row {row} of {len(rows) + 1}")

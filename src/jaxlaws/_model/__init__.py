@@ -1,0 +1,1 @@
+"""Law, Case, Contract and Observation."""

@@ -1,0 +1,169 @@
+"""One example, as the engine sees it. Its eager result and its reference answer are shared by all laws."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import jax
+import numpy as np
+
+from .._errors import UsageError, summary
+from .._inputs.call import Call
+from .._jax import compat
+from .._jax.arrays import Array, Function, Tree, is_inexact, on_device, on_host, widened
+from .._subjects.subject import Subject
+from .observation import Unjudged
+from .program import Memo, Program
+
+# These say that the reference cannot take the input. Any other exception says that it is broken.
+REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError)
+
+
+class BrokenReference(Exception):
+    """The reference raised something that no input excuses. The cause says what."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Gives the right answer, from NumPy arguments or, if `is_jax`, from JAX ones."""
+
+    call: Function
+    is_jax: bool = False
+
+
+def jax_reference(g: Function) -> Reference:
+    """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be."""
+    if not callable(g):
+        raise UsageError(f"g={g!r:.80} is not callable.")
+    return Reference(g, is_jax=True)
+
+
+@dataclass(eq=False)
+class Bench:
+    """What all examples of one run share."""
+
+    subject: Subject
+    reference: Reference | None = None
+    tolerance: float | Function | None = None
+    observe: Function | None = None
+    excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
+    examples: list["Example"] = field(default_factory=list)
+    kept: Memo = field(default_factory=Memo)
+
+    @property
+    def fixed_tolerance(self) -> float:
+        """The user's tolerance if it is a number. One that is a function speaks of the reference alone."""
+        return self.tolerance if isinstance(self.tolerance, int | float) else 0
+
+
+@dataclass(eq=False)
+class Example:
+    """`used` collects the other examples that the present law has looked at, which its reproducer needs too."""
+
+    bench: Bench
+    call: Call
+    draw_siblings: Callable[[], list["Example"]] | None = None
+    is_pinned: bool = False
+    used: list["Example"] = field(default_factory=list)
+    kept: Memo = field(default_factory=Memo)
+
+    @cached_property
+    def program(self) -> Program:
+        return self.bench.kept(self.call.signature, lambda: Program(self.bench.subject.call, self.call))
+
+    @cached_property
+    def _outcome(self) -> tuple[Tree, Exception | None]:
+        try:
+            return self.program.eager(self.call.arrays), None
+        except Exception as error:
+            return None, error
+
+    @property
+    def error(self) -> Exception | None:
+        return self._outcome[1]
+
+    @property
+    def result(self) -> Tree:
+        """The eager result, boxed."""
+        if self.error is None:
+            return self._outcome[0]
+        if self.bench.excuses_raising:
+            raise Unjudged(f"cannot be judged where the function raises ({summary(self.error)})")
+        raise self.error
+
+    @cached_property
+    def _answer(self) -> tuple[Tree, Exception | None]:
+        try:
+            return self.ask([widened(array) for array in self.call.arrays]), None
+        except REFUSALS as refusal:
+            return None, refusal
+        except Exception as error:
+            raise BrokenReference from error
+
+    @property
+    def expected(self) -> Tree:
+        if self.bench.reference is None:
+            raise Unjudged("no reference was given")
+        return self._answer[0]
+
+    @property
+    def refusal(self) -> Exception | None:
+        """What the reference raised, if the example lies outside its domain."""
+        return self._answer[1] if self.bench.reference else None
+
+    def ask(self, arrays: Sequence[Array], factor: float = 1) -> Tree:
+        """The reference's answer for other values of the traced arrays, and Python floats scaled by `factor`."""
+        reference = self.bench.reference
+        assert reference
+        call = replace(self.call, leaves=tuple(x * factor if type(x) is float else x for x in self.call.leaves))
+
+        def answer(given: Sequence[Array]) -> Tree:
+            args, kwargs = call.filled(list(map(on_device, given)) if reference.is_jax else given)
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                found = reference.call(*args, **kwargs)
+            return jax.tree.map(on_host, found) if reference.is_jax else found
+
+        if not reference.is_jax:
+            return answer(arrays)
+        if not self.program.traits.is_random:  # float64 draws other numbers, and not all code runs in it
+            with compat.enable_x64(), contextlib.suppress(Exception):
+                return answer(arrays)
+        return answer([x.astype(own.dtype) if is_inexact(x) else x for x, own in zip(arrays, call.arrays, strict=True)])
+
+    @property
+    def siblings(self) -> list["Example"]:
+        """Up to two other examples of this signature."""
+        self.used += self._siblings
+        return self._siblings
+
+    @cached_property
+    def _siblings(self) -> list["Example"]:
+        if self.draw_siblings:
+            candidates = self.draw_siblings()
+        else:
+            examples = self.bench.examples
+            place = examples.index(self) + 1 if self in examples else 0
+            candidates = examples[place:] + examples[:place]
+        return [each for each in candidates if each is not self and each.call.signature == self.call.signature][:2]
+
+    @property
+    def batch(self) -> list["Example"]:
+        """This example and two more of its signature that raise nothing. Smaller values stand in for missing ones."""
+        others = [other for other in self.siblings if other.error is None]
+        for factor in (0.75, 0.5)[len(others) :]:
+            arrays = [np.asarray(on_host(x) * factor, x.dtype) if is_inexact(x) else x for x in self.call.arrays]
+            others.append(scaled if (scaled := self.with_arrays(arrays)).error is None else self)
+        return [self, *others]
+
+    def with_arrays(self, arrays: Sequence[Array]) -> "Example":
+        return Example(self.bench, self.call.with_arrays(arrays))
+
+
+def by_signature(examples: Sequence[Example]) -> list[list[Example]]:
+    """Examples grouped by the compiled program that they share, in order of appearance."""
+    groups: dict[Hashable, list[Example]] = {}
+    for example in examples:
+        groups.setdefault(example.call.signature, []).append(example)
+    return list(groups.values())

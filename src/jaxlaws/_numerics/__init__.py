@@ -1,0 +1,1 @@
+"""Arithmetic in NumPy alone, and every threshold of the rule."""

@@ -1,0 +1,138 @@
+"""Slopes from function values alone, and how far they can be trusted. NumPy only; callers silence its warnings."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from . import thresholds
+from .entries import is_near
+
+
+@dataclass(frozen=True)
+class Slope:
+    """One-sided difference quotients along a direction, by step (largest first), side and entry of the result."""
+
+    quotients: np.ndarray
+    noise: np.ndarray
+
+    @cached_property
+    def _plateau(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """By entry: the two neighbouring steps whose quotients agree best, their slope, and their spread."""
+        finite = np.where(np.isfinite(self.quotients), self.quotients, np.nan)
+        pairs = np.concatenate([finite[:-1], finite[1:]], axis=1)
+        spread = np.fmax.reduce(pairs, axis=1) - np.fmin.reduce(pairs, axis=1) + self.noise[1:, None]
+        has_a_side = (np.isfinite(finite[:-1]) & np.isfinite(finite[1:])).any(axis=1)
+        spread = np.where(has_a_side, spread, np.inf)
+        step, entries = spread.argmin(axis=0), np.arange(spread.shape[1])
+        sides = finite[step + 1, :, entries]
+        return step, (np.fmax.reduce(sides, axis=1) + np.fmin.reduce(sides, axis=1)) / 2, spread[step, entries]
+
+    @property
+    def value(self) -> np.ndarray:
+        return self._plateau[1]
+
+    @cached_property
+    def doubt(self) -> np.ndarray:
+        """How far the slope may be from `value`. Infinite where smaller steps tell another story."""
+        step, value, spread = self._plateau
+        strays = np.abs(self.quotients - value) > thresholds.STRAY * (spread + self.noise[:, None, None])
+        is_smaller = np.arange(len(self.noise))[:, None, None] > step
+        return np.where((strays & is_smaller).any(axis=(0, 1)), np.inf, spread)
+
+    def comes_within(self, claimed: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        """Where some quotient that is precise enough to tell is this close to the claim."""
+        return np.asarray(((np.abs(self.quotients - claimed) < gap) & (self.noise[:, None, None] < gap)).any((0, 1)))
+
+
+@dataclass(frozen=True)
+class Differences:
+    """The neighbourhood of `x` under a function between real vectors that rounds by `eps`."""
+
+    function: Callable[[np.ndarray], np.ndarray]
+    x: np.ndarray
+    eps: float
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self.function(self.x)
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """The length of a unit step for each entry of `x`. An entry that is not finite stays where it is."""
+        return np.where(np.isfinite(self.x), np.maximum(np.abs(self.x), 1), 0)
+
+    @cached_property
+    def _rounding(self) -> float:
+        sizes = np.abs(np.concatenate([self.x, self.centre]))
+        return thresholds.ROUNDINGS * self.eps * float(sizes.max(initial=1, where=np.isfinite(sizes)))
+
+    def _quotient(self, direction: np.ndarray, step: float) -> np.ndarray:
+        with contextlib.suppress(Exception):  # a step may leave the domain
+            moved = self.function(self.x + step * direction)
+            if moved.shape == self.centre.shape:
+                return np.asarray((moved - self.centre) / step)
+        return np.full(self.centre.shape, np.nan)
+
+    def confirms(self, direction: np.ndarray, claimed: np.ndarray) -> np.ndarray:
+        """Where one central difference already agrees. Most examples need no more."""
+        step = self.eps ** (1 / 3)
+        central = (self._quotient(direction, step) + self._quotient(direction, -step)) / 2
+        return is_near(claimed, central, thresholds.AGREEMENT * np.abs(central) + self._rounding / step)
+
+    def slope(self, direction: np.ndarray) -> Slope:
+        shortest = min(thresholds.SHORTEST_STEP_IN_EPS * self.eps, thresholds.SHORTEST_STEP)
+        steps = np.geomspace(thresholds.LONGEST_STEP, shortest, thresholds.STEPS)
+        quotients = [[self._quotient(direction, side * step) for side in (1, -1)] for step in steps]
+        return Slope(np.array(quotients), self._rounding / steps)
+
+    def refutes(self, slope: Slope, claimed: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Where the slope is so well determined that the claim must be wrong."""
+        gap = np.abs(claimed - slope.value)
+        margin = thresholds.SURE if self.eps < thresholds.EPS_OF_FLOAT32 else thresholds.SURE_IN_FLOAT32
+        refuted = (gap > allowed + thresholds.AGREEMENT * np.abs(slope.value)) & (gap > margin * slope.doubt)
+        refuted &= ~slope.comes_within(claimed, gap / thresholds.NEARLY_THE_CLAIM)
+        return refuted & (gap > margin / thresholds.ROUGHNESS_SHARE * self._roughness) if refuted.any() else refuted
+
+    @cached_property
+    def _probes(self) -> tuple[list[Slope], list[Slope]]:
+        """Slopes along random directions, and along the sums of neighbours among those."""
+        directions = np.random.default_rng(0).uniform(-1, 1, (thresholds.PROBES, self.x.size)) * self.scale
+        return list(map(self.slope, directions)), [self.slope(a + b) for a, b in itertools.pairwise(directions)]
+
+    @cached_property
+    def _roughness(self) -> np.ndarray:
+        """How far slopes are from adding up. At a tie in a median they agree on both sides, and still do not."""
+        singles, sums = self._probes
+        defects = [
+            np.abs(both.value - a.value - b.value) + both.doubt + a.doubt + b.doubt
+            for (a, b), both in zip(itertools.pairwise(singles), sums, strict=True)
+        ]
+        return np.nan_to_num(np.max(defects, axis=0), nan=np.inf)
+
+    def is_smooth(self, suspects: Sequence[int]) -> bool:
+        """Whether every entry is differentiable, from all sides. `suspects` are entries of `x` to try alone."""
+        for slope in (self.slope(self.scale * (np.arange(self.x.size) == i)) for i in suspects):
+            if not (
+                np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all() and _is_small(slope.doubt, slope.value)
+            ):
+                return False
+        singles = self._probes[0]
+        is_inside = all(np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all() for slope in singles)
+        return is_inside and _is_small(self._roughness, np.abs([slope.value for slope in singles]).max(axis=0))
+
+    def is_steep(self, direction: np.ndarray | None = None) -> bool:
+        """Whether quotients grow as the step falls, as at a pole or a jump and unlike at a kink."""
+        if direction is None:
+            direction = self.scale * np.random.default_rng(0).uniform(0.5, 1, self.x.size)
+        steps = thresholds.FAR_STEP, thresholds.NEAR_STEP
+        far, near = (np.abs([self._quotient(direction, side * step) for side in (1, -1)]) for step in steps)
+        grows = near > thresholds.STEEP_GROWTH * far + self._rounding / thresholds.NEAR_STEP
+        return bool((grows | (np.isfinite(self.centre) & ~np.isfinite(near).any(axis=0))).any())
+
+
+def _is_small(doubt: np.ndarray, slope: np.ndarray) -> bool:
+    return bool((doubt <= thresholds.AGREEMENT * (1 + np.abs(slope))).all())

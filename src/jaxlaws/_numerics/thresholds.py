@@ -1,0 +1,44 @@
+"""Every threshold of the pass-or-fail rule, with its reason. docs/laws.md says what each one lets through."""
+
+# Values
+ROUNDINGS = 16  # a chain of library functions, each right to a few eps
+ROUNDINGS_IN_16_BITS = 2  # XLA computes those in float32 and rounds once; 16 would allow a quarter
+EPS_OF_16_BITS = 1e-4  # between the eps of float32 and of float16
+RANDOM_NUDGES = 8  # directions tried beyond the four regular ones, enough to undo any one cancellation
+NUDGE_REACH = 2  # in eps: a smaller random move would often round back to the same number
+NEAREST_NEIGHBOUR, FARTHEST_NEIGHBOUR = 4, 2**-5  # in eps, and relative: rounds otherwise, yet is computed alike
+POLE_COLLAPSE = 2  # an answer that one rounding shrinks this many times has no determined digit
+TERMS_PER_STRETCH = 64  # a sum's allowance grows by itself for each this many terms
+MOST_STRETCH, MOST_STRETCH_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
+OWN_ERROR_MARGIN = 4  # an error measured at a few points is not yet the largest
+
+# Derivatives
+AGREEMENT = 1e-4  # the relative error below which a derivative is right; a central difference is good to about that
+GRADIENT_ROUNDINGS = 256  # a gradient is a longer computation than a value
+MOST_GRADIENT_ERROR = 0.25  # where that many roundings would allow anything, as in 16 bits
+SAME_BRANCH = 0.25  # values this close, relatively, in float32 and float64 came by one branch
+SAME_BRANCH_FLOOR = 1e-3  # ... or this close, relative to the largest entry
+SAME_FUNCTION, SAME_FUNCTION_FLOOR = 1e-3, 1e-9  # a reference this close, relatively or absolutely, has the same slope
+SIDES_MARGIN = 4  # at a kink, the slopes on a few sides need not span all that are fair
+
+# Finite differences
+STEPS = 8  # about 1.5 decades apart, so that two of them fall between truncation and rounding
+LONGEST_STEP = 1e-2  # relative to the entry; a longer one sees curvature
+SHORTEST_STEP, SHORTEST_STEP_IN_EPS = 1e-3, 500  # whichever is less; a shorter one sees rounding alone
+PROBES = 6  # random directions along which slopes must add up
+STRAY = 8  # a quotient this many doubts from the plateau tells another story
+SURE, SURE_IN_FLOAT32 = (
+    1000,
+    20,
+)  # how many times its doubt a slope must be from the claim; float32 has no room for more
+EPS_OF_FLOAT32 = 1e-10  # between the eps of float64 and of float32
+ROUGHNESS_SHARE = 10  # roughness adds up several doubts, so it needs this much less of a margin
+NEARLY_THE_CLAIM = 4  # a quotient this many times nearer to the claim than the slope is excuses it
+FAR_STEP, NEAR_STEP = 1e-4, 1e-9  # far enough apart that even a logarithmic pole shows
+STEEP_GROWTH = 1.5  # what a logarithm gains between those steps; at a kink quotients do not grow
+
+# Array types, whose operands are quarters from -4 to 4
+MATERIALISE_ROUNDINGS = 4  # materialising is a product and a sum at most
+MOST_TERMS = 16  # the terms of an operation count as at most this many times its result
+SAME_STEP = 1e-5  # one float32 step, computed in two ways
+LINEAR_SLOPE, LINEAR_SLOPE_FLOOR = 1e-3, 1e-4  # a float32 difference of a linear step: by the slope, and by the value

@@ -1,0 +1,170 @@
+"""Turns a contract into pytest items, one per law and implementation."""
+
+import functools
+import os
+import warnings
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from .._engine.run import Run
+from .._model.contract import Contract, Exercise, contract_of
+from .._reports.report import NOTHING_COMPARED, Report, Result, Status, breaks, has_compared
+from .._subjects.isolation import suite_folders
+from .._subjects.loading import Loaded, LoadError, Source
+from .._subjects.subject import Subject
+from .recording import LAW
+
+
+class LawWarning(UserWarning):
+    """A law holds, but the function is unstable or falls into a known pitfall."""
+
+
+@dataclass(eq=False)
+class Implementation:
+    """One --impl. `wanted` are the exercises that were collected, and `found` those that it defines."""
+
+    source: Source
+    loaded: Loaded | None = None
+    error: str = ""
+    wanted: set[str] = field(default_factory=set)
+    found: bool = False
+
+    def subject(self, exercise: Exercise) -> Subject | str:
+        """Its solution, or the reason why there is none."""
+        if not (self.loaded or self.error):
+            try:
+                self.loaded = self.source.load()
+            except LoadError as error:
+                self.error = str(error)
+        self.wanted.add(exercise.name)
+        subject = self.loaded and exercise.subject(self.source, self.loaded)
+        self.found |= bool(subject)
+        return subject or f"{self.source.label} does not define {exercise.name}"
+
+    @property
+    def problem(self) -> str:
+        if self.loaded and not self.found:
+            return f"{self.source.label} {self.loaded.lacks(self.wanted)}"
+        return self.error
+
+
+@dataclass(eq=False)
+class LawItem:
+    """What one test does. `subject` is the reason for a skip where there is nothing to check."""
+
+    contract: Contract
+    subject: Subject | str
+    law: str
+    implementation: Implementation | None = None
+    command: tuple[str, ...] = ()
+    result: Result | None = None
+
+    def __repr__(self) -> str:
+        return self.law
+
+    def report(self, item: pytest.Function) -> Report:
+        """A plugged-in subject is named as `grade` names it, and any other after its test."""
+        result = self.result or Result(self.law, Status.ERROR, message="the test was stopped")
+        if isinstance(self.subject, str):
+            result = Result(self.law, Status.SKIPPED, message=self.subject)
+        source, name = str(item.nodeid).partition("::")[0], item.originalname
+        if self.implementation:
+            source, name = self.implementation.source.label, self.contract.target.name
+        return Report(name, source, (result,), self.contract.strict)
+
+    def __call__(self) -> None:
+        __tracebackhide__ = True
+        if isinstance(self.subject, str):
+            pytest.skip(self.subject)
+        run = _run(self.contract, self.subject, self.command)
+        self.result = result = run.result(self.law)
+        if breaks(result, self.contract.strict):
+            pytest.fail(str(result), pytrace=False)
+        if result.status is Status.WARNED:
+            warnings.warn(LawWarning(f"{self.subject.name}: {result}"), stacklevel=2)
+        if result.status is Status.KNOWN:
+            pytest.xfail(result.message)
+        if result.status in (Status.SKIPPED, Status.REFUSED):
+            if not any(has_compared(r) or breaks(r) for r in map(run.result, run.laws)):
+                pytest.fail(f"{NOTHING_COMPARED}\n{result}", pytrace=False)
+            pytest.skip(f"{self.law} {result.status}: {result.message}")
+
+
+@functools.lru_cache(maxsize=2)
+def _run(contract: Contract, subject: Subject, command: tuple[str, ...]) -> Run:
+    return Run(contract, subject, command=command)
+
+
+def law_item(item: pytest.Item) -> LawItem | None:
+    return item.callspec.params.get("jaxlaws_law") if hasattr(item, "callspec") else None
+
+
+class Items:
+    """The hooks that are registered once a suite has used `conforms`."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        given = dict.fromkeys(getattr(config.option, "jaxlaws_impl", None) or ())
+        self.implementations = [Implementation(Source.of(text, config.invocation_params.dir)) for text in given]
+
+    def parametrize(self, metafunc: pytest.Metafunc) -> None:
+        contract = contract_of(metafunc.function)
+        assert contract
+        target = contract.target
+        plugged: list[tuple[Subject | str, Implementation | None]]
+        if isinstance(target, Exercise):
+            suite_folders.add(self.config.rootpath)
+            missing = Implementation(
+                Source(""), error=f"Nothing implements {target.name}. Name a file with --impl=FILE."
+            )
+            plugged = [(each.subject(target), each) for each in self.implementations or [missing]]
+        else:
+            plugged = [(target, None)]
+        test = f"{metafunc.definition.path}::{metafunc.definition.name}".removeprefix(f"{Path.cwd()}{os.sep}")
+
+        def command(each: Implementation | None) -> tuple[str, ...]:
+            return ("pytest", test, f"--impl={each.source.label}") if each else ()
+
+        metafunc.parametrize(
+            "jaxlaws_law",
+            [
+                pytest.param(
+                    LawItem(contract, subject, law.name, implementation, command(implementation)),
+                    id=f"{implementation.source.label}-{law.name}" if implementation else law.name,
+                    marks=self._group(f"{metafunc.definition.name}{f'-{number}' * bool(number)}"),
+                )
+                for number, (subject, implementation) in enumerate(plugged)
+                for law in contract.laws
+            ],
+        )
+
+    def _group(self, name: str) -> list[pytest.MarkDecorator]:
+        """Under --dist=loadgroup, one subject's laws share a worker and so their compiles."""
+        return [pytest.mark.xdist_group(name)] if self.config.pluginmanager.has_plugin("xdist") else []
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """An implementation that cannot be used is one error, not one for every law."""
+        first: dict[Implementation, pytest.Item] = {}
+        items[:] = [item for item in items if not (bad := _unusable(item)) or first.setdefault(bad, item) is item]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        try:
+            return (yield)
+        finally:
+            if law := law_item(item):
+                item.stash[LAW] = law.report(item), [each.name for each in law.contract.laws].index(law.law)
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if implementation := _unusable(item):
+            pytest.fail(implementation.problem, pytrace=False)
+
+
+def _unusable(item: pytest.Item) -> Implementation | None:
+    law = law_item(item)
+    return law.implementation if law and law.implementation and law.implementation.problem else None

@@ -1,0 +1,78 @@
+"""Writes the JSON report of a pytest run. Results travel with test reports, so xdist's workers bring them home."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .._errors import UsageError, clipped
+from .._reports import storage
+from .._reports.files import check_writable
+from .._reports.report import Report, Result, Status
+from .._reports.storage import Json, as_json
+
+LAW = pytest.StashKey[tuple[Report, int]]()  # the one result of a law's item, and its place among the contract's laws
+
+
+class Recorder:
+    """Runs in every process, and writes in the one that has no `workerinput`."""
+
+    def __init__(self, config: pytest.Config, path: Path) -> None:
+        self.config, self.path = config, config.invocation_params.dir / path
+        self.is_worker = hasattr(config, "workerinput")
+        self.rows: dict[str, Json] = {}
+        try:
+            check_writable([] if self.is_worker else [self.path])
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        outcome = yield
+        if outcome.when == "call" or not outcome.passed:
+            report, place = item.stash.get(LAW, None) or (_as_report(outcome), 0)
+            if outcome.when == "teardown" or (outcome.failed and report.results[0].status is Status.PASSED):
+                report, place = _as_report(outcome), 0
+            seed = self.config.getoption("--hypothesis-seed", None)
+            outcome.jaxlaws = {"report": as_json(report), "place": place, "environment": storage.environment(seed)}
+        return outcome
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "jaxlaws"):
+            self.rows[report.nodeid] = report.jaxlaws
+        elif report.failed:  # its worker crashed
+            self.pytest_collectreport(report)
+
+    def pytest_collectreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if not report.passed:
+            self.rows[report.nodeid] = {"report": as_json(_as_report(report)), "place": 0}
+
+    def pytest_sessionfinish(self) -> None:
+        if self.is_worker:
+            return
+        rows = sorted(self.rows.values(), key=lambda row: (row["place"], row["report"]["results"][0]["law"]))
+        merged: dict[tuple[str, str], Json] = {}
+        for subject in (row["report"] for row in rows):
+            whole = merged.setdefault((subject["source"], subject["name"]), subject | {"results": []})
+            whole["results"] += subject["results"]
+        environments = [row["environment"] for row in rows if "environment" in row] or [storage.environment(None)]
+        others = [each for i, each in enumerate(environments) if each not in environments[:i]][1:]
+        reports = tuple(storage.report_of(subject) for _, subject in sorted(merged.items()))
+        storage.save(self.path, storage.Stored(environments[0] | ({"others": others} if others else {}), reports))
+
+
+def _as_report(outcome: Any) -> Report:
+    """An ordinary test as a law of its module: one example, which is the test."""
+    file, _, name = str(outcome.nodeid).partition("::")
+    name = name.rpartition("@")[0] if name.rfind("@") > name.rfind("]") else name  # xdist adds the group
+    if hasattr(outcome, "wasxfail") and outcome.skipped:
+        result = Result(name, Status.KNOWN, 1, outcome.wasxfail)
+    elif outcome.skipped:
+        result = Result(name or "loads", Status.SKIPPED, 0, str(outcome.longrepr[-1]).removeprefix("Skipped: "))
+    elif outcome.passed:
+        result = Result(name, Status.PASSED, 1)
+    else:
+        status = Status.FAILED if getattr(outcome, "when", "") == "call" else Status.ERROR
+        result = Result(name or "loads", status, 0, clipped(outcome.longreprtext[-1400:]))
+    return Report(Path(file).stem, file, (result,))

@@ -1,0 +1,1 @@
+"""Results, their storage and their views. Nothing here imports JAX."""

@@ -1,0 +1,110 @@
+"""Reports as JSON files. docs/reports.md gives the format."""
+
+import functools
+import importlib.metadata
+import json
+import os
+import platform
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from .._errors import UsageError
+from .files import write
+from .report import Report, Result, Status, Waiver
+
+SCHEMA = 1
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One run: where it took place, and what it found."""
+
+    environment: Json
+    reports: tuple[Report, ...]
+
+
+def environment(seed: int | str | None) -> Json:
+    x64 = os.environ.get("JAX_ENABLE_X64", "").lower() in ("1", "true", "yes", "on")
+    return _versions() | {"python": platform.python_version(), "system": platform.system(), "x64": x64, "seed": seed}
+
+
+@functools.cache
+def _versions() -> Json:
+    return {name: importlib.metadata.version(name) for name in ("jax", "jaxlib", "numpy", "hypothesis", "jaxlaws")}
+
+
+def as_json(report: Report) -> Json:
+    """In plain types alone, since xdist carries nothing else."""
+    return json.loads(json.dumps({"ok": report.ok} | asdict(report)))
+
+
+def save(path: Path, stored: Stored) -> None:
+    subjects = list(map(as_json, stored.reports))
+    write(
+        path, json.dumps({"schema": SCHEMA, "environment": stored.environment, "subjects": subjects}, indent=1) + "\n"
+    )
+
+
+def load(path: Path) -> Stored:
+    try:
+        data = json.loads(path.read_bytes())
+        schema = _field(data, "schema", int)
+        if schema > SCHEMA:
+            raise ValueError(f"its schema is {schema}, and this jaxlaws reads up to {SCHEMA}. Upgrade jaxlaws")
+        return Stored(_field(data, "environment", dict), tuple(map(report_of, _field(data, "subjects", list))))
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be read: it is not JSON, or it is cut short ({error}).") from None
+    except ValueError as error:
+        raise UsageError(f"{path} cannot be read as a report: {error}.") from None
+
+
+def report_of(subject: Json) -> Report:
+    results = tuple(map(_result_of, _field(subject, "results", list)))
+    more = _field(subject, "strict", bool, False), _field(subject, "output", str, "")
+    return Report(_field(subject, "name", str), _field(subject, "source", str), results, *more)
+
+
+def _result_of(stored: Json) -> Result:
+    law, status = _field(stored, "law", str), Status(_field(stored, "status", str))
+    message = _field(stored, "message", str, "")
+    stored = stored if "asks" in stored else _migrated(status, message) | stored
+    return Result(
+        law,
+        status,
+        _field(stored, "compared", int, 0),
+        message,
+        _field(stored, "reproducer", str, ""),
+        asks=_field(stored, "asks", str),
+        blocked_by=_optional(stored, "blocked_by"),
+        waived_by=cast(Waiver | None, _optional(stored, "waived_by")),
+        not_judged=tuple(map(str, _field(stored, "not_judged", list, []))),
+    )
+
+
+def _migrated(status: Status, message: str) -> Json:
+    """The fields of a result that was stored without them, which only its message held."""
+    blocker = re.match(r"cannot be judged until .*?`(.+?)`", message) if status is Status.SKIPPED else None
+    return {
+        "asks": "".join(re.findall(r"^asks: (.*)", message, re.M)[-1:]),
+        "blocked_by": blocker and blocker[1],
+        "waived_by": "--skip-law" if message == "waived by --skip-law" else None,
+    }
+
+
+def _optional(holder: Json, name: str) -> str | None:
+    return None if holder.get(name) is None else _field(holder, name, str)
+
+
+def _field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
+    if not isinstance(holder, dict):
+        raise ValueError(f'found {holder!r:.40} where an object with "{name}" should be')
+    if not isinstance(value := holder.get(name, default), kind):
+        problem = f"{value!r:.40}, not of type {kind.__name__}" if name in holder else "missing"
+        raise ValueError(f'"{name}" is {problem}')
+    return value

@@ -1,0 +1,89 @@
+"""Results arranged as grids: submissions by law, and laws by release."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..report import Report, Result, Status, breaks
+from ..storage import Stored
+
+
+@dataclass(frozen=True)
+class Row:
+    """A cell is None where that law was not run. `report` is set where the row is one subject."""
+
+    label: str
+    cells: list[Result | None]
+    report: Report | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    corner: str
+    columns: list[str]
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    subject: str
+    law: str
+    count: int
+    asks: str
+
+
+def mistakes(reports: Sequence[Report]) -> list[Mistake]:
+    """The laws that were broken, the most common first."""
+    found: dict[tuple[str, str], list[Result]] = {}
+    for report in reports:
+        for result in (each for each in report.results if breaks(each, report.strict)):
+            found.setdefault((_group(report), result.law), []).append(result)
+    return sorted((Mistake(*key, len(same), same[0].asks) for key, same in found.items()), key=lambda m: -m.count)
+
+
+def _group(report: Report) -> str:
+    """A file that defines no exercise is named after itself."""
+    return "other files" if report.source.endswith(report.name) and len(report.results) == 1 else report.name
+
+
+def by_submission(reports: Sequence[Report]) -> list[Grid]:
+    """A grid for each exercise. What is wrong most often comes first, among grids, columns and rows."""
+    common = mistakes(reports)
+    grids = []
+    for name in dict.fromkeys([*(mistake.subject for mistake in common), *map(_group, reports)]):
+        own = sorted((report for report in reports if _group(report) == name), key=lambda report: report.ok)
+        laws = [*(each.law for each in common if each.subject == name), *(r.law for each in own for r in each.results)]
+        columns = list(dict.fromkeys(laws))
+        rows = [Row(each.source, list(map({r.law: r for r in each.results}.get, columns)), each) for each in own]
+        grids.append(Grid(name, "file", columns, rows))
+    return grids
+
+
+def by_release(runs: Sequence[tuple[str, Stored]]) -> list[Grid]:
+    """`runs` are file names and their contents. What differs comes first."""
+    runs = sorted(runs, key=lambda run: [int(n) for n in re.findall(r"\d{1,9}", str(run[1].environment.get("jax")))])
+    tables = [{(r.source, r.name, each.law): each for r in run.reports for each in r.results} for _, run in runs]
+    keys = list(dict.fromkeys(key for table in tables for key in table))
+    sources = Counter(name for _, name in {key[:2] for key in keys})
+    sections: dict[str, list[Row]] = {title: [] for title in _SECTIONS}
+    for source, name, law in keys:
+        cells = [table.get((source, name, law)) for table in tables]
+        sections[_section(cells)].append(Row(f"{source} " * (sources[name] > 1) + f"{name}: {law}", cells))
+    return [Grid(title, "law", _labels(runs), rows) for title, rows in sections.items() if rows]
+
+
+_SECTIONS = ("Differs", "Wrong wherever it ran", "Not run everywhere", "The same everywhere")
+
+
+def _section(cells: Sequence[Result | None]) -> str:
+    statuses = {cell.status for cell in cells if cell}
+    tests = [len(statuses) > 1, statuses <= {Status.FAILED, Status.ERROR}, None in cells, True]
+    return _SECTIONS[tests.index(True)]
+
+
+def _labels(runs: Sequence[tuple[str, Stored]]) -> list[str]:
+    """The JAX release and, where two runs share it, their files' names."""
+    releases = [f"{run.environment.get('jax', '?')}{' x64' * bool(run.environment.get('x64'))}" for _, run in runs]
+    return [each + f" ({name})" * (releases.count(each) > 1) for each, (name, _) in zip(releases, runs, strict=True)]

@@ -1,0 +1,29 @@
+"""Grids as one self-contained HTML page, without scripts."""
+
+from collections.abc import Sequence
+
+import jinja2
+
+from ..._errors import printable
+from ..report import Report
+from ..storage import Stored
+from .grid import by_release, by_submission, mistakes
+
+MOST_MISTAKES = 10
+
+
+def of_reports(reports: Sequence[Report]) -> str:
+    headline = f"{sum(report.ok for report in reports)} of {len(reports)} ok"
+    return _render(headline=headline, mistakes=mistakes(reports)[:MOST_MISTAKES], grids=by_submission(reports))
+
+
+def of_runs(runs: Sequence[tuple[str, Stored]]) -> str:
+    if len(runs) == 1:
+        return of_reports(runs[0][1].reports)
+    return _render(headline=f"{len(runs)} runs, by law and JAX release", mistakes=[], grids=by_release(runs))
+
+
+def _render(**values: object) -> str:
+    loader = jinja2.PackageLoader("jaxlaws._reports", "views")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return printable(environment.get_template("page.html").render(values)) + "\n"

@@ -1,0 +1,67 @@
+"""What the command line prints."""
+
+import contextlib
+import itertools
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+from rich.text import Text
+
+from ..._errors import printable
+from ..report import Report, Status, breaks, counts, findings, verdict
+from .grid import Grid
+
+_STYLES = {"passed": "green", "failed": "bold red", "error": "bold red", "warned": "yellow", "known": "yellow"}
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Users' text is never markup, and a file gets lines that are not folded."""
+    made = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
+    return made if made.is_terminal else Console(markup=False, highlight=False, emoji=False, stderr=stderr, width=1000)
+
+
+def print_grades(reports: Sequence[Report]) -> None:
+    out = console()
+    table = Table(box=None, pad_edge=False)
+    for heading in "file", "exercise", "verdict", "laws":
+        table.add_column(heading, overflow="fold")
+    for report in reports:
+        broken = ", ".join(result.law for result in report.results if breaks(result, report.strict))
+        cells = [report.source, report.name, verdict(report), counts(report) + (broken and f" ({broken})")]
+        styles = ["", "", "green" if report.ok else "bold red", ""]
+        table.add_row(*(Text(printable(cell), style) for cell, style in zip(cells, styles, strict=True)))
+    out.print(table)
+    for report in reports:
+        skips = [str(result) for result in report.results if result.status is Status.SKIPPED]
+        if reasons := findings(report) + skips:
+            out.print(Text(printable(f"\n{report.source}: {report.name}"), "bold"), soft_wrap=True)
+            out.print(printable(textwrap.indent("\n".join(reasons), "  ")), soft_wrap=True)
+    out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok")
+
+
+def print_grids(grids: Sequence[Grid]) -> None:
+    out = console()
+    for grid in grids:
+        table = Table(box=None, pad_edge=False)
+        for heading in grid.corner, *grid.columns:
+            table.add_column(Text(printable(heading)), overflow="fold")
+        for row in grid.rows:
+            statuses = [str(cell.status) if cell else "-" for cell in row.cells]
+            table.add_row(Text(printable(row.label)), *(Text(each, _STYLES.get(each, "dim")) for each in statuses))
+        out.print(Text(f"{grid.title} ({len(grid.rows)})", "bold"), table, "", sep="\n")
+
+
+@contextlib.contextmanager
+def progress(total: int) -> Iterator[Callable[[Path], None]]:
+    """A bar on a terminal, and a line for each file elsewhere."""
+    out, done = console(stderr=True), itertools.count(1)
+    if not out.is_terminal:
+        yield lambda file: out.print(printable(f"[{next(done)}/{total}] {file}"), soft_wrap=True)
+        return
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=out, transient=True) as bar:
+        task = bar.add_task("grading", total=total)
+        yield lambda file: bar.advance(task)

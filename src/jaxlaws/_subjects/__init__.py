@@ -1,0 +1,1 @@
+"""Loading and watching the code under test."""

@@ -1,0 +1,105 @@
+"""Loads an implementation from a file or a module, as often as a law needs a fresh copy."""
+
+import contextlib
+import difflib
+import importlib
+import importlib.util
+import sys
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from .._errors import UsageError, with_user_frames
+from .isolation import World, home
+from .notebooks import run_cells
+
+_HINTS = {
+    "EOFError": "No keyboard is there for input() to read.",
+    "null bytes": "It is saved as UTF-16, or it is no text file. Save it as UTF-8.",
+    "can't decode": "It is not UTF-8, and has no coding line. Save it as UTF-8.",
+}
+
+
+class LoadError(UsageError):
+    """The file or module cannot be loaded. `imported` are the files beside it that it got as far as importing."""
+
+    def __init__(self, message: str, imported: set[str]) -> None:
+        super().__init__(message)
+        self.imported = imported
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`warnings` says which cells of a notebook failed."""
+
+    module: ModuleType
+    world: World
+    warnings: tuple[str, ...] = ()
+
+    def scope(self) -> contextlib.AbstractContextManager[object]:
+        return self.world.entered()
+
+    def lacks(self, names: Collection[str], taken: Collection[str] = ()) -> str:
+        """Says that none of these names is defined, and which defined one comes closest, other than those taken."""
+        own = {name for name, x in vars(self.module).items() if callable(x)} - {
+            "get_ipython",
+            "display",
+            *names,
+            *taken,
+        }
+        pairs = [(mine, wanted) for mine in sorted(own) for wanted in sorted(names)]
+        near = max(pairs, key=lambda pair: difflib.SequenceMatcher(None, *pair).ratio(), default=None)
+        hint = f" The nearest name that it defines is {near[0]!r}, for {near[1]!r}." if near else ""
+        return f"defines no function named {' or '.join(sorted(names))}.{hint}"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a module, as the user wrote it."""
+
+    label: str
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, text: str, base: Path | None = None) -> "Source":
+        is_module = all(part.isidentifier() for part in text.split(".")) and Path(text).suffix not in (".py", ".ipynb")
+        return cls(text, None if is_module else ((base or Path.cwd()) / text).resolve())
+
+    def load(self, *, asserts: bool = True) -> Loaded:
+        world = World(Path())
+        try:
+            world = self._world()
+            with world.entered():
+                if self.path is None:
+                    return Loaded(importlib.import_module(self.label), world)
+                return _run_file(self.path, world, asserts)
+        except UsageError as error:
+            cause = str(error)
+        except SystemExit as leaving:
+            cause = f"it exits early, with {with_user_frames(leaving)}"
+        except Exception as error:
+            cause = with_user_frames(error)
+            cause += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in cause.partition("\n")[0])
+        raise LoadError(f"{self.label} cannot be loaded: {cause}", world.imported_files())
+
+    def _world(self) -> World:
+        if self.path is not None:
+            if not self.path.is_file():
+                raise UsageError("it is a folder." if self.path.is_dir() else "there is no such file.")
+            return World.beside(self.path.parent)
+        top = self.label.partition(".")[0]
+        spec = importlib.util.find_spec(top)
+        # These register types and rules, and cannot be imported a second time.
+        return World.beside(home(spec) or Path.cwd(), "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
+
+
+def _run_file(path: Path, world: World, asserts: bool) -> Loaded:
+    module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses and pickle look it up
+    if path.suffix.lower() == ".ipynb":
+        return Loaded(module, world, run_cells(path, vars(module), asserts))
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True, optimize=not asserts), vars(module))
+    return Loaded(module, world)

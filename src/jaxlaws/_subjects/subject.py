@@ -1,0 +1,51 @@
+"""What a contract is held against: a function, and where it came from."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._jax.arrays import Tree
+from .loading import Source
+
+_RAISED_BY_SUBJECT = "_jaxlaws_raised_by_subject"
+
+
+class LeftEarly(Exception):
+    """The function called `sys.exit`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """`f` is a function or an adapter. `scope` is entered around every call. `origin` can load it again."""
+
+    name: str
+    source: str
+    f: Any
+    scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
+    origin: Source | None = None
+
+    def call(self, /, *args: object, **kwargs: object) -> Tree:
+        """Call the function, and mark what it raises as its own."""
+        try:
+            with self.scope():
+                try:
+                    return self.f(*args, **kwargs)
+                except SystemExit as leaving:
+                    raise LeftEarly(f"sys.exit({leaving.code!r}) was called").with_traceback(
+                        leaving.__traceback__
+                    ) from None
+        except Exception as error:
+            vars(error)[_RAISED_BY_SUBJECT] = True
+            raise
+
+    def afresh(self, *, asserts: bool = True) -> "Subject":
+        """A copy that remembers no call, where the function can be loaded again."""
+        if self.origin is None:
+            return self
+        loaded = self.origin.load(asserts=asserts)
+        return replace(self, f=getattr(loaded.module, self.name), scope=loaded.scope)
+
+
+def raised_by_subject(error: BaseException) -> bool:
+    return _RAISED_BY_SUBJECT in vars(error)

@@ -1,0 +1,102 @@
+"""What a worker is asked to do, and what it tells its supervisor. Plain data: the supervisor imports no JAX."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._reports.report import Report, Result
+
+KIB, MIB = 2**10, 2**20
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Seconds for loading a file and for each exercise in it, and bytes."""
+
+    seconds: float = 120
+    memory: int = 4096 * MIB
+    output: int = 64 * KIB
+    file_size: int = 100 * MIB
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What holds for a whole run."""
+
+    seed: int = 0
+    profile: str = "default"
+    suite: Path | None = None
+    waived: tuple[str, ...] = ()
+    limits: Limits = Limits()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """List the suite's exercises and their laws."""
+
+    source: str = "the suite"
+
+
+@dataclass(frozen=True)
+class Grade:
+    """Grade one file. `source` is its path as the user wrote it."""
+
+    source: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Check:
+    """Check one function, contract or adapter, named as MODULE:NAME or FILE:NAME."""
+
+    source: str
+    arguments: tuple[str, ...] = ()
+    reference: str | None = None
+    strict: bool = False
+
+
+Job = Survey | Grade | Check
+
+
+@dataclass(frozen=True)
+class Loading:
+    """The worker has started, so the clock for loading runs from here."""
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The laws of each subject that the job will check. `lacks` says, by exercise, that the file does not define it."""
+
+    laws: dict[str, list[str]]
+    lacks: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trying:
+    subject: str
+    law: str
+    input: str
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Files beside the solution that it has imported."""
+
+    files: set[str]
+
+
+@dataclass(frozen=True)
+class Refused:
+    """The job cannot be done. With `is_empty`, that is only because the file defines no exercise."""
+
+    message: str
+    name: str | None = None
+    is_empty: bool = False
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Finished:
+    pass
+
+
+Event = Loading | Planned | Trying | Imported | Refused | Finished | Result | Report

@@ -1,0 +1,60 @@
+"""The contract that a `jaxlaws check` command describes."""
+
+import contextlib
+import functools
+import importlib
+import sys
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from .._engine.contracts import make_contract
+from .._errors import UsageError, unknown, with_user_frames
+from .._inputs.notation import parse
+from .._jax.arrays import Tree
+from .._model.contract import Contract, contract_of
+from .._subjects.loading import Source
+from .._subjects.subject import Subject
+from .jobs import Check
+
+_FOR_GOOD = contextlib.ExitStack()  # a worker checks one subject, so its file's modules and settings stay in force
+
+
+def contract_for(job: Check) -> tuple[Contract, Subject]:
+    args, kwargs = parse(job.arguments)
+    target = _named(job.source)
+    if (contract := contract_of(target)) is None:
+        reference = _named(job.reference) if job.reference else None
+        contract = make_contract(target, args, {"kwargs": kwargs, "reference": reference})
+    elif job.arguments or job.reference:
+        raise UsageError(f"{job.source} is a contract and has its own inputs. Leave out --arg and --reference.")
+    if not isinstance(contract.target, Subject):
+        raise UsageError(f"{job.source} is an exercise. Use `jaxlaws grade` on a solution.")
+    source, _, name = job.source.rpartition(":")
+    return replace(contract, strict=contract.strict or job.strict), replace(contract.target, name=name, source=source)
+
+
+def _named(text: str) -> Tree:
+    place, _, dotted = text.rpartition(":")
+    if not (place and all(part.isidentifier() for part in dotted.split("."))):
+        raise UsageError(f"{text!r} is not MODULE:NAME or FILE:NAME, such as jax.nn:softmax or mine.py:f.")
+    found: object = _module(place)
+    for name in dotted.split("."):
+        if not hasattr(found, name):
+            raise UsageError(f"{text}: {unknown('function, contract or adapter', name, dir(found))}")
+        found = getattr(found, name)
+    return found
+
+
+@functools.cache
+def _module(place: str) -> ModuleType:
+    source = Source.of(place)
+    if source.path:
+        loaded = source.load()
+        _FOR_GOOD.enter_context(loaded.scope())
+        return loaded.module
+    sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(place)
+    except Exception as error:
+        raise UsageError(f"{place} cannot be loaded: {with_user_frames(error)}") from None

@@ -1,0 +1,19 @@
+"""Imported once by the helper that workers are forked from. Nothing here may start JAX's backend."""
+
+import gc
+import os
+
+import jax.export  # noqa: F401
+import pytest  # noqa: F401
+from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from .._inputs.call import arguments
+from .._inputs.search import Search
+from . import worker  # noqa: F401
+from .supervisor import RUN_VARIABLE
+
+# Hypothesis does much of its setting up on first use.
+set_hypothesis_home_dir(os.environ[RUN_VARIABLE])
+Search(st.builds(arguments, st.integers()), seed=0, count=1).examples()
+gc.freeze()

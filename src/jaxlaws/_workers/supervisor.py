@@ -1,0 +1,195 @@
+"""Runs a job in a process of its own, and turns a hang, a crash or runaway memory into a verdict."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import psutil
+
+from .._environment import arrange_devices
+from .._reports.report import Report, Result, Status, blocked
+from .jobs import MIB, Check, Choices, Event, Finished, Imported, Job, Loading, Planned, Refused, Trying
+
+POLL_SECONDS = 0.05
+LOOK_SECONDS = 0.2  # between looks at a worker's children and memory
+START_SECONDS = 600  # for importing JAX, which is not the file's doing
+RUN_VARIABLE = "JAXLAWS_RUN"
+
+
+class Stopped(Exception):
+    """The worker did not finish. The message says what happened to it."""
+
+
+@dataclass
+class Outcome:
+    """All that is known of one job so far."""
+
+    job: Job
+    planned: Planned | None = None
+    reports: dict[str, Report] = field(default_factory=dict)
+    imported: set[str] = field(default_factory=set)
+    refused: Refused | None = None
+    trying: Trying | None = None
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.refused or (self.planned and self.planned.laws.keys() <= self.reports.keys()))
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Planned():
+                self.planned = event
+            case Trying():
+                self.trying = event
+            case Result():
+                self.results.append(event)
+            case Report():
+                self.reports[event.name], self.results, self.trying = event, [], None
+            case Imported():
+                self.imported |= event.files
+            case Refused() if self.trying:
+                self.stop(event.message)
+            case Refused():
+                self.refused = event
+
+    def stop(self, cause: str) -> None:
+        """Blame the law that was running, and keep the results before it."""
+        if not (self.trying and self.planned):
+            self.refused = Refused(f"{self.job.source} cannot be loaded: it {cause}")
+            return
+        name, law = self.trying.subject, self.trying.law
+        message = cause + (self.trying.input and f"\ninput: {self.trying.input}")
+        known = {result.law: result for result in self.results} | {law: Result(law, Status.FAILED, message=message)}
+        results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
+        self.hear(Report(name, self.job.source, tuple(results)))
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    choices: Choices
+    context: Any
+    scratch: str
+    interrupted: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, job: Job) -> Outcome:
+        """Do the job. After a hang or crash in one subject, a new worker goes on with the others."""
+        outcome = Outcome(job)
+        while not self.interrupted.is_set():
+            before = len(outcome.reports)
+            try:
+                for event in self._events(job, list(outcome.reports)):
+                    outcome.hear(event)
+            except Stopped as cause:
+                if not self.interrupted.is_set():
+                    outcome.stop(str(cause))
+            if outcome.is_complete or len(outcome.reports) == before:
+                break
+        return outcome
+
+    def _events(self, job: Job, done: list[str]) -> Iterator[Event]:
+        ours, theirs = self.context.Pipe()
+        worker = self.context.Process(target=_work, args=(job, self.choices, done, self.scratch, theirs))
+        worker.start()
+        theirs.close()
+        family: set[psutil.Process] = set()
+        try:
+            yield from self._listen(ours, worker, family, Result if isinstance(job, Check) else Report)
+        finally:
+            _kill(family | _family(worker.pid))
+            worker.join()
+            worker.close()
+            ours.close()
+
+    def _listen(
+        self, connection: Connection, worker: BaseProcess, family: set[psutil.Process], lap: type
+    ) -> Iterator[Event]:
+        """The clock starts again after each event of the type `lap`."""
+        limits, deadline, next_look = self.choices.limits, time.monotonic() + START_SECONDS, 0.0
+        while not self.interrupted.is_set():
+            if connection.poll(POLL_SECONDS):
+                try:
+                    event = connection.recv()
+                except (EOFError, OSError):
+                    worker.join(1)
+                    raise Stopped(_ending(worker.exitcode)) from None
+                if isinstance(event, Finished):
+                    return
+                if isinstance(event, (Loading, Planned, lap)):
+                    deadline = time.monotonic() + limits.seconds
+                yield event
+            elif not worker.is_alive() and not connection.poll():  # a child of its own holds the pipe open
+                raise Stopped(_ending(worker.exitcode))
+            if time.monotonic() > deadline:
+                raise Stopped(f"timed out after {limits.seconds:g} s (--timeout). Is there an endless loop?")
+            if time.monotonic() > next_look:
+                next_look = time.monotonic() + LOOK_SECONDS
+                family |= _family(worker.pid)
+                if sum(map(_memory, family)) > limits.memory:
+                    raise Stopped(f"used more than {limits.memory // MIB} MiB of memory (--max-memory)")
+
+
+@contextlib.contextmanager
+def supervising(choices: Choices, *, fork: bool = True) -> Iterator[Supervisor]:
+    """On Linux, workers fork from a helper that has imported JAX and made no array. Elsewhere each starts anew."""
+    arrange_devices()
+    context = multiprocessing.get_context("forkserver" if fork and sys.platform == "linux" else "spawn")
+    ours = [name for name in sys.modules if name.startswith("jaxlaws._") and "__main__" not in name]
+    context.set_forkserver_preload([*ours, f"{__package__}.preload"])  # each worker imports the main script again
+    with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
+        # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
+        os.environ.update({RUN_VARIABLE: scratch, "PYTHONSAFEPATH": "1"})
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share a GPU
+        try:
+            yield Supervisor(choices, context, scratch)
+        finally:
+            _kill(_strays(scratch))
+
+
+def _work(*arguments: Any) -> None:
+    from .worker import work
+
+    work(*arguments)
+
+
+def _ending(code: int | None) -> str:
+    if code is None:
+        return "closed the connection to the grader"
+    if code >= 0:
+        return f"exited early, with status {code}"
+    return f"crashed: {signal.strsignal(-code)} ({signal.Signals(-code).name})"
+
+
+def _family(pid: int | None) -> set[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        return {psutil.Process(pid), *psutil.Process(pid).children(recursive=True)}
+    return set()
+
+
+def _memory(process: psutil.Process) -> int:
+    with contextlib.suppress(psutil.Error):
+        return process.memory_info().rss
+    return 0
+
+
+def _strays(run: str) -> set[psutil.Process]:
+    """Processes that a graded file started and let go of. They have inherited this run's variable."""
+    ours = {psutil.Process(), *psutil.Process().children()}
+    found = psutil.process_iter(["environ"])
+    return {process for process in found if (process.info["environ"] or {}).get(RUN_VARIABLE) == run} - ours
+
+
+def _kill(processes: set[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()

@@ -1,0 +1,178 @@
+"""The process that loads and checks one file. It tells its supervisor of every step before it takes it."""
+
+import contextlib
+import functools
+import io
+import multiprocessing
+import os
+import re
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import hypothesis
+import jax
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from .._engine.run import Run
+from .._environment import arrange_devices, register_profiles
+from .._errors import UsageError, unknown, with_user_frames
+from .._model.contract import Contract, Exercise
+from .._model.example import Example
+from .._reports.report import Report, Result, Status
+from .._subjects.loading import LoadError, Source
+from .._subjects.subject import Subject
+from . import suite
+from .jobs import Check, Choices, Event, Finished, Grade, Imported, Job, Loading, Planned, Refused, Survey, Trying
+from .naming import contract_for
+
+Send = Callable[[Event], None]
+
+
+class Output(io.RawIOBase):
+    """Keeps the first bytes that are printed, and drops the rest."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.kept = limit, bytearray()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self.kept += data[: self.limit - len(self.kept)]
+        return len(data)
+
+    def fileno(self) -> int:
+        return 1
+
+    def __str__(self) -> str:
+        return self.kept.decode(errors="replace")
+
+
+def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection) -> None:
+    """Do the job, but for the subjects in `done`. Then wait: the supervisor ends this process and its children."""
+    output, pid = _detach(choices), os.getpid()
+
+    def send(event: Event) -> None:
+        if os.getpid() != pid:  # the file forked, and its child ran on into our code
+            os._exit(0)
+        connection.send(event)
+
+    set_hypothesis_home_dir(scratch)
+    register_profiles(derandomize=True)
+    hypothesis.settings.load_profile(choices.profile)
+    send(Loading())
+    try:
+        if isinstance(job, Survey):
+            send(Planned({name: _names(contract) for name, contract in suite.contracts(choices.suite).items()}))
+        elif isinstance(job, Grade):
+            _share_compiles(Path(scratch, "compiled"))
+            _grade(job, choices, done, send, output)
+        else:
+            _check(job, choices, send, output)
+    except UsageError as error:
+        send(Refused(str(error)))
+    except BaseException as error:
+        send(Refused(f"{job.source} stopped the check with {with_user_frames(error)}"))
+    send(Finished())
+    connection.poll(None)
+
+
+def _detach(choices: Choices) -> Output:
+    """No keyboard, no screen, no Ctrl-C, and no life after the supervisor's."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in range(3):
+        os.dup2(nowhere, descriptor)
+    output = Output(choices.limits.output)
+    sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)
+    sys.dont_write_bytecode = True
+
+    def end_with(parent: multiprocessing.process.BaseProcess) -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
+    return output
+
+
+def _share_compiles(folder: Path) -> None:
+    """A class compiles much the same programs, so the workers of one run keep them on disk for each other.
+
+    That changes no verdict: an entry is keyed on the whole program and XLA's flags, and a hit counts as a compile.
+    """
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # then JAX compiles
+
+
+def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:
+    contracts = suite.contracts(choices.suite)
+    source = Source(job.source, job.path)
+    os.chdir(job.path.parent)
+    sys.argv = [job.path.name]
+    try:
+        loaded = source.load()
+    except LoadError as error:
+        send(Imported(error.imported))
+        send(Refused(str(error), _sole_exercise(job.path, contracts), output=str(output)))
+        return
+    arrange_devices()  # the file may have replaced XLA_FLAGS
+    send(Imported(loaded.world.imported_files()))
+    subjects = {name: Exercise(name).subject(source, loaded) for name in contracts}
+    if not any(subjects.values()):
+        send(Refused("\n".join([f"{job.source} {loaded.lacks(contracts)}", *loaded.warnings]), is_empty=True))
+        return
+    lacks = {name: f"{job.source} {loaded.lacks([name], contracts)}" for name in contracts if not subjects[name]}
+    send(Planned({name: _names(contracts[name]) for name in contracts if subjects[name]}, lacks))
+    for name, subject in subjects.items():
+        if subject and name not in done:
+            command = ["jaxlaws", "grade", job.source, *[f"--suite={choices.suite}"] * bool(choices.suite)]
+            report = _run(contracts[name], subject, choices, send, output, command)
+            cells = [Result("loads", Status.WARNED, message="\n".join(loaded.warnings))] if loaded.warnings else []
+            send(Imported(loaded.world.imported_files()))
+            send(replace(report, results=(*cells, *report.results)))
+
+
+def _check(job: Check, choices: Choices, send: Send, output: Output) -> None:
+    contract, subject = contract_for(job)
+    for name in set(choices.waived) - set(_names(contract)):
+        raise unknown("law", name, _names(contract))
+    send(Planned({subject.name: _names(contract)}))
+    send(_run(contract, subject, choices, send, output))
+
+
+def _run(
+    contract: Contract, subject: Subject, choices: Choices, send: Send, output: Output, command: Sequence[str] = ()
+) -> Report:
+    describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")
+
+    def announce(law: str, example: Example | None) -> None:
+        send(Trying(subject.name, law, describe(example)))
+
+    seed = choices.seed if contract.seed is None else contract.seed
+    run = Run(replace(contract, seed=seed, waived=choices.waived), subject, announce, command)
+    for law in run.laws:
+        announce(law, None)
+        send(run.result(law))
+    report = run.report()
+    return replace(report, output="" if report.ok else str(output))
+
+
+def _names(contract: Contract) -> list[str]:
+    return [law.name for law in contract.laws]
+
+
+def _sole_exercise(path: Path, names: Collection[str]) -> str | None:
+    """What to call a file that cannot be loaded: the exercise that it mentions, if that is just one."""
+    with contextlib.suppress(OSError):
+        text = path.read_bytes()
+        mentioned = [name for name in names if re.search(rb"\b%s\b" % re.escape(name.encode()), text)]
+        return mentioned[0] if len(mentioned) == 1 else None
+    return None

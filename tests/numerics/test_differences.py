@@ -1,0 +1,86 @@
+"""What finite differences can and cannot say."""
+
+import numpy as np
+import pytest
+
+from jaxlaws._numerics.differences import Differences
+
+pytestmark = pytest.mark.fast
+
+EPS = 2.0**-23
+
+
+def near(function, *x, eps=2.0**-52):
+    return Differences(lambda v: np.atleast_1d(function(v)), np.array(x, float), eps)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+class TestDifferences:
+    @pytest.mark.parametrize(
+        ("function", "x", "slope"),
+        [(np.exp, 1, np.e), (np.log, 1e-4, 1e4), (np.cos, 0, 0), (lambda x: 3 * x + 0 * np.sqrt(x), 0, 3)],
+    )
+    def test_a_slope_is_known_to_within_its_doubt(self, function, x, slope):
+        found = near(function, x).slope(np.ones(1))
+        assert abs(found.value - slope) <= found.doubt <= 1e-4 * (1 + slope)
+
+    def test_one_step_alone_says_nothing(self):
+        lonely = near(lambda x: np.where((x == 0) | (x > 5e-3), x, np.nan), 0)
+        assert lonely.slope(np.ones(1)).doubt == np.inf
+
+    def test_a_kink_leaves_the_doubt_between_its_sides(self):
+        found = near(lambda x: np.maximum(x, 3 * x), 0).slope(np.ones(1))
+        assert (found.value, found.doubt) == pytest.approx((2, 2))
+
+    @pytest.mark.parametrize(
+        ("function", "x", "claimed", "is_refuted"),
+        [
+            (np.exp, [0], 1.001, True),
+            (np.exp, [0], 1.00005, False),
+            (lambda x: 1000 * x, [0], 1000.05, False),
+            (lambda x: 1000 * x, [0], 1001, True),
+            (np.abs, [0], 5, False),
+            (np.log, [1e-30], 1e30, False),
+            (lambda x: x * np.log(x), [1e-30], -68, False),
+            (lambda x: np.where(abs(x) < 1e-6, 0, x), [0], 0, False),
+            (lambda x: np.where(abs(x) < 1e-6, 0, x), [0], -5, False),
+            (lambda x: (x + 1e12) - 1e12, [0], 1, False),
+            (np.median, [1, 1, 1], 5, False),
+            (np.mean, [1, 1, 1], 5, True),
+            (lambda x: np.sqrt(-x * x), [0], 5, False),
+        ],
+    )
+    def test_what_is_refuted(self, function, x, claimed, is_refuted):
+        around, claim = near(function, *x), np.array([claimed])
+        assert around.refutes(around.slope(np.eye(len(x))[0]), claim, np.zeros(1)).tolist() == [is_refuted]
+
+    def test_float32_refutes_gross_errors(self):
+        around = near(lambda x: np.sin(x.astype("f4")).astype(float), 0, eps=EPS)
+        slope = around.slope(np.ones(1))
+        assert [around.refutes(slope, np.array([claim]), np.zeros(1))[0] for claim in (1.0001, 2)] == [False, True]
+
+    def test_one_central_difference_confirms(self):
+        claims = np.array([300.02, 300.04, np.inf, 1e-10, 1e-6])
+        around = near(lambda x: np.array([300, 300, np.inf, 0, 0]) * x, 0.001)
+        assert around.confirms(np.ones(1), claims).tolist() == [True, False, False, True, False]
+
+    @pytest.mark.parametrize(
+        ("function", "x", "is_smooth", "is_steep"),
+        [
+            (lambda x: x @ x, [0, 0], True, False),
+            (lambda x: 1e4 * np.sin(x), [1, np.nan], False, False),
+            (lambda x: 1e4 * np.sin(x[0]), [1, np.nan], True, False),
+            (np.sum, [1e9, 1e9], True, False),
+            (np.zeros_like, [1], True, False),
+            (np.linalg.norm, [0, 0], False, False),
+            (np.median, [1, 1, 1], False, False),
+            (lambda x: abs(x[0]) + x[1], [0, 1e6], False, False),
+            (lambda x: x[0] + 0 * np.sqrt(x[0]), [0], False, False),
+            (lambda x: x[0] + 0 * np.sqrt(x[1]), [0, 0], False, False),
+            (np.sqrt, [0], False, True),
+            (np.floor, [1], False, True),
+            (lambda x: np.sqrt(-x * x), [0], False, True),
+        ],
+    )
+    def test_the_shape_of_a_point(self, function, x, is_smooth, is_steep):
+        assert (near(function, *x).is_smooth([0]), near(function, *x).is_steep()) == (is_smooth, is_steep)
