@@ -1,6 +1,7 @@
 """count_jaxpr_eqns(x): how many top-level equations the trace of one expression has, as a float32 scalar."""
 
 import functools
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +37,7 @@ def formula(jaxpr: Any) -> str:
     for equation in jaxpr.eqns:
         shown = [str(equation.params[name]) for name in ("y", "axes") if name in equation.params]
         text = f"{equation.primitive.name}({', '.join([*map(term, equation.invars), *shown])})"
-        terms |= dict.fromkeys(equation.outvars, text[:300])
+        terms |= dict.fromkeys(equation.outvars, textwrap.shorten(text, 300, placeholder=" ..."))
     return f"{', '.join(map(term, jaxpr.jaxpr.outvars))} in {len(jaxpr.eqns)} equations"
 
 

@@ -123,7 +123,7 @@ test_jit_with_named_static = jl.conforms(
     repeat_counts(),
     reference=tiled,
     tolerance=0,
-    pinned=[_pin([5, 6], 2), _pin([5, 6], 1), _pin([5, 6], 0), _pin([], 2), _pin([5], 3, "int32")],
+    pinned=[_pin([5, 6], 2), _pin([5, 6], 1), _pin([5, 6], 0), _pin([], 2), _pin([5], 3, "int32"), _pin([5], 70_001)],
     laws=[
         "runs",
         result_type(

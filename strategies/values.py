@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import jaxlaws as jl
 
 LONGEST = 5000
-MOST_REPEATS = 64
+MOST_REPEATS = 3000
+LONGEST_TILING = 300_000
 _ORDINARY = (
     "float32",
     "int32",
@@ -33,8 +34,9 @@ def lengths() -> st.SearchStrategy[int]:
 
 
 def repeat_counts() -> st.SearchStrategy[float]:
-    """From 0 to several dozen, as floats."""
-    return jl.sizes("count", max_value=MOST_REPEATS).map(float)
+    """From 0 to several thousand, as floats. Beside a long vector they are smaller."""
+    counts = jl.sizes("count", max_value=MOST_REPEATS)
+    return st.builds(lambda length, count: float(min(count, LONGEST_TILING // max(length, 1))), lengths(), counts)
 
 
 def dtypes() -> st.SearchStrategy[np.dtype[Any]]:

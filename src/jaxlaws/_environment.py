@@ -1,9 +1,13 @@
 """What a conftest.py and the command line arrange before a run. `check` never does. Imports no JAX."""
 
+import contextlib
 import os
+import signal
+from collections.abc import Callable, Iterator
 
 DEVICE_FLAG = "--xla_force_host_platform_device_count"
 DEVICES = 4
+RUN_VARIABLE = "JAXLAWS_RUN"  # in a worker and in all that it starts: the temporary folder of the run
 PROFILES = {"quick": 25, "default": 100, "thorough": 1000}
 
 
@@ -27,3 +31,18 @@ def register_profiles(*, derandomize: bool = True) -> None:
             derandomize=derandomize,
             suppress_health_check=[HealthCheck.too_slow],
         )
+
+
+STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextlib.contextmanager
+def stopping_gently(stop: Callable[[], None]) -> Iterator[None]:
+    """Inside the block a signal to stop only calls `stop`, however often it comes. One that is ignored stays so."""
+    heeded = [each for each in STOPPING if signal.getsignal(each) is not signal.SIG_IGN]
+    before = {each: signal.signal(each, lambda *_: stop()) for each in heeded}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

@@ -5,6 +5,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -27,7 +28,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
 
 
 def clipped(text: str, limit: int = LONGEST_MESSAGE) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}..."
+    """Cut between words, unless one word alone is past the limit."""
+    if len(text) <= limit:
+        return text
+    whole = re.match(r".*\S(?=\s)", text[: limit + 1], re.S)
+    return f"{whole[0] if whole else text[:limit]} ..."
+
+
+def shown(value: object) -> str:
+    """A value that was given wrongly, in a few words."""
+    return clipped(repr(value), 80)
 
 
 def summary(error: BaseException) -> str:
@@ -36,14 +46,23 @@ def summary(error: BaseException) -> str:
     return clipped(type(error).__name__ + (f": {words}" if words else ""), 400)
 
 
-def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
-    """An exception, or only its summary, and those frames of its traceback that are neither ours nor JAX's."""
-    frames = [
+def is_users(frame: FrameType) -> bool:
+    """Whether the code is neither ours nor JAX's."""
+    is_library = frame.f_globals.get("__name__", "").partition(".")[0] in ("jax", "contextlib", "importlib")
+    return not is_library and not frame.f_code.co_filename.startswith((str(_ENGINE), "<frozen"))
+
+
+def user_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    return [
         traceback.FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("jax", "contextlib", "importlib")
-        and not frame.f_code.co_filename.startswith((str(_ENGINE), "<frozen"))
+        if is_users(frame)
     ]
+
+
+def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
+    """An exception, or only its summary, and those frames of its traceback that are neither ours nor JAX's."""
+    frames = user_frames(error)
     if brief:
         words = summary(error)
     elif isinstance(error, SyntaxError):

@@ -12,14 +12,14 @@ import quax
 from jax import lax
 
 from jaxlaws import hijax
-from jaxlaws._model.contract import contract_of
+from jaxlaws._engine.promises import contracts_of
 from jaxlaws.hijax.units import attach, strip
 from properties.quax_bridge import test_bridge as contract
 from properties.quax_bridge.test_bridge import is_hi, units_of
 from tests.specimens.functions import is_traced
 from tests.support import at
 
-LAWS = {law.name: law for law in contract_of(contract.test_bridge).laws}
+LAWS = {law.name: law for law in contracts_of(contract.test_bridge)[""].laws}
 
 
 def verdict(law, **changes):

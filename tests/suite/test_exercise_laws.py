@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+from jaxlaws._engine.promises import contracts_of
 from jaxlaws._engine.run import Run
-from jaxlaws._model.contract import contract_of
 from jaxlaws._subjects.loading import Source
 from properties import (
     test_count_jaxpr_eqns,
@@ -19,7 +19,7 @@ from tests.specimens.functions import double
 from tests.support import at, findings, result, statuses
 
 MODULES = test_jit_with_named_static, test_polymorphic_sum, test_count_jaxpr_eqns, test_device_put_then_double
-CONTRACTS = {c.target.name: c for module in MODULES for c in filter(None, map(contract_of, vars(module).values()))}
+CONTRACTS = {c.target.name: c for module in MODULES for x in vars(module).values() for c in contracts_of(x).values()}
 TILE, SUM, COUNT, DOUBLE = CONTRACTS
 PRELUDE = """\
 import jax, jax.numpy as jnp, numpy as np
@@ -90,7 +90,7 @@ def graded(exercise, text, folder):
     path = folder / "solution.py"
     path.write_text(text)
     source, contract = Source.of(str(path)), CONTRACTS[exercise]
-    return Run(contract, contract.target.subject(source, source.load())).report()
+    return Run(contract, contract.target.subject(source.load())).report()
 
 
 def solution(exercise, body):

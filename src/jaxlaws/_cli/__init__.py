@@ -4,7 +4,7 @@ import signal
 import sys
 
 from .._errors import UsageError, printable
-from .app import app
+from .app import INTERRUPTED, app
 
 
 def main() -> None:
@@ -12,6 +12,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="jaxlaws")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     except UsageError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from .._commands.checking import Outputs, run_check, run_report
 from .._commands.grading import Marking, run_grade
-from .._environment import PROFILES
+from .._environment import PROFILES, RUN_VARIABLE
 from .._reports.views import terminal
 from .._workers.jobs import KIB, MIB, Check, Choices, Limits
 
@@ -57,9 +57,11 @@ def grade(
     limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB))
     choices = Choices(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
     marking = Marking(paths, require or (), jobs, fork, Outputs(json, html), csv, feedback)
-    reports, is_interrupted = run_grade(marking, choices)
-    terminal.print_grades(reports)
-    raise typer.Exit(INTERRUPTED if is_interrupted else not all(reports))
+    if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
+        return
+    graded = run_grade(marking, choices)
+    terminal.print_grades(graded.reports, graded.passed_over, graded.kept)
+    raise typer.Exit(INTERRUPTED if graded.is_interrupted else not all(graded.reports))
 
 
 @app.command()
@@ -82,8 +84,8 @@ def check(
     """Hold one function or array type to the laws."""
     choices = Choices(seed, str(profile), None, tuple(skip_law or ()), Limits(timeout, max_memory * MIB))
     found = run_check(Check(target, tuple(arg or ()), reference, strict), choices, Outputs(json, html))
-    terminal.console().print(str(found), soft_wrap=True)
-    raise typer.Exit(not found.ok)
+    terminal.console().print("\n\n".join(map(str, found)), soft_wrap=True)
+    raise typer.Exit(not all(found))
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`jaxlaws check` and `jaxlaws report`, and where every command writes its reports."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from .._reports.files import check_writable, write
 from .._reports.report import Report, breaks
 from .._reports.views import page
 from .._reports.views.grid import Grid, by_release
-from .._workers.jobs import Check, Choices
+from .._workers.jobs import Check, Choices, Survey
 from .._workers.supervisor import supervising
 
 
@@ -19,21 +20,27 @@ class Outputs:
     json: Path | None = None
     html: Path | None = None
 
-    def save(self, reports: Sequence[Report], seed: int) -> None:
+    def save(self, reports: Sequence[Report], seed: int, passed_over: Mapping[str, str] | None = None) -> None:
         if self.json:
-            storage.save(self.json, storage.Stored(storage.environment(seed), tuple(reports)))
+            storage.save(
+                self.json,
+                storage.Stored(
+                    storage.environment(seed) | ({"passed_over": passed_over} if passed_over else {}), tuple(reports)
+                ),
+            )
         if self.html:
             write(self.html, page.of_reports(reports))
 
 
-def run_check(job: Check, choices: Choices, outputs: Outputs) -> Report:
+def run_check(job: Check, choices: Choices, outputs: Outputs) -> list[Report]:
     check_writable([outputs.json, outputs.html], inputs=[Path(job.source.rpartition(":")[0])])
-    with supervising(choices) as supervisor:
+    with supervising(choices, threading.Event()) as supervisor:
+        supervisor.survey(Survey(reads_suite=False))
         outcome = supervisor.run(job)
     if outcome.refused:
         raise UsageError(outcome.refused.message)
-    (found,) = outcome.reports.values()
-    outputs.save([found], choices.seed)
+    found = list(outcome.reports.values())
+    outputs.save(found, choices.seed)
     return found
 
 

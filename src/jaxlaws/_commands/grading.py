@@ -1,13 +1,16 @@
 """`jaxlaws grade`: grades many files side by side, and makes rows of what became of each."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from .._errors import UsageError, unknown
-from .._reports.files import check_writable, write
+from .._environment import stopping_gently
+from .._errors import unknown
+from .._reports.files import check_writable, keep_aside, write
 from .._reports.report import Report, Result, Status
 from .._reports.views import handouts, terminal
 from .._workers.jobs import MIB, Choices, Grade, Refused, Survey
@@ -29,34 +32,63 @@ class Marking:
     feedback: Path | None
 
 
-def run_grade(marking: Marking, choices: Choices) -> tuple[list[Report], bool]:
-    """The reports, which are written by then, and whether the run was interrupted."""
-    files, outputs = submissions(marking.paths), marking.outputs
-    notes = handouts.feedback_paths(files, marking.feedback) if marking.feedback else {}
-    check_writable([outputs.json, outputs.html, marking.csv], inputs=files, folder=marking.feedback)
-    with supervising(choices, fork=marking.fork) as supervisor, terminal.progress(len(files)) as advance:
-        reports = _grade_files(files, supervisor, marking.required, marking.jobs, advance)
-    outputs.save(reports, choices.seed)
-    if marking.csv:
-        write(marking.csv, handouts.gradebook(reports), "utf-8-sig")  # without the mark, Excel garbles names
-    for source, path in notes.items():
-        if own := [report for report in reports if report.source == source]:
+@dataclass(frozen=True)
+class Graded:
+    """`kept` are the earlier outputs that an interrupted run has moved aside."""
+
+    reports: list[Report]
+    passed_over: dict[str, str]
+    kept: list[Path]
+    is_interrupted: bool
+
+
+def run_grade(marking: Marking, choices: Choices) -> Graded:
+    """Grade, and write every output. No signal but a kill can come between the two."""
+    found, outputs = submissions(marking.paths), marking.outputs
+    notes = handouts.feedback_paths(found.files, marking.feedback) if marking.feedback else {}
+    check_writable([outputs.json, outputs.html, marking.csv], inputs=found.files, folder=marking.feedback)
+    interrupted = threading.Event()
+    with stopping_gently(interrupted.set):
+        with (
+            supervising(choices, interrupted, fork=marking.fork) as supervisor,
+            terminal.progress(len(found.files)) as advance,
+        ):
+            reports = _grade_files(found.files, supervisor, marking.required, marking.jobs, advance)
+        graded = {report.source for report in reports}
+        passed_over = found.passed_over | {
+            str(x): "a helper of another file" for x in found.files if str(x) not in graded
+        }
+        reports += [_row(x, x.name, "loads", Status.ERROR, why) for x, why in found.unreadable.items()]
+        is_cut_short = any(result.law == "graded" for report in reports for result in report.results)
+        kept = [
+            aside for path in (outputs.json, outputs.html, marking.csv) if is_cut_short and (aside := keep_aside(path))
+        ]
+        outputs.save(reports, choices.seed, passed_over)
+        if marking.csv:
+            write(marking.csv, handouts.gradebook(reports), "utf-8-sig")  # without the mark, Excel garbles names
+        _write_feedback(reports, notes)
+    return Graded(reports, passed_over, kept, interrupted.is_set())
+
+
+def _write_feedback(reports: Sequence[Report], paths: Mapping[str, Path]) -> None:
+    """A file that was not reached keeps the feedback that it had."""
+    for source, path in paths.items():
+        own = [report for report in reports if report.source == source]
+        is_unreached = any(result.law == "graded" for report in own for result in report.results)
+        if own and not (is_unreached and path.exists()):
             write(path, handouts.feedback(own))
-    return reports, supervisor.interrupted.is_set()
 
 
 def _grade_files(
     files: Sequence[Path], supervisor: Supervisor, required: Collection[str], jobs: int, on_done: Callable[[Path], None]
 ) -> list[Report]:
     """A report for each exercise in each file. After Ctrl-C, a file that was not reached gets a row that says so."""
-    required = _validated(supervisor, required)
+    required = _validated(supervisor, required, files)
     with ThreadPoolExecutor(jobs) as pool:
         futures = {pool.submit(_grade, file, supervisor): file for file in files}
-        try:
-            for future in as_completed(futures):
+        for future in as_completed(futures):
+            if not supervisor.interrupted.is_set():
                 on_done(futures[future])
-        except KeyboardInterrupt:
-            supervisor.interrupted.set()
     outcomes = {file: future.result() for future, file in futures.items()}
     imported = {Path(name).resolve() for outcome in outcomes.values() for name in outcome.imported}
     helpers = {file for file in files if file.resolve() in imported or file.name == "__init__.py"}
@@ -64,12 +96,9 @@ def _grade_files(
     return reports or [row for file, outcome in outcomes.items() for row in _rows(file, outcome, required, False)]
 
 
-def _validated(supervisor: Supervisor, required: Collection[str]) -> Collection[str]:
+def _validated(supervisor: Supervisor, required: Collection[str], files: Sequence[Path]) -> Collection[str]:
     """Check the suite, and the names in the options against it, before any file is graded."""
-    survey = supervisor.run(Survey())
-    if survey.refused or not survey.planned:
-        raise UsageError(survey.refused.message if survey.refused else "The suite could not be read.")
-    exercises = survey.planned.laws
+    exercises = supervisor.survey(Survey(any(file.suffix.lower() == ".ipynb" for file in files))).laws
     laws = {law for names in exercises.values() for law in names}
     for name in set(supervisor.choices.waived) - laws:
         raise unknown("law", name, laws)
@@ -86,10 +115,12 @@ def _grade(file: Path, supervisor: Supervisor) -> Outcome:
     return supervisor.run(job)
 
 
-def _rows(file: Path, outcome: Outcome, required: Collection[str], is_helper: bool) -> Iterator[Report]:
-    def row(name: str, law: str, status: Status, message: str, output: str = "") -> Report:
-        return Report(name, str(file), (Result(law, status, message=message),), output=output)
+def _row(file: Path, name: str, law: str, status: Status, message: str, output: str = "") -> Report:
+    return Report(name, str(file), (Result(law, status, message=message),), output=output)
 
+
+def _rows(file: Path, outcome: Outcome, required: Collection[str], is_helper: bool) -> Iterator[Report]:
+    row = partial(_row, file)
     yield from outcome.reports.values()
     if refused := outcome.refused:
         if not is_helper:

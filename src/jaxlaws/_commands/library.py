@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from .._environment import RUN_VARIABLE
 from .._errors import UsageError
 from .._reports import storage
 from .._reports.report import Report
@@ -43,7 +44,9 @@ def grade(
     timeout: float | None = None,
     seed: int | None = None,
 ) -> Grades:
-    """Grade files and folders as `jaxlaws grade` does."""
+    """Grade files and folders as `jaxlaws grade` does. Inside a file that is being graded, it grades nothing."""
+    if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
+        return Grades()
     options = {"suite": suite, "timeout": timeout, "seed": seed}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     for name, given in ("require", require), ("skip-law", skip_laws):

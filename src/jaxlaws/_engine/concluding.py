@@ -8,19 +8,28 @@ from .._model.program import Memo
 from .._reports.report import Result, Status
 from .trial import Finding, Tally, Trial
 
-MOST_NOTES = 4
+MOST_NOTES, MOST_EVENTS = 4, 10
 Repeat = Callable[[Finding, Status], str]  # writes the reproducer
 
 
 def concluded(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Result:
     """`outside` counts the inputs that the reference refused."""
     law, notes = trial.law, list(tally.not_judged)[:MOST_NOTES]
+    if tally.only_nan:
+        notes.append(f"{tally.only_nan} examples gave only NaN, which compares nothing")
     result = Result(law.name, Status.PASSED, tally.compared, not_judged=tuple(notes))
 
     def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
-        lines = [*before, finding.observation.message, f"input: {finding.example.call}", after]
+        lines = [
+            *before,
+            finding.observation.message,
+            f"input: {finding.example.call}",
+            *map(str, finding.remarks.notes),
+            after,
+        ]
         message = "\n".join(filter(None, [*lines, law.sentence and f"asks: {law.sentence}"]))
-        return replace(result, status=status, message=message, reproducer=repeat(finding, status), asks=law.sentence)
+        facts = replace(result, status=status, reason=finding.observation.message, asks=law.sentence)
+        return replace(facts, message=message, reproducer=repeat(finding, status))
 
     if worst := tally.worst:
         status = Status.WARNED if law.advisory and worst.status is Status.FAILED else worst.status
@@ -33,7 +42,8 @@ def concluded(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Resul
         return found(Status.KNOWN, next(iter(tally.excused.values())), [known.reason for known in tally.excused])
     if outside and law.answers_for:
         notes.append(f"{outside} inputs that the reference refuses were left out")
-    result = replace(result, message="\n".join(notes), not_judged=tuple(notes))
+    events = [f"{name}: {count} examples" for name, count in tally.events.most_common(MOST_EVENTS)]
+    result = replace(result, message="\n".join([*notes, *events]), not_judged=tuple(notes))
     if tally.compared:
         return result
     if law.required:
@@ -48,6 +58,6 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     bench = finding.example.bench
     if bench.subject.origin is None or trial.law.answers_for != "values" or not trial.contract.is_graded:
         return ""
-    fresh = Example(replace(bench, subject=bench.subject.afresh(), kept=Memo()), finding.example.call)
+    fresh = Example(replace(bench, subject=bench.subject.afresh()[0], kept=Memo()), finding.example.call)
     is_right = trial.observe(fresh).status is Status.PASSED
     return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right

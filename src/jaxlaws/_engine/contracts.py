@@ -6,7 +6,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from .._errors import UsageError, unknown
+from .._errors import UsageError, shown, unknown
 from .._inputs.annotations import from_annotations
 from .._inputs.call import Arguments, Marked
 from .._laws import CATALOGUE, FOR_EXERCISES
@@ -27,7 +27,7 @@ def make_contract(f: object, strategies: Sequence[object], options: Options) -> 
     if isinstance(f, ArrayType):
         return _for_a_type(f, strategies, options)
     if not (callable(f) or isinstance(f, Exercise)):
-        raise UsageError(f"f={f!r:.80} is not callable.")
+        raise UsageError(f"f={shown(f)} is not callable.")
     reference = options.get("reference")
     default = FOR_EXERCISES if isinstance(f, Exercise) else CATALOGUE
     laws = _laws(options.get("laws"), default, CATALOGUE | default)
@@ -130,7 +130,7 @@ def _calls(
     for position, given in enumerate(strategies, 1):
         if not isinstance(given, st.SearchStrategy | Marked | Arguments):
             raise UsageError(
-                f"Argument {position} is {given!r:.80}, not a strategy. For a constant use jl.static(...)."
+                f"Argument {position} is {shown(given)}, not a strategy. For a constant use jl.static(...)."
             )
     if not strategies and not kwargs and has_pins:
         return None

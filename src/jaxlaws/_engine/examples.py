@@ -38,7 +38,8 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
         samples = {Example(bench, Call.of(each.arguments)): each for each in (search.examples() if search else ())}
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(bench, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
-        bench.examples = [example for example in examples if example.refusal is None]
+        with internals.as_a_test():  # a reference may use `assume`
+            bench.examples = [example for example in examples if example.refusal is None]
     except BrokenReference as broken:
         return Problem(f"The reference is broken: it raised {with_user_frames(broken.__cause__ or broken)}", True)
     except UsageError as error:

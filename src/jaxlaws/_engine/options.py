@@ -5,7 +5,7 @@ import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from .._errors import UsageError, unknown
+from .._errors import UsageError, shown, unknown
 from .._inputs.call import Arguments
 from .._jax.arrays import Function
 from .._model.contract import Known
@@ -50,4 +50,4 @@ def validate(options: Options) -> None:
     }
     for name, given in options.items():
         if given is not None and name in rules and not rules[name][0](given):
-            raise UsageError(f"{name}={given!r:.80} should be {rules[name][1]}.")
+            raise UsageError(f"{name}={shown(given)} should be {rules[name][1]}.")

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from .._environment import DEVICE_FLAG, DEVICES, PROFILES
 from .._inputs.call import Call
-from .._jax.arrays import is_array
+from .._jax.arrays import is_array, is_key
 from .._laws.array_types.adapter import ArrayType
 from .._model.contract import Contract
 from .._model.law import Law
 from .._subjects.subject import Subject
-from .spelling import Code, Script
+from .spelling import SPELT_OUT, Code, Script, TooLarge
 
-LONGEST = 100_000
+LONGEST = 30_000
+TOO_LARGE = "# The input is too large to print. The same check and seed find it again."
 
 
 def command_line(command: Sequence[str], seed: int, count: int) -> str:
@@ -29,7 +31,9 @@ def script(contract: Contract, f: object, law: Law, calls: Sequence[Call], *, st
     out = Script()
     try:
         arguments = [out.spell(f), *_options(out, contract, law), *["strict=True"] * strict]
-        pins = "".join(f"        {_pin(out, call)},\n" for call in calls)
+        pins = "".join(f"        {_pin(out, call)},\n" for call in [calls[0], *map(_slimmed, calls[1:])])
+    except TooLarge:
+        return TOO_LARGE
     except Exception as error:
         return f"# No script can be written ({type(error).__name__}). The same check and seed find this again."
     out.imports.add("import jaxlaws as jl")
@@ -40,7 +44,7 @@ def script(contract: Contract, f: object, law: Law, calls: Sequence[Call], *, st
     is_placed = any(isinstance(leaf, jax.Array) and leaf.committed for call in calls for leaf in call.leaves)
     devices = f'import os\nos.environ.setdefault("XLA_FLAGS", "{DEVICE_FLAG}={DEVICES}")\n'
     text = devices * (is_placed or law.needs_devices) + out.text(f"jl.check(\n{body}).assert_ok()")
-    return text if len(text) <= LONGEST else "# The input is too large to print. The same check and seed find it again."
+    return text if len(text) <= LONGEST else TOO_LARGE
 
 
 def _options(out: Script, contract: Contract, law: Law) -> list[str]:
@@ -60,6 +64,12 @@ def _options(out: Script, contract: Contract, law: Law) -> list[str]:
         options.append("known=[]")
     chosen = [each.name if each.is_ours else each for each in dict.fromkeys(with_needs(law))]
     return [*options, f"laws={out.spell(chosen)}"]
+
+
+def _slimmed(call: Call) -> Call:
+    """An example that only kept the failing one company. Where it is large, its shape is what mattered."""
+    slim = [np.full(x.shape, np.asarray(x).flat[0]) if x.size > SPELT_OUT and not is_key(x) else x for x in call.arrays]
+    return call.with_arrays(slim)
 
 
 def _pin(out: Script, call: Call) -> str:

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
-import hypothesis
-
 from .._errors import attempted
 from .._jax.compiles import make_room, start_afresh
+from .._jax.settings import out_of_the_way
 from .._model.contract import Contract
 from .._model.example import Bench, Example
 from .._model.law import Law
@@ -38,7 +37,7 @@ class Run:
         excuses_raising = any(law.answers_for == "exceptions" for law in heard)
         self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe, excuses_raising)
         self.results: dict[str, Result] = {}
-        self.seed, self.count = seed_of(contract), contract.example_count(hypothesis.settings().max_examples)
+        self.seed, self.count = seed_of(contract), contract.example_count()
         if contract.is_graded:
             start_afresh()  # one implementation's traces can hide another's mistake, or cause one
 
@@ -47,7 +46,8 @@ class Run:
 
     def result(self, name: str) -> Result:
         if name not in self.results:
-            self.results[name] = self._result(self.laws[name])
+            with out_of_the_way():
+                self.results[name] = self._result(self.laws[name])
         return self.results[name]
 
     @cached_property

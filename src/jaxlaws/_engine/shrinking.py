@@ -1,4 +1,4 @@
-"""Looks for the simplest example that gives the same verdict."""
+"""Looks for the simplest example that shows the same fault."""
 
 import contextlib
 import time
@@ -8,7 +8,7 @@ from dataclasses import replace
 import hypothesis
 
 from .._inputs.call import Call
-from .._inputs.pool import Edits, Plan, Tape
+from .._inputs.pool import Edits, Tape
 from .._inputs.search import Sample
 from .._inputs.shrink import shrink_arrays
 from .._jax.compiles import recording
@@ -22,7 +22,7 @@ SECONDS, COMPILES = 10, 80
 def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
     """The simplest finding within the budget. A pinned example stays as it is."""
     search, bench, drawn = supplied.search, finding.example.bench, supplied.samples.get(finding.example)
-    if search is None or drawn is None or hypothesis.Phase.shrink not in hypothesis.settings().phases:
+    if search is None or drawn is None or hypothesis.Phase.shrink not in trial.contract.hypothesis_settings().phases:
         return finding
     best, plan, deadline = finding, drawn.tape.plan, time.monotonic() + SECONDS
 
@@ -32,7 +32,11 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         if not _is_inside(example) or trial.known(example):
             return False
         simpler = trial.observe(example)
-        if simpler.status is not finding.status or trial.left_to(example):
+        if (
+            simpler.status is not finding.status
+            or simpler.observation.fault != finding.observation.fault
+            or trial.left_to(example)
+        ):
             return False
         best = simpler
         return True
@@ -42,7 +46,7 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
 
     def attempt(edits: Edits) -> Tape | None:
         def siblings() -> list[Example]:
-            plans = [Plan(plan.seed + i, plan.slot, 0, replace(edits, values={})) for i in (1, 2)]
+            plans = [replace(plan, seed=plan.seed + i, turn=0, edits=replace(edits, values={})) for i in (1, 2)]
             samples = filter(None, (search.replay(simplest, each) for each in plans))
             return list(filter(_is_inside, (Example(bench, Call.of(each.arguments)) for each in samples)))
 

@@ -19,15 +19,21 @@ import cloudpickle
 import jax
 import numpy as np
 
+from .._errors import clipped
 from .._inputs.call import StandIn
 from .._jax import words
 from .._jax.arrays import Array, Tree, is_array, is_key
 from .._laws.array_types.adapter import ArrayType
 from .._model.law import Law
-from .._subjects.isolation import SITE, home
+from .._subjects.isolation import SITE, home, is_installed
 
-SPELT_OUT = 100  # entries; a larger array is packed
+SPELT_OUT = 400  # entries of an array, or entries that differ from its commonest
+LONGEST_PICKLE = 900  # characters
 _PUBLIC = ("jax.numpy", "jax.nn", "jax.lax", "jax.scipy.special", "numpy", "scipy.special", "scipy.stats")
+
+
+class TooLarge(Exception):
+    """An array has too many entries to print."""
 
 
 @dataclass(frozen=True)
@@ -86,18 +92,37 @@ class Script:
         if is_key(array):
             bits = self._array(np.asarray(jax.random.key_data(array)))
             return f"jax.random.wrap_key_data({bits}, impl={str(jax.random.key_impl(array))!r})"
+        if getattr(array, "weak_type", False):
+            zero = np.zeros((), array.dtype).item()
+            return f"jax.numpy.full({array.shape}, {zero!r}).at[...].set({self._array(np.asarray(array))})"
         if isinstance(array, jax.Array):
             device = f", jax.devices()[{min(each.id for each in array.devices())}]" * array.committed
             return f"jax.device_put({self._array(np.asarray(array))}{device})"
         if array.dtype.kind == "V":
             self.imports.add("import jax")  # which teaches NumPy bfloat16
-        if array.size > SPELT_OUT and array.tobytes() != array.ravel()[0].tobytes() * array.size:
-            return self._pickled(array)
+        if array.size > SPELT_OUT // 20 and (mostly := self._mostly_one_value(np.asarray(array))):
+            return mostly
         if array.size > SPELT_OUT:
-            return f'np.full({array.shape}, {self._entries(array.ravel()[0])}, "{array.dtype}")'
+            raise TooLarge
         if not array.size:
             return f'np.zeros({array.shape}, "{array.dtype}")'
         return f'np.array({self._entries(array)}, "{array.dtype}")'
+
+    def _mostly_one_value(self, array: np.ndarray) -> str | None:
+        flat = array.ravel()
+        bits = flat.view(f"V{flat.itemsize}")
+        _, first, counts = np.unique(bits, return_index=True, return_counts=True)
+        usual, others = flat[first[counts.argmax()]], np.flatnonzero(bits != bits[first[counts.argmax()]])
+        if others.size > min(SPELT_OUT, flat.size // 4):
+            return None
+        full = f'np.full({array.shape}, {self._entries(usual)}, "{array.dtype}")'
+        self.imports |= {"import jax"} if others.size else set()
+        places = ", ".join(str(each.tolist()) for each in np.unravel_index(others, array.shape))
+        return (
+            f"np.array(jax.numpy.asarray({full}).at[{places}].set({self._array(flat[others])}))"
+            if others.size
+            else full
+        )
 
     def _entries(self, array: Tree) -> str:
         if array.ndim:
@@ -112,7 +137,7 @@ class Script:
             owner = self._imported(value.__self__)
             return owner and f"{owner}.{value.__name__}"
         inner = value.statement if isinstance(value, Law) else value.values if isinstance(value, ArrayType) else value
-        for name in (getattr(inner, "__module__", None) or "", *_PUBLIC):
+        for name in _homes(getattr(inner, "__module__", None) or ""):
             module = sys.modules.get(name)
             found = _name_in(vars(module), value) if module else None
             if module and found and name != "__main__" and module.__spec__:
@@ -121,7 +146,7 @@ class Script:
                 return f"{name}.{found}"
         scope = getattr(inspect.unwrap(inner), "__globals__", {})
         file, found = scope.get("__file__"), _name_in(scope, value)
-        if found and file and scope["__name__"] != "__main__":
+        if found and file and scope["__name__"] != "__main__" and not is_installed(Path(file)):
             self.folders[str(Path(file).resolve().parent)] = None
             self.imports.add("import runpy")
             return f"runpy.run_path({str(Path(file).resolve())!r})[{found!r}]"
@@ -137,7 +162,11 @@ class Script:
     def _source(self, value: object) -> str | None:
         """A lambda as written, or a function's definition, after whatever it refers to."""
         function = value.statement if isinstance(value, Law) else value
-        if not isinstance(function, types.FunctionType) or hasattr(function, "__wrapped__"):
+        if (
+            not isinstance(function, types.FunctionType)
+            or hasattr(function, "__wrapped__")
+            or (function.__module__ and function.__module__.startswith("jax._"))
+        ):
             return None
         node = _node(function)
         if node is None or any(isinstance(each, ast.Nonlocal | ast.Global) for each in ast.walk(node)):
@@ -200,11 +229,36 @@ class Script:
         for kind in {type(value), *map(type, leaves)}:
             if getattr(sys.modules.get(kind.__module__), "__spec__", None):
                 self._find(kind.__module__)
-        self.imports.add("import base64, pickle, zlib")
         pickled = cloudpickle.dumps(value)
         cloudpickle.loads(pickled)  # what cannot be restored is better said than printed
         packed = base64.b64encode(zlib.compress(pickled)).decode()
+        if len(packed) > LONGEST_PICKLE:
+            return self._placeholder(value)
+        self.imports.add("import base64, pickle, zlib")
         return f"pickle.loads(zlib.decompress(base64.b64decode({packed!r})))"
+
+    def _placeholder(self, value: object) -> str:
+        name = getattr(value, "__name__", "")
+        name = name if name.isidentifier() else type(value).__name__.lower()
+        self.definitions[f"# {name}"] = (
+            f"# Run this where `{name}` is your {clipped(' '.join(repr(value).split()), 80)}."
+        )
+        return name
+
+
+def _homes(defining: str) -> list[str]:
+    """Where to look for a name. For what a private module defines, the public ones of its package come first."""
+    if not _is_private(defining):
+        return [defining, *_PUBLIC]
+    top = defining.partition(".")[0]
+    public = sorted(
+        (name for name in list(sys.modules) if name.partition(".")[0] == top and not _is_private(name)), key=len
+    )
+    return [*_PUBLIC, *public, *[defining] * (top not in ("jax", "jaxlaws", "numpy", "scipy"))]
+
+
+def _is_private(module: str) -> bool:
+    return any(part.startswith("_") for part in module.split("."))
 
 
 def _name_in(scope: dict[str, object], value: object) -> str | None:

@@ -1,18 +1,25 @@
 """Holds examples to one law, and counts what comes of it."""
 
+import types
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+from hypothesis.errors import UnsatisfiedAssumption
 
 from .._errors import with_user_frames
+from .._inputs import internals
+from .._inputs.internals import Remarks
 from .._jax.arrays import on_host
 from .._judging.values import judge
 from .._model.case import case_of
 from .._model.contract import Contract, Known, Offering
 from .._model.example import Example
 from .._model.law import Law
-from .._model.observation import Equation, Observation, Unjudged, failed, skipped, worst_of
+from .._model.observation import ONLY_NAN, Equation, Observation, Unjudged, raised, skipped, worst_of
 from .._reports.report import Status
 from .._subjects.subject import raised_by_subject
+from .._subjects.watch import BrokenSpy
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Finding:
     observation: Observation
     seen: tuple[Observation, ...]
     companions: tuple[Example, ...]
+    remarks: Remarks
 
     @property
     def status(self) -> Status:
@@ -32,19 +40,28 @@ class Finding:
 def observe(law: Law, example: Example) -> Finding:
     example.used.clear()
     seen: list[Observation] = []
-    try:
-        seen.extend(_up_to_a_failure(law, example))
-    except Unjudged as reason:
-        seen.append(skipped(str(reason)))
-    except Exception as error:
-        if raised_by_subject(error) or isinstance(example.bench.subject.f, Offering):
-            seen.append(failed(f"raised {with_user_frames(error)}"))
-        elif isinstance(error, AssertionError):
-            seen.append(failed(str(error) or with_user_frames(error)))
-        else:
-            seen.append(Observation(Status.ERROR, not_carried_out(error)))
+    with internals.as_a_test() as remarks:
+        try:
+            seen.extend(_up_to_a_failure(law, example))
+        except (Exception, BrokenSpy) as error:
+            seen.append(_meaning_of(error, example))
     companions = tuple(other for other in dict.fromkeys(example.used) if other is not example)
-    return Finding(example, worst_of(seen), tuple(seen), companions)
+    return Finding(example, worst_of(seen), tuple(seen), companions, remarks)
+
+
+def _meaning_of(error: BaseException, example: Example) -> Observation:
+    """What it says that a law was ended by this exception."""
+    if isinstance(error, Unjudged):
+        return skipped(str(error))
+    if isinstance(error, UnsatisfiedAssumption):
+        return skipped("assume() left out some examples")
+    if isinstance(error, BrokenSpy):
+        return Observation(Status.ERROR, f"A spy is broken: it raised {with_user_frames(error.__cause__ or error)}")
+    if raised_by_subject(error) or isinstance(example.bench.subject.f, Offering):
+        return raised(error)
+    if isinstance(error, AssertionError):
+        return replace(raised(error), message=str(error) or with_user_frames(error))
+    return Observation(Status.ERROR, not_carried_out(error))
 
 
 def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
@@ -53,12 +70,21 @@ def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
     for item in items:
         if not isinstance(item, Observation | Equation):
             raise TypeError(f"the law yielded {item!r}; yield jl.equal(...) or jl.holds(...)")
-        yield (seen := judge(example, item) if isinstance(item, Equation) else item)
+        seen = judge(example, item) if isinstance(item, Equation) else item
+        is_finding = seen.status in (Status.FAILED, Status.WARNED)
+        yield replace(seen, fault=(*_lines_reached(items), *seen.fault)) if is_finding else seen
         if seen.status is Status.FAILED:
             return
 
 
-def not_carried_out(error: Exception) -> str:
+def _lines_reached(generator: object) -> Iterator[int]:
+    """Which of a law's claims has just been yielded."""
+    while isinstance(generator, types.GeneratorType) and generator.gi_frame:
+        yield generator.gi_frame.f_lineno
+        generator = generator.gi_yieldfrom
+
+
+def not_carried_out(error: BaseException) -> str:
     return f"The law could not be carried out: {with_user_frames(error)}"
 
 
@@ -94,6 +120,9 @@ class Tally:
     not_judged: dict[str, None] = field(default_factory=dict)
     refused: bool = False
     left_to: list[str] = field(default_factory=list)
+    only_nan: int = 0  # examples that compared NaN with NaN, and nothing else
+    blank: int = 0  # of those compared, the examples whose result has no entries
+    events: Counter[str] = field(default_factory=Counter)
 
 
 def tallied(trial: Trial, examples: Sequence[Example]) -> Tally:
@@ -109,7 +138,12 @@ def tallied(trial: Trial, examples: Sequence[Example]) -> Tally:
             tally.not_judged[f"cannot be judged where `{earlier}` does not hold"] = None
             tally.left_to.append(earlier)
             continue
-        tally.compared += finding.status in (Status.PASSED, Status.FAILED, Status.WARNED)
+        tally.events.update(f"{name}: {more}" if more != "" else name for name, more in finding.remarks.events.items())
+        if _is_only_nan(trial.law, finding):
+            tally.only_nan += 1
+            continue
+        tally.compared += (is_compared := finding.status in (Status.PASSED, Status.FAILED, Status.WARNED))
+        tally.blank += is_compared and example.is_blank
         tally.refused |= finding.status is Status.REFUSED
         if finding.status in (Status.FAILED, Status.WARNED) and (known := trial.known(example)):
             tally.excused.setdefault(known, finding)
@@ -118,4 +152,12 @@ def tallied(trial: Trial, examples: Sequence[Example]) -> Tally:
             break
         elif finding.status is Status.WARNED and tally.worst is None:
             tally.worst = finding
+    if tally.only_nan and tally.compared == tally.blank and not (tally.worst or tally.excused):
+        tally.compared = 0  # an empty result does not make up for them
     return tally
+
+
+def _is_only_nan(law: Law, finding: Finding) -> bool:
+    if finding.status is Status.SKIPPED:
+        return ONLY_NAN in finding.seen
+    return finding.status is Status.PASSED and law.needs_a_number and finding.example.is_void

@@ -1,5 +1,7 @@
 """The arguments of one call, and their split into traced arrays and static rest."""
 
+import contextlib
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,8 +11,8 @@ import jax
 import numpy as np
 from jax.tree_util import PyTreeDef
 
-from .._jax import words
-from .._jax.arrays import Array, Tree, is_array, is_inexact
+from .._jax import compat, words
+from .._jax.arrays import Array, Tree, is_array, is_inexact, paths_of
 
 Role = Literal["static", "nondiff"]
 
@@ -52,6 +54,7 @@ class Call:
     treedef: PyTreeDef
     leaves: tuple[Any, ...]
     roles: tuple[Role | None, ...]
+    weak: frozenset[int] = frozenset()  # the traced leaves that reach the function weakly typed
 
     @classmethod
     def of(cls, given: Arguments) -> "Call":
@@ -62,7 +65,8 @@ class Call:
         spread = [mark for mark, value in zip(marks, values, strict=True) for _ in jax.tree.leaves(value)]
         roles = tuple(mark if is_array(leaf) else "static" for mark, leaf in zip(spread, leaves, strict=True))
         as_jax_sees = (x if role == "static" else _canonical(x) for x, role in zip(leaves, roles, strict=True))
-        return cls(treedef, tuple(as_jax_sees), roles)
+        weak = (i for i, leaf in enumerate(leaves) if roles[i] != "static" and getattr(leaf, "weak_type", False))
+        return cls(treedef, tuple(as_jax_sees), roles, frozenset(weak))
 
     @cached_property
     def arrays(self) -> list[Array]:
@@ -78,21 +82,32 @@ class Call:
     @cached_property
     def signature(self) -> tuple[object, ...]:
         """Equal for two calls that one compiled program can serve."""
-        return (self.treedef, *map(_identity, self.leaves, self.roles))
+        return ((self.treedef, self.weak), *map(_identity, self.leaves, self.roles))
 
     @cached_property
     def variant(self) -> tuple[object, ...]:
         """The signature without its shapes."""
         leaves = zip(self.leaves, self.roles, self.signature[1:], strict=True)
-        return (self.treedef, *(identity if role == "static" else leaf.dtype for leaf, role, identity in leaves))
+        return (self.signature[0], *(identity if role == "static" else leaf.dtype for leaf, role, identity in leaves))
 
     def filled(self, arrays: Sequence[Array]) -> tuple[tuple[Tree, ...], dict[str, Tree]]:
         """`(args, kwargs)` with these values in place of the traced leaves."""
         given = iter(arrays)
         return self.treedef.unflatten(
-            _static(leaf) if role == "static" else next(given)
-            for leaf, role in zip(self.leaves, self.roles, strict=True)
+            _static(leaf) if role == "static" else _weakened(next(given)) if i in self.weak else next(given)
+            for i, (leaf, role) in enumerate(zip(self.leaves, self.roles, strict=True))
         )
+
+    def names(self, f: object) -> list[str]:
+        """Each leaf as the function's author would write it, such as `params['offset']`."""
+        parameters: list[str] = []
+        with contextlib.suppress(TypeError, ValueError):
+            found = inspect.signature(f).parameters.values()  # type: ignore[arg-type]
+            parameters = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        args, kwargs = self.treedef.unflatten(self.leaves)
+        parameters += [f"args[{i}]" for i in range(len(parameters), len(args))]
+        named = [*zip(parameters, args, strict=False), *sorted(kwargs.items())]
+        return [name + path for name, tree in named for path in paths_of(tree)]
 
     def with_arrays(self, arrays: Sequence[Array]) -> "Call":
         """The same call with these values in place of the traced leaves."""
@@ -102,13 +117,17 @@ class Call:
 
     def __str__(self) -> str:
         """The arguments, on one line."""
-        shown = [
+        spelt = [
             words.Text(f"NumPy {words.value(x)}") if role == "static" and isinstance(x, np.ndarray) else x
             for x, role in zip(self.leaves, self.roles, strict=True)
         ]
-        args, kwargs = self.treedef.unflatten(shown)
+        args, kwargs = self.treedef.unflatten(spelt)
         named = (f"{name}={words.value(x)}" for name, x in kwargs.items())
         return ", ".join([*map(words.value, args), *named]) or "no arguments"
+
+
+def _weakened(array: Array) -> Array:
+    return compat.weakened(array) if isinstance(array, jax.Array) else array
 
 
 def _static(leaf: object) -> object:

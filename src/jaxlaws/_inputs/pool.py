@@ -1,9 +1,9 @@
 """The few shapes that a run uses. A new shape costs a compile; new values cost almost nothing."""
 
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,8 @@ from .._errors import UsageError
 from .elements import BROAD, MIXES, Elements
 
 LONG = 1500  # entries along an open axis of the long example; shared out where a name stands on several axes
+MOST_RETRIED_SHAPES = 6
+USUAL_SIDE = 8  # the mean of the sizes that are tried after a filter has rejected the pool's
 Kind = Literal["empty", "one", "odd", "even", "long", "any"]
 SHARES: dict[Kind, int] = {"empty": 0, "one": 20, "odd": 44, "even": 22, "long": 14, "any": 20}
 
@@ -71,6 +73,7 @@ class Plan:
     slot: Slot
     turn: int  # which example of its slot this is
     edits: Edits = Edits()
+    tries: int = 0  # how often a filter has rejected it
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,13 @@ def plans(needs: Needs, seed: int, count: int, extra: int) -> list[Plan]:
     for _ in range(count - len(slots)):
         turns[max(range(len(slots)), key=lambda i: weights[i] / turns[i])] += 1
     return [Plan(seed, slot, turn) for slot, n in zip(slots, turns, strict=True) for turn in range(n)]
+
+
+def retried(plan: Plan, accepted: Sequence[Mapping[str, int]]) -> Plan:
+    """The next try at a plan that a filter rejects: other values, and by turns other sizes and some that passed."""
+    luck = zlib.crc32(repr((plan.slot, plan.turn, plan.tries)).encode())
+    reuses = accepted and (luck % 2 or len(accepted) >= MOST_RETRIED_SHAPES)
+    return replace(plan, edits=Edits(accepted[luck // 2 % len(accepted)] if reuses else {}), tries=plan.tries + 1)
 
 
 @dataclass
@@ -137,6 +147,11 @@ class Tape:
         slot, position = self.plan.slot, list(self.needs.repeats).index(name)
         random = self._random(name)
         longest = int(LONG ** (1 / self.needs.repeats[name])) if high is None else high
+        if self.plan.tries:
+            random = self._random(name, self.plan.turn, self.plan.tries)
+            if (luck := random.random()) < 0.9:
+                size = int(random.exponential(USUAL_SIDE) if luck < 0.7 else random.integers(max(longest - low, 0) + 1))
+                return low + size % (max(longest - low, 0) + 1)
         if slot.kind == "long" and slot.focus == name:
             return longest if high is not None else int(random.integers(longest * 7 // 10, longest))
         if slot.kind == "any":
@@ -165,12 +180,12 @@ class Tape:
                 max(number + 1, self.needs.choosers),
             )
             raise NeedsGrew
-        pooled = self.plan.slot.option + number * self.plan.slot.mixed
+        pooled = self.plan.slot.option + number * self.plan.slot.mixed + self.plan.tries
         self.options.append(self.plan.edits.options.get(number, pooled) % count)
         return self.options[-1]
 
     def array(self, shape: tuple[int, ...], axes: tuple[str | None, ...], elements: Elements) -> np.ndarray:
-        number, turn = len(self.arrays), self.plan.turn
+        number, turn = len(self.arrays), self.plan.turn + self.plan.tries
         if (edited := self.plan.edits.values.get(number)) is not None:
             values = elements.fit(np.resize(edited, shape))
         else:

@@ -5,7 +5,9 @@ and each new token gets the next plan. So every plan is tried, and the same choi
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import hypothesis
@@ -17,7 +19,7 @@ from .._errors import UsageError
 from . import internals
 from .call import Arguments
 from .internals import Made
-from .pool import TAPE, Needs, NeedsGrew, Plan, Tape, plans
+from .pool import TAPE, Needs, NeedsGrew, Plan, Tape, plans, retried
 
 MOST_RESTARTS = 200
 _TOKENS = st.binary(min_size=3, max_size=3)
@@ -106,20 +108,26 @@ class Search:
         return plans(self.needs, self.seed, self.count, self.extra)
 
     def _run(self, test: Callable[[bytes, Sample], None]) -> None:
-        planned = self._plans()
+        waiting = deque(planned := self._plans())
         assigned: dict[bytes, Plan] = {}
-        numbers = iter(range(10**9))
+        numbers = itertools.count()
+        accepted: list[Mapping[str, int]] = []  # the sizes that a filter has let through on a later try
 
-        @_settings(max_examples=10 * len(planned))
-        @hypothesis.seed(self.seed)
-        @given(st.data())
         def run(data: st.DataObject) -> None:
             token, number = data.draw(_TOKENS), next(numbers)
-            # Plans come round again, for those whose first draw a filter rejected.
-            plan = assigned.setdefault(token, planned[len(assigned) % len(planned)])
-            test(token, self._draw(data, plan, number))
+            if is_new := token not in assigned:
+                assigned[token] = (waiting or deque(planned)).popleft()
+                waiting.append(retried(assigned[token], accepted))  # for the case that a filter rejects it
+            sample = self._draw(data, assigned[token], number)
+            if is_new:
+                waiting.pop()
+                accepted.extend(
+                    [sample.tape.sizes] * (sample.tape.plan.tries > 0 and sample.tape.sizes not in accepted)
+                )
+            test(token, sample)
 
-        run()
+        with internals.on_our_own():
+            _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()
 
     def _draw(self, data: st.DataObject, plan: Plan, number: int) -> Sample:
         with _playing(Tape(plan, self.needs)) as tape:

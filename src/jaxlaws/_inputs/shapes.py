@@ -1,9 +1,13 @@
-"""Shapes written as in jaxtyping: "", "3 n", "*batch c", "#b n", "n+1", "_ ..."."""
+"""Shapes written as in jaxtyping: "", "3 n", "*batch c", "#b n", "n+1", "n**2", "_ ..."."""
 
 import ast
+import contextlib
+import math
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from .._errors import UsageError
 
@@ -12,7 +16,12 @@ _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
+    ast.Div: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: lambda base, exponent: int(base ** min(exponent, 64)),
 }
+_FUNCTIONS: dict[str, Callable[..., int]] = {"min": min, "max": max, "abs": abs}
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w(])")  # which may be a Python keyword, as `in` is
 
 
 @dataclass(frozen=True)
@@ -25,7 +34,16 @@ class Axis:
 
     @property
     def name(self) -> str | None:
-        return self.size.id if isinstance(self.size, ast.Name) else None
+        return self.size.id[1:] if isinstance(self.size, ast.Name) else None
+
+    @cached_property
+    def degrees(self) -> dict[str, int]:
+        """How fast the size grows with each name in it: 2 for `n**2`."""
+        names = (
+            [x.id[1:] for x in ast.walk(self.size) if isinstance(x, ast.Name) and x.id[0] == "_"] if self.size else []
+        )
+        grown = {name: evaluate(self.size, lambda each, name=name: 64 if each == name else 1) for name in names}  # type: ignore[arg-type, misc]
+        return {name: max(round(math.log(max(size, 1), 64)), 1) for name, size in grown.items()}
 
 
 def parse(shape: str) -> tuple[Axis, ...]:
@@ -40,18 +58,21 @@ def parse(shape: str) -> tuple[Axis, ...]:
 def _axis(word: str, shape: str) -> Axis:
     if word == "...":
         return Axis(None, variadic=True)
-    labelled = word.lstrip("*#")
-    prefix, text = word.removesuffix(labelled), labelled.rpartition("=")[2]
+    prefix, text = "", word
+    while text[:1] in ("*", "#", "_", "?") or "=" in text:  # a label before an equals sign only documents
+        prefix, text = (prefix + text[0], text[1:]) if text[0] in "*#_?" else (prefix, text.partition("=")[2])
+    if "_" in prefix:
+        return Axis(None, "*" in prefix, "#" in prefix)
     try:
-        size = ast.parse(text, mode="eval").body
-        evaluate(size, lambda name: 1)
-    except (SyntaxError, ValueError, ZeroDivisionError):
+        size = ast.parse(_NAME.sub(r"_\g<0>", text), mode="eval").body
+        evaluate(size, lambda name: 64)
+    except (SyntaxError, ValueError, TypeError):
         raise UsageError(
             f"shape={shape!r} has the axis {word!r}, which is no size, name or sum of them. Separate axes by spaces."
         ) from None
     if "*" in prefix and not isinstance(size, ast.Name):
         raise UsageError(f"shape={shape!r} has the axis {word!r}, but only a name can follow a *.")
-    return Axis(None if text.startswith("_") else size, "*" in prefix, "#" in prefix)
+    return Axis(size, "*" in prefix, "#" in prefix)
 
 
 def evaluate(size: ast.expr, lookup: Callable[[str], int]) -> int:
@@ -59,7 +80,13 @@ def evaluate(size: ast.expr, lookup: Callable[[str], int]) -> int:
         case ast.Constant(value=int(value)) if not isinstance(value, bool):
             return value
         case ast.Name(id=name):
-            return lookup(name)
+            return lookup(name[1:])
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            return _OPERATORS[type(op)](evaluate(left, lookup), evaluate(right, lookup))
+            with contextlib.suppress(ZeroDivisionError):
+                return _OPERATORS[type(op)](evaluate(left, lookup), evaluate(right, lookup))
+            return -1  # no array has that size, so the example is left out
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -evaluate(operand, lookup)
+        case ast.Call(func=ast.Name(id=name), args=args, keywords=[]) if name in _FUNCTIONS:
+            return _FUNCTIONS[name](*(evaluate(each, lookup) for each in args))
     raise ValueError(ast.unparse(size))

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from numpy.typing import DTypeLike
 
 from .._errors import UsageError
-from .._jax.arrays import Tree, is_array, is_key
+from .._jax import compat
+from .._jax.arrays import Tree, is_array, is_key, on_device
 from . import shapes
 from .call import Marked, Role
 from .elements import MIXES, Elements, elements, limits
@@ -96,7 +97,7 @@ def keys() -> st.SearchStrategy[jax.Array]:
 
 
 def like(example: Tree, **options: Any) -> st.SearchStrategy[Tree]:
-    """Pytrees with the example's structure, shapes and dtypes. `options` are those of `arrays`.
+    """Pytrees with the example's structure, shapes, dtypes and weak types. `options` are those of `arrays`.
 
     In a tree that has floats, the options apply to those alone. Keys are drawn afresh,
     and leaves that are not arrays are kept.
@@ -116,7 +117,8 @@ def _like(leaf: Tree, options: dict[str, Any]) -> st.SearchStrategy[Tree]:
         return bits.map(lambda data: jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf)))
     if is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
         dtype = jax.dtypes.canonicalize_dtype(leaf.dtype)
-        return arrays(" ".join(map(str, leaf.shape)), dtype, **({} if dtype.kind == "b" else options))
+        drawn = arrays(" ".join(map(str, leaf.shape)), dtype, **({} if dtype.kind == "b" else options))
+        return drawn.map(lambda x: compat.weakened(on_device(x))) if getattr(leaf, "weak_type", False) else drawn
     return st.just(leaf)
 
 
@@ -155,7 +157,7 @@ def _arrays(
 
 def _sides(draw: st.DrawFn, axes: tuple[shapes.Axis, ...], low: int, high: int | None) -> list[tuple[str | None, int]]:
     """Each axis's name, if its size is just that name's, and its size."""
-    tape, repeats = TAPE.get(), Counter(axis.name for axis in axes)
+    tape, repeats = TAPE.get(), sum((Counter(axis.degrees) for axis in axes), Counter[str]())
 
     def size_of(name: str) -> int:
         return _size(draw, name, low, high, max(repeats[name], 1))

@@ -96,3 +96,8 @@ def stacked(leaves: Sequence[Array], axis: int) -> Array:
         bits = np.stack([jax.random.key_data(leaf) for leaf in leaves], axis)
         return jax.random.wrap_key_data(jax.device_put(bits), impl=jax.random.key_impl(leaves[0]))
     return np.stack([np.asarray(leaf) for leaf in leaves], axis)
+
+
+def paths_of(tree: Tree) -> list[str]:
+    """The text that leads to each leaf."""
+    return [jax.tree_util.keystr(path) for path, _ in jax.tree_util.tree_leaves_with_path(tree)]

@@ -3,24 +3,24 @@
 import contextlib
 import re
 import sys
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
 import jax
 import numpy as np
+from jax._src.lax.lax import _convert_element_type
 from jax.sharding import Mesh
 
 from .arrays import Function, Tree
 
 HAS_EXPLICIT_AXES = hasattr(jax.sharding, "AxisType")
 COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
-_NO_DERIVATIVE = (
-    "can't apply forward-mode autodiff",
-    "Reverse-mode differentiation does not work",
-    "Linearization failed to produce known values",
-    "cannot be differentiated",
-    "not support JVP",
-    "not support transpose",
+_NO_DERIVATIVE = re.compile(
+    "can't apply forward-mode autodiff|Reverse-mode differentiation does not work|cannot be differentiated"
+    "|Linearization failed to produce known values|not support (JVP|transpose)"
+    r"|(gradient|derivative|differentiation|JVP)\b[^.]* (not|only) (yet )?(supported|implemented|defined)",
+    re.IGNORECASE,
 )
 
 
@@ -56,7 +56,7 @@ def call_being_compiled() -> tuple[Function, dict[int | str, Tree], set[int | st
 
 def is_missing_rule(error: Exception) -> bool:
     """Whether JAX says that it does not offer this derivative. Several of its refusals have no type of their own."""
-    return isinstance(error, NotImplementedError) or any(words in str(error) for words in _NO_DERIVATIVE)
+    return isinstance(error, NotImplementedError) or bool(_NO_DERIVATIVE.search(str(error)))
 
 
 def refuses_promotion(error: Exception, one: np.dtype, other: np.dtype) -> bool:
@@ -77,3 +77,14 @@ def leak_holder(error: Exception) -> str | None:
         if re.match(r"<function |.* (in vars|at keys) ", link):
             break
     return None
+
+
+def bind_parameters(primitive: Tree, parameters: dict[str, object]) -> tuple[Sequence[object], dict[str, object]]:
+    """The leading operands and the parameters with which an equation is bound again."""
+    found = primitive.get_bind_params(parameters)
+    return found if isinstance(found, tuple) else ((), found)
+
+
+def weakened(array: jax.Array) -> jax.Array:
+    """The same values, weakly typed."""
+    return _convert_element_type(array, array.dtype, weak_type=True)

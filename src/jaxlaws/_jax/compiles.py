@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import reprlib
 import weakref
 from collections import deque
 from collections.abc import Hashable, Iterator
@@ -12,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import jax
 
-from .._errors import UsageError, clipped
+from .._errors import UsageError, clipped, shown
 from . import compat, words
 from .arrays import Function, Tree, is_array
 
@@ -123,7 +122,7 @@ def _describe(fallback_name: str) -> Compilation:
     facts: dict[tuple[str, str], str] = {}
     for key, argument in arguments.items():
         if key in static:
-            facts[f"argument {key}", "static value"] = f"{reprlib.repr(argument)} ({type(argument).__name__})"
+            facts[f"argument {key}", "static value"] = f"{shown(argument)} ({type(argument).__name__})"
             continue
         for path, leaf in jax.tree_util.tree_leaves_with_path(argument):
             facts |= {(f"argument {key}{jax.tree_util.keystr(path)}", kind): x for kind, x in _facts(leaf).items()}

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._jax import words
 from .._jax.arrays import Opaque, Tree, is_array, is_inexact, is_key, is_same, widened
+from .._model.observation import HELD, Observation, failed
 from .._numerics.entries import Precision, is_near, real_or_complex
 
 Allowance = np.ndarray | float
@@ -67,6 +68,14 @@ class Pair:
                 return np.asarray(~(near | (~np.isfinite(got) & (np.isnan(expected) | reaches_top))))
             overflowed = np.isinf(got) & (np.sign(got) == np.sign(expected)) & reaches_top
             return np.asarray(~(near | overflowed | (np.isnan(got) & np.isnan(expected))))
+
+    def failure(self, off: np.ndarray, allowed: Allowance, prefix: str = "") -> Observation:
+        first = real_or_complex(self.got)[off].flat[0], real_or_complex(self.expected)[off].flat[0]
+        return failed(prefix + self.describe(off, allowed), self.path, bool(np.isfinite(first).all()))
+
+    @property
+    def is_only_nan(self) -> bool:
+        return not self.is_whole and bool(np.isnan(real_or_complex(self.got)).all())
 
     def describe(self, off: np.ndarray, allowed: Allowance) -> str:
         """Got and expected, and the first entry that is off."""
@@ -134,15 +143,15 @@ def _opened(node: Tree) -> tuple[object, dict[str, Tree]]:
     return treedef, {jax.tree_util.keystr(key): child for key, child in children}
 
 
-def within(pairs: Sequence[Pair], allowances: Sequence[Allowance]) -> str | None:
-    """Nothing if every entry is within its allowance, or else a description of the first that is not."""
+def within(pairs: Sequence[Pair], allowances: Sequence[Allowance], prefix: str = "") -> Observation:
+    """Every entry is within its allowance. A failure describes the first that is not."""
     for pair, allowed in zip(pairs, allowances, strict=True):
         if (off := pair.off(allowed)).any():
-            return pair.describe(off, allowed)
-    return None
+            return pair.failure(off, allowed, prefix)
+    return HELD
 
 
-def within_tolerance(pairs: Sequence[Pair], tolerance: float) -> str | None:
+def within_tolerance(pairs: Sequence[Pair], tolerance: float, prefix: str = "") -> Observation:
     """As `within`, with one number that is both relative and absolute. Zero is exact, in the result's dtype."""
     with np.errstate(all="ignore"):
         rounded = [
@@ -151,4 +160,4 @@ def within_tolerance(pairs: Sequence[Pair], tolerance: float) -> str | None:
             else p
             for p in pairs
         ]
-    return within(rounded, [tolerance * (1 + pair.size) for pair in pairs])
+    return within(rounded, [tolerance * (1 + pair.size) for pair in pairs], prefix)

@@ -1,9 +1,9 @@
 """JAX's derivatives of one example, as real vectors, in its own dtypes or in float64."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -12,9 +12,10 @@ import numpy as np
 
 from .._errors import attempted
 from .._jax import compat
-from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, unboxed, widened
+from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
+from .._jax.variants import lifted, stairs
 from .._model.example import Example
-from .._model.traits import Traits, narrowest
+from .._model.traits import FLOAT64, Traits, narrowest
 
 MODES = ("reverse", "forward")
 Leaves = Sequence[Array]
@@ -42,73 +43,97 @@ def shaped(vector: np.ndarray, like: Sequence[Array]) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class Derivatives:
-    """The result, its derivative along a direction, and the gradient of its weighted sum. None for a missing mode."""
+    """By mode: the value that came with the derivative, and the derivative.
 
-    value: np.ndarray
-    forward: np.ndarray | None
-    reverse: np.ndarray | None
+    Forward mode gives that along a direction, and reverse mode the gradient of a weighted sum of the result.
+    """
+
+    values: dict[str, np.ndarray]
+    slopes: dict[str, np.ndarray]
+
+    @property
+    def value(self) -> np.ndarray:
+        return next(reversed(self.values.values()))
 
 
 @dataclass(frozen=True)
 class Modes:
-    """What is compiled once for a signature. `errors` holds what each mode that is left out raised."""
+    """What is compiled once for a signature. `errors` holds what each mode that is left out raised.
+
+    It rounds by `eps`. Where narrow casts were lifted, its constants were rounded by `constant_eps`.
+    """
 
     run: Any = None
     value: Function | None = None
     eps: float = 0
+    constant_eps: float = 0
     errors: dict[str, Exception] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Autodiff:
-    """Differentiates `apply` at the values of one example and near them."""
+    """Differentiates `apply` by the arrays at the places `free`, at the values of one example and near them."""
 
     example: Example
     apply: Function
-    is_wide: bool
+    free: tuple[int, ...]
+    is_wide: bool = False
 
-    @functools.cached_property
+    @cached_property
     def arrays(self) -> list[Array]:
         return [widened(x) if self.is_wide else on_host(x) for x in self.example.call.arrays]
 
-    @functools.cached_property
+    @cached_property
     def inputs(self) -> list[np.ndarray]:
-        return [np.asarray(self.arrays[i]) for i in self.example.call.differentiable]
+        return [np.asarray(self.arrays[i]) for i in self.free]
 
-    @functools.cached_property
+    @cached_property
     def outputs(self) -> list[np.ndarray]:
-        leaves = [np.asarray(leaf) for leaf in float_leaves(unboxed(self.example.result))]
+        leaves = [np.asarray(leaf) for leaf in float_leaves(self.example.result)]
         return list(map(widened, leaves)) if self.is_wide else leaves
 
     def arrays_at(self, x: np.ndarray) -> list[Array]:
-        return _replaced(self.arrays, self.example.call.differentiable, shaped(x, self.inputs))
+        return _replaced(self.arrays, self.free, shaped(x, self.inputs))
 
     def at(self, x: np.ndarray, direction: np.ndarray, weights: np.ndarray) -> Derivatives:
         with self._scope():
-            given = self.arrays_at(x), shaped(direction, self.inputs), shaped(weights, self.outputs)
-            value, *slopes = self.modes.run(*given)
-            return Derivatives(flat(value), *(None if each is None else flat(each) for each in slopes))
+            found = self.modes.run(self.arrays_at(x), shaped(direction, self.inputs), shaped(weights, self.outputs))
+        return Derivatives(*({mode: flat(found[mode][i]) for mode in MODES if mode in found} for i in (0, 1)))
 
     def value(self, x: np.ndarray) -> np.ndarray:
         with self._scope():
             if self.modes.value:
                 return flat(self.modes.value(*self.arrays_at(x)))
-            return flat(self.modes.run(self.arrays_at(x), self.inputs, self.outputs)[0])  # saves a compile
+            found = self.modes.run(self.arrays_at(x), self.inputs, self.outputs)  # saves a compile
+            return flat(next(iter(found.values()))[0])
+
+    def stairs(self, x: np.ndarray) -> np.ndarray:
+        """The step on which each of the function's roundings to whole numbers stands."""
+        program = self.example.program
+        if program.trace_error or not program.traits.rounds_to_whole:
+            return np.zeros(0)
+        with self._scope():
+            return flat(program.kept("stairs", lambda: jax.jit(partial(stairs, self.apply)))(*self.arrays_at(x)))
 
     def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
         """This example's gradient when it is the first of a batch, with vmap outside and inside."""
-        free = self.example.call.differentiable
-        both = self.example.program.kept("grad of vmap", lambda: jax.jit(functools.partial(_batched, self.apply, free)))
+        both = self.example.program.kept("grad of vmap", lambda: jax.jit(partial(_batched, self.apply, self.free)))
         arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
         found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
 
+    def refusal(self) -> Exception | None:
+        """JAX's word that it has this derivative in neither mode. It only traces."""
+        given = self.arrays, self.inputs, self.outputs
+        tried = [attempted(jax.eval_shape, partial(_differentiated, self.apply, self.free, [m]), *given) for m in MODES]
+        return tried[0] if all(isinstance(each, Exception) and compat.is_missing_rule(each) for each in tried) else None
+
     def _scope(self) -> contextlib.AbstractContextManager[object]:
         return compat.enable_x64() if self.is_wide else contextlib.nullcontext()
 
-    @functools.cached_property
+    @cached_property
     def modes(self) -> Modes:
-        return self.example.program.kept(("modes", self.apply, self.is_wide), self._build)
+        return self.example.program.kept(("modes", self.apply, self.free, self.is_wide), self._build)
 
     def _build(self) -> Modes:
         with self._scope():
@@ -121,13 +146,18 @@ class Autodiff:
 
     def _offering(self, *modes: str) -> Modes:
         given = self.arrays, self.inputs, self.outputs
-        run = functools.partial(_differentiated, self.apply, self.example.call.differentiable, modes)
-        if self.example.program.trace_error is None:
-            traced = jax.jit(run).trace(*given)
-            return Modes(traced.lower().compile(), None, Traits.of(traced.jaxpr).precision.eps)
-        run(*given)  # JAX differentiates Python control flow that it cannot trace
-        eps = narrowest(array.dtype for array in self.inputs).eps
-        return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
+        run = partial(_differentiated, self.apply, self.free, modes)
+        if self.example.program.trace_error is not None:
+            run(*given)  # JAX differentiates Python control flow that it cannot trace
+            eps = narrowest(array.dtype for array in self.inputs).eps
+            return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
+        traced = jax.jit(run).trace(*given)
+        eps = Traits.of(traced.jaxpr).precision.eps
+        if self.is_wide and eps > FLOAT64.eps:
+            with contextlib.suppress(Exception):  # not every primitive takes another dtype
+                compiled = jax.jit(lifted(run)).trace(*given).lower().compile()
+                return Modes(compiled, None, FLOAT64.eps, eps)
+        return Modes(traced.lower().compile(), None, eps)
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:
@@ -156,14 +186,12 @@ def _reverse(
 
 def _differentiated(
     apply: Function, free: Sequence[int], modes: Sequence[str], arrays: Leaves, direction: Leaves, weights: Leaves
-) -> tuple[Leaves, Leaves | None, Leaves | None]:
-    forward = reverse = None
-    if "reverse" in modes:
-        result, reverse = _reverse(apply, free, arrays, weights)
+) -> dict[str, tuple[Leaves, Leaves]]:
+    found = {"reverse": _reverse(apply, free, arrays, weights)} if "reverse" in modes else {}
     if "forward" in modes:
         f, values = _of_free(apply, free, arrays)
-        result, forward = jax.jvp(f, [values], [list(map(jnp.asarray, direction))])
-    return result, forward, reverse
+        found["forward"] = jax.jvp(f, [values], [list(map(jnp.asarray, direction))])
+    return found
 
 
 def _batched(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leaves) -> dict[str, Leaves]:

@@ -2,73 +2,68 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import jax
 import numpy as np
 
-from .._errors import summary, with_user_frames
+from .._errors import summary
 from .._jax import compat
-from .._model.observation import HELD, Observation, failed, skipped, warned
+from .._model.observation import HELD, Observation, equal, failed, raised, skipped, softened, worst_of
 from .._model.program import Program
-from .._model.traits import narrowest
+from .._model.traits import FLOAT64
 from .._numerics import thresholds
 from .._numerics.entries import all_alike, is_far, largest
-from .derivatives import MODES, flat, float_leaves
-from .point import Point, entry, keeping_symmetry, name_of
+from .._reports.report import Status
+from .derivatives import MODES, flat, float_leaves, shaped
+from .naming import derivative_name
+from .point import Point, keeping_symmetry
+from .slopes import ALONE, against_differences
+from .values import judge
 
-ALONE = 3  # entries of the input that are also moved one at a time
-ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
+Part = Callable[[Point], Iterator[Observation]]
 
 
 def judge_derivatives(point: Point) -> list[Observation]:
     reference = point.example.bench.reference
-    stated_by = reference.call if reference and reference.is_jax else None
+    slopes = (
+        partial(_against_stated, traceable=reference.call) if reference and reference.is_jax else against_differences
+    )
+    parts: list[Part] = [_values_alongside, slopes, _finiteness, _against_float64, _through_vmap]
+    seen: list[Observation] = []
     with np.errstate(all="ignore"):
-        slopes = _against_stated(point, stated_by) if stated_by else _against_differences(point)
-        return [*slopes, *_finiteness(point), *_against_float64(point), *_through_vmap(point)]
+        for part in parts:
+            seen += _plainest(part, point)
+            if worst_of(seen).status is Status.FAILED:
+                break
+    return seen
 
 
-def _against_differences(point: Point) -> Iterator[Observation]:
-    x, own = point.x, point.own
-    if own.eps > thresholds.EPS_OF_16_BITS:
-        yield skipped("it computes in 16 bits, where differences say nothing")
-        return
-    aimed = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
-    for alone in [*(int(i) for i in aimed[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
-        aim = own.scale * (point.direction if alone is None else np.arange(x.size) == alone)
-        direction = keeping_symmetry(point, aim)
-        alone = alone if np.array_equal(direction, aim) else None
-        found = point.wide.at(x, direction, point.weights)
-        forward = np.full(found.value.shape, np.nan) if found.forward is None else found.forward
-        reverse = np.nan if found.reverse is None else found.reverse[direction != 0] @ direction[direction != 0]
-        claimed = np.append(forward, reverse)
-        judged = np.isfinite(claimed) & np.isfinite(own.centre)
-        confirmed = judged & own.confirms(direction, claimed)
-        if confirmed.any():
-            yield HELD
-        if (confirmed == judged).all():
-            continue
-        slope = point.authority.slope(direction)
-        allowed = point.allowance(slope.value, own.eps)
-        wrong = judged & ~confirmed & point.authority.refutes(slope, claimed, allowed)
-        if wrong.any() and point.authority is not own:
-            wrong &= ~own.slope(direction).comes_within(
-                claimed, np.abs(claimed - slope.value) / thresholds.NEARLY_THE_CLAIM
-            )
-        if wrong.any() and not own.is_steep(direction):  # a jump in one entry, such as a sign, can spoil the others
-            place = int(wrong.argmax())
-            unit = 1 if alone is None else own.scale[alone]
-            by = (
-                "along a random direction"
-                if alone is None
-                else f"by {name_of(point, point.native.inputs, 'input', alone)}"
-            )
-            yield failed(
-                f"{MODES[place < forward.size]} mode, {name_of(point, point.native.outputs, 'result', place)} {by}: "
-                f"got {claimed[place] / unit:.7g}, expected {slope.value[place] / unit:.7g} from differences "
-                f"(allowance {(allowed + thresholds.AGREEMENT * np.abs(slope.value))[place] / unit:.2g})\n{ON_PURPOSE}"
-            )
-            return
+def _plainest(part: Part, point: Point) -> list[Observation]:
+    """What one part sees. A finding is restated without the random weights, if it shows without them."""
+    worst = worst_of(seen := list(part(point)))
+    if worst.status not in (Status.FAILED, Status.WARNED):
+        return seen
+    others = (worst_of(part(plainer)) for plainer in point.plainer())
+    plain = next((each for each in others if (each.status, each.fault) == (worst.status, worst.fault)), worst)
+    return [plain, *(each for each in seen if each.status is Status.SKIPPED)]
+
+
+def _values_alongside(point: Point) -> Iterator[Observation]:
+    """A custom rule computes the value again, beside the derivative."""
+    example, eager = point.example, flat(point.native.outputs)
+    leaves, structure = jax.tree.flatten(example.result)
+
+    def verdict(mode: str, value: np.ndarray) -> Observation:
+        floats = iter(shaped(value, point.native.outputs))
+        got = jax.tree.unflatten(structure, [next(floats) if float_leaves(leaf) else leaf for leaf in leaves])
+        return judge(example, equal(got, example.result, f"{mode} mode, the value beside the derivative"))
+
+    for mode, value in point.rough.values.items():
+        if not all_alike(value, eager, FLOAT64.eps) and (seen := verdict(mode, value)).status is Status.FAILED:
+            is_right_when_wide = verdict(mode, point.exact.values[mode]).status is not Status.FAILED
+            seen = replace(seen, fault=("value", *seen.fault))
+            yield softened(seen, "; right in float64, so unstable rather than wrong") if is_right_when_wide else seen
 
 
 def _against_stated(point: Point, traceable: Callable[..., object]) -> Iterator[Observation]:
@@ -78,19 +73,19 @@ def _against_stated(point: Point, traceable: Callable[..., object]) -> Iterator[
     theirs = replace(point.wide, apply=twin.apply)
     if len(theirs.modes.errors) == len(MODES):
         yield skipped(f"the reference has no gradient: {summary(theirs.modes.errors['reverse'])}")
-        yield from _against_differences(point)
+        yield from against_differences(point)
         return
     step = np.sqrt(point.wide.modes.eps) * np.abs(point.direction) * np.maximum(np.abs(np.nan_to_num(point.x)), 1)
     for mode in MODES:
-        got, expected = getattr(point.exact, mode), getattr(point.derivatives(theirs), mode)
+        got, expected = point.exact.slopes.get(mode), point.derivatives(theirs).slopes.get(mode)
         if got is None or expected is None:
             continue
-        allowed = point.allowance(expected, point.wide.modes.eps) + thresholds.AGREEMENT * np.abs(expected)
+        allowed = point.allowance(expected, point.wide.modes, mode) + thresholds.AGREEMENT * np.abs(expected)
         if is_far(got, expected, allowed).any():
             ways = [1, -1, *point.random().choice([-1, 1], (thresholds.RANDOM_NUDGES, step.size))]
-            near = np.array([getattr(point.derivatives(theirs, point.x + way * step), mode) for way in ways])
+            near = np.array([point.derivatives(theirs, point.x + way * step).slopes[mode] for way in ways])
             allowed = allowed + thresholds.SIDES_MARGIN * np.abs(near - expected).max(axis=0)
-        yield _compared(point, mode, got, expected, allowed, f"{mode} mode", "by the reference", failed)
+        yield _compared(point, mode, got, expected, allowed, f"{mode} mode", "by the reference")
 
 
 def _compared(
@@ -101,7 +96,6 @@ def _compared(
     allowed: np.ndarray,
     how: str,
     source: str,
-    verdict: Callable[[str], Observation],
 ) -> Observation:
     """Entries that are not finite are left to `_finiteness`."""
     if mode == "reverse":
@@ -111,9 +105,10 @@ def _compared(
     if not off.any():
         return HELD if judged.any() else skipped("")
     place = int(off.argmax())
-    return verdict(
-        f"{how}, {entry(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source} "
-        f"(allowance {allowed[place]:.2g})"
+    return failed(
+        f"{how}, {derivative_name(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source} "
+        f"(allowance {allowed[place]:.2g})",
+        source,
     )
 
 
@@ -122,26 +117,26 @@ def _finiteness(point: Point) -> Iterator[Observation]:
     if not (np.isfinite(point.rough.value).all() and np.isfinite(point.exact.value).all()):
         return  # zero times infinity spoils other entries too
     # Forward mode multiplies a non-finite input by its zero direction, so there only reverse mode can be judged.
-    mode = "forward" if point.rough.reverse is None else "reverse"
+    mode = next(iter(point.rough.slopes))
     if mode == "forward" and not point.movable.all():
         return
-    got, exact = getattr(point.rough, mode), getattr(point.exact, mode)
+    got, exact = point.rough.slopes[mode], point.exact.slopes[mode]
     fits = ~(np.isfinite(exact) & (np.abs(exact) > _range(point) / thresholds.GRADIENT_ROUNDINGS))
     lost = ~np.isfinite(got) & fits & (point.movable if mode == "reverse" else True)
     if not lost.any():
         return
     place, suspects = int(lost.argmax()), [int(i) for i in np.flatnonzero(lost)[: 2 * ALONE] if mode == "reverse"]
-    found = f"{mode} mode, {entry(point, mode, place)}: got {got[place]}"
+    found = f"{mode} mode, {derivative_name(point, mode, place)}: got {got[place]}"
     if np.isfinite(exact[lost]).all():
         found += f", expected {exact[place]:.7g} as in float64"
         is_accurate = all_alike(point.rough.value, point.exact.value, thresholds.AGREEMENT)
         is_accurate &= point.native.modes.eps < thresholds.EPS_OF_16_BITS
         is_defect = is_accurate and np.isnan(got[lost]).any() and point.own.is_smooth(suspects)
-        yield failed(found) if is_defect else warned(f"{found}, so unstable rather than wrong")
+        yield failed(found, "lost") if is_defect else softened(failed(found, "lost"), ", so unstable rather than wrong")
     elif _is_smooth(point, suspects):
-        yield failed(f"{found}, although the function is smooth there")
+        yield failed(f"{found}, although the function is smooth there", "not finite")
     elif np.isnan(got[lost]).any() and not point.own.is_steep():
-        yield warned(f"{found} at a kink, where any slope between the sides would do")
+        yield softened(failed(found, "kink"), " at a kink, where any slope between the sides would do")
 
 
 def _range(point: Point) -> float:
@@ -157,11 +152,11 @@ def _is_smooth(point: Point, suspects: list[int]) -> bool:
         np.array_equal(flat(float_leaves(other.result)), point.rough.value) for other in point.example.batch
     ):
         return False
-    if point.exact.reverse is None:
+    if "reverse" not in point.exact.slopes:
         return True
-    moved = point.x + np.isfinite(point.exact.reverse) * np.abs(point.direction) * point.own.scale / 2
+    moved = point.x + np.isfinite(point.exact.slopes["reverse"]) * np.abs(point.direction) * point.own.scale / 2
     there = point.derivatives(point.wide, moved)
-    is_lost_too = np.isfinite(there.value).all() and not np.isfinite(there.reverse[point.movable]).all()  # type: ignore[index]
+    is_lost_too = np.isfinite(there.value).all() and not np.isfinite(there.slopes["reverse"][point.movable]).all()
     return not is_lost_too or replace(point.own, x=moved).is_smooth(suspects)
 
 
@@ -171,26 +166,22 @@ def _against_float64(point: Point) -> Iterator[Observation]:
     floor = thresholds.SAME_BRANCH_FLOOR * largest(point.exact.value)
     if not all_alike(point.rough.value, point.exact.value, thresholds.SAME_BRANCH, floor):
         return  # the two took different branches, or the value is what is unstable
-    tiny = (
-        narrowest(array.dtype for array in point.native.inputs).tiny
-        * thresholds.GRADIENT_ROUNDINGS
-        * max(largest(point.x), 1)
-    )
     for mode in MODES:
-        got, expected = getattr(point.rough, mode), getattr(point.exact, mode)
+        got, expected = point.rough.slopes.get(mode), point.exact.slopes.get(mode)
         if got is None or expected is None:
             continue
         # Forward mode sums over the input, so its terms are as large as the gradient's.
-        terms = 0 if point.exact.reverse is None else largest(point.exact.reverse)
-        allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes.eps) + tiny
+        terms = largest(point.exact.slopes.get("reverse", np.zeros(0)))
+        allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
         if is_far(got, expected, allowed).any():
-            allowed = allowed + thresholds.ROUNDINGS * point.movement(point.wide, mode, expected)
+            allowed = allowed + point.multiple * point.movement(point.wide, mode, expected)
         source = "as in float64, so unstable rather than wrong"
-        yield _compared(point, mode, got, expected, allowed, f"{mode} mode", source, warned)
+        seen = _compared(point, mode, got, expected, allowed, f"{mode} mode", source)
+        yield softened(seen) if seen.status is Status.FAILED else seen
 
 
 def _through_vmap(point: Point) -> Iterator[Observation]:
-    expected, program = point.rough.reverse, point.example.program
+    expected, program = point.rough.slopes.get("reverse"), point.example.program
     if expected is None or program.trace_error or not np.isfinite(point.rough.value).all():
         return
     try:
@@ -199,14 +190,11 @@ def _through_vmap(point: Point) -> Iterator[Observation]:
         if compat.is_missing_rule(error):
             yield skipped(f"a gradient through vmap is not offered: {summary(error)}")
         else:
-            yield failed(f"a gradient through vmap raised {with_user_frames(error, brief=True)}")
+            yield raised(error, "a gradient through vmap raised ", brief=True)
         return
     for way, got in found.items():
-        allowed = (
-            point.allowance(expected, point.native.modes.eps)
-            + narrowest([np.float32]).tiny * thresholds.GRADIENT_ROUNDINGS
-        )
+        allowed = point.allowance(expected, point.native.modes, "reverse") + point.tiny
         if is_far(got, expected, allowed).any():
-            allowed = allowed + thresholds.ROUNDINGS * point.movement(point.native, "reverse", expected)
+            allowed = allowed + point.multiple * point.movement(point.native, "reverse", expected)
             allowed = allowed + thresholds.OWN_ERROR_MARGIN * point.own_error
-        yield _compared(point, "reverse", got, expected, allowed, way, "as without vmap", failed)
+        yield _compared(point, "reverse", got, expected, allowed, way, "as without vmap")

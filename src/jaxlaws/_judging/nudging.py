@@ -6,6 +6,7 @@ import numpy as np
 
 from .._jax.arrays import Array, is_inexact, widened
 from .._numerics import thresholds
+from .._numerics.entries import largest
 
 
 def nudges(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
@@ -18,6 +19,19 @@ def nudges(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
         yield _scaled(
             arrays, lambda wide: eps * random.uniform(-thresholds.NUDGE_REACH, thresholds.NUDGE_REACH, wide.shape)
         )
+
+
+def nudges_by_norm(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
+    """The arrays with every entry of a matrix, zeros too, moved by one eps of its largest."""
+    random = np.random.default_rng(0)
+
+    def moved(matrix: np.ndarray) -> np.ndarray:
+        move = random.uniform(-1, 1, matrix.shape)
+        move = (move + np.swapaxes(move, -1, -2) if matrix.shape[-1] == matrix.shape[-2] else move) * eps
+        return np.asarray(widened(matrix) + move * largest(widened(matrix)), matrix.dtype)
+
+    for _ in range(thresholds.RANDOM_NUDGES):
+        yield [moved(np.asarray(x)) if is_inexact(x) and x.ndim > 1 else x for x in arrays]
 
 
 def neighbours(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:

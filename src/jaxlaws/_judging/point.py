@@ -1,22 +1,24 @@
-"""One example as the `grad` law sees it: its derivatives, its neighbourhood, and the names of its entries."""
+"""One example as the `grad` law sees it: its derivatives and its neighbourhood."""
 
 import contextlib
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from .._jax.arrays import boxed, is_inexact, widened
 from .._model.example import Example
-from .._model.traits import FLOAT64
+from .._model.traits import FLOAT64, narrowest
 from .._numerics import thresholds
 from .._numerics.differences import Differences
-from .._numerics.entries import all_alike, distance, largest
+from .._numerics.entries import Precision, all_alike, distance, largest
 from .compare import align
-from .derivatives import Autodiff, Derivatives, flat, shaped
+from .derivatives import Autodiff, Derivatives, Modes, flat, shaped
 from .nudging import neighbours, nudges
+
+MOST_PLAIN = 16
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Point:
     example: Example
     native: Autodiff
     wide: Autodiff
+    plain_weights: np.ndarray | None = None
 
     @cached_property
     def x(self) -> np.ndarray:
@@ -50,7 +53,14 @@ class Point:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return self._eighths(np.isfinite(flat(self.native.outputs)))
+        finite = np.isfinite(flat(self.native.outputs))
+        return self._eighths(finite) if self.plain_weights is None else self.plain_weights * finite
+
+    def plainer(self) -> Iterator["Point"]:
+        """The same with weights that a person can check by hand: all ones, and then one entry at a time."""
+        places = np.arange(self.weights.size)
+        for weights in [places >= 0, *(places == i for i in places[:MOST_PLAIN] if places.size > 1)]:
+            yield replace(self, plain_weights=weights.astype(float))
 
     def derivatives(self, by: Autodiff, x: np.ndarray | None = None) -> Derivatives:
         return by.at(self.x if x is None else x, self.direction, self.weights)
@@ -77,12 +87,30 @@ class Point:
         return self._differences(self.wide.value, self.wide.modes.eps)
 
     @cached_property
+    def fine(self) -> Differences:
+        return replace(self.own, is_fine=True)
+
+    @cached_property
+    def tiny(self) -> float:
+        """Below this a derivative may be flushed to zero on its way."""
+        gain = min(max(largest(self.x), 1), thresholds.MOST_GAIN)
+        precision = narrowest(array.dtype for array in self.native.inputs)
+        return precision.tiny * (
+            precision.multiple if precision.tiny > FLOAT64.eps else thresholds.GRADIENT_ROUNDINGS * gain
+        )
+
+    @property
+    def multiple(self) -> int:
+        """How many times its movement under one rounding of the inputs a native derivative may be off."""
+        return Precision(self.native.modes.eps, 0).multiple
+
+    @cached_property
     def authority(self) -> Differences:
         """The reference's differences where it computes what the function does, or else the function's own."""
         example = self.example
 
         def answer(x: np.ndarray) -> np.ndarray:
-            arrays = Autodiff(example, self.wide.apply, True).arrays_at(x)
+            arrays = replace(self.wide, is_wide=True).arrays_at(x)
             pairs = [pair for pair in align(example.result, boxed(example.ask(arrays))) if is_inexact(pair.got)]
             return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
 
@@ -93,44 +121,28 @@ class Point:
                     return theirs
         return self.own
 
-    def allowance(self, expected: np.ndarray, eps: float) -> np.ndarray:
+    def allowance(self, expected: np.ndarray, modes: Modes, mode: str = "forward") -> np.ndarray:
         """Rounding, relative to the largest derivative and to the slope that the result's size suggests."""
-        usual = largest(self.exact.value) / max(largest(self.x), 1)
-        tolerance = self.example.bench.fixed_tolerance
-        multiple = min(thresholds.GRADIENT_ROUNDINGS * eps, thresholds.MOST_GRADIENT_ERROR)
-        return np.asarray((multiple + tolerance) * (np.abs(expected) + largest(expected) + usual) + tolerance)
+        reach = np.abs(np.nan_to_num(self.x)) if mode == "reverse" else largest(self.x)
+        usual = largest(self.exact.value) / np.maximum(reach, 1)
+        is_16_bit = modes.eps > thresholds.EPS_OF_16_BITS
+        multiple = thresholds.GRADIENT_ROUNDINGS_IN_16_BITS if is_16_bit else thresholds.GRADIENT_ROUNDINGS
+        tolerance, size = self.example.bench.fixed_tolerance, np.abs(expected) + largest(expected)
+        constants = thresholds.CONSTANT_ROUNDINGS * modes.constant_eps * size
+        return np.asarray((multiple * modes.eps + tolerance) * (size + usual) + constants + tolerance)
 
     def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
         """How far this derivative moves when the inputs move by one rounding of their own dtype."""
         moved = [flat(arrays) for arrays in nudges(list(map(widened, self.native.inputs)), self.native.modes.eps)]
-        there = np.array([getattr(self.derivatives(by, x), mode) for x in moved])
+        there = np.array([self.derivatives(by, x).slopes[mode] for x in moved])
         return np.where(np.isfinite(there).all(axis=0), distance(there, centre).max(axis=0), np.inf)
 
     @cached_property
     def own_error(self) -> np.ndarray:
         """How far the native gradient is from the float64 one, here and nearby."""
         near = map(flat, neighbours(self.native.inputs, self.native.modes.eps))
-        pairs = np.array([[self.derivatives(by, x).reverse for by in (self.native, self.wide)] for x in near])
+        pairs = np.array([[self.derivatives(by, x).slopes["reverse"] for by in (self.native, self.wide)] for x in near])
         return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.example.program.traits.is_random))
-
-
-def name_of(point: Point, arrays: list[np.ndarray], kind: str, place: int) -> str:
-    """Which entry a place in a flat vector is."""
-    for number, array in enumerate(arrays):
-        width = 1 + (array.dtype.kind == "c")
-        if place < array.size * width:
-            index = [int(i) for i in np.unravel_index(place // width, array.shape)]
-            part = ("the real part of ", "the imaginary part of ")[place % 2] if width == 2 else ""
-            number = point.example.call.differentiable[number] if kind == "input" else number
-            return f"{part}{kind}{f' {number}' * (len(arrays) > 1)}{index or ''}"
-        place -= array.size * width
-    return "a weighted sum of the result"
-
-
-def entry(point: Point, mode: str, place: int) -> str:
-    if mode == "forward":
-        return f"the derivative of {name_of(point, point.native.outputs, 'result', place)} along a random direction"
-    return f"the gradient by {name_of(point, point.native.inputs, 'input', place)}"
 
 
 def keeping_symmetry(point: Point, direction: np.ndarray) -> np.ndarray:

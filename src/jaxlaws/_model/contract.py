@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 
+import hypothesis
 from hypothesis import strategies as st
 
+from .._inputs import internals
 from .._inputs.call import Arguments
 from .._jax.arrays import Function
 from .._reports.report import Waiver
-from .._subjects.loading import Loaded, Source
+from .._subjects.loading import Loaded
 from .._subjects.subject import Subject
 from .example import Reference
 from .law import Law
@@ -41,12 +43,14 @@ class Exercise:
     name: str
     is_module: bool = False
 
-    def subject(self, origin: Source, loaded: Loaded) -> Subject | None:
+    def subject(self, loaded: Loaded) -> Subject | None:
         """The implementation that this file or module offers, if any."""
         f = getattr(loaded.module, self.name, None)
         if not callable(f):
             return None
-        return Subject(self.name, origin.label, Offering(loaded.module) if self.is_module else f, loaded.scope, origin)
+        return Subject(
+            self.name, loaded.source.label, Offering(loaded.module) if self.is_module else f, loaded.scope, loaded
+        )
 
 
 def exercise(name: str) -> Exercise:
@@ -77,6 +81,7 @@ class Contract:
     examples: int | None = None
     seed: int | None = None
     strict: bool = False
+    settings: hypothesis.settings | None = None
     weight: int = 1  # how many of the profile's examples one of ours is worth
 
     @property
@@ -86,10 +91,9 @@ class Contract:
     def waiver(self, law: str) -> Waiver | None:
         return "--skip-law" if law in self.waived else "skip=" if law in self.skip else None
 
-    def example_count(self, by_profile: int) -> int:
+    def hypothesis_settings(self) -> hypothesis.settings:
+        return self.settings or internals.profile()
+
+    def example_count(self) -> int:
+        by_profile = self.hypothesis_settings().max_examples
         return max(by_profile // self.weight, 1) if self.examples is None else self.examples
-
-
-def contract_of(test: object) -> Contract | None:
-    """The contract behind what `conforms` returned."""
-    return vars(test).get("_jaxlaws_contract") if callable(test) and hasattr(test, "__code__") else None

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import jax
 import numpy as np
+from hypothesis.errors import UnsatisfiedAssumption
 
-from .._errors import UsageError, summary
+from .._errors import UsageError, shown, summary
 from .._inputs.call import Call
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_device, on_host, widened
@@ -18,7 +19,7 @@ from .observation import Unjudged
 from .program import Memo, Program
 
 # These say that the reference cannot take the input. Any other exception says that it is broken.
-REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError)
+REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError, UnsatisfiedAssumption)
 
 
 class BrokenReference(Exception):
@@ -36,7 +37,7 @@ class Reference:
 def jax_reference(g: Function) -> Reference:
     """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be."""
     if not callable(g):
-        raise UsageError(f"g={g!r:.80} is not callable.")
+        raise UsageError(f"g={shown(g)} is not callable.")
     return Reference(g, is_jax=True)
 
 
@@ -84,12 +85,26 @@ class Example:
     def error(self) -> Exception | None:
         return self._outcome[1]
 
+    @cached_property
+    def is_void(self) -> bool:
+        """Whether the result is NaN throughout, and no reference says that it should be."""
+        if not _is_only_nan(self._outcome[0]):
+            return False
+        return self.bench.reference is None or not _is_only_nan(self.expected)
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the function has been called, and its result has no entries."""
+        return "_outcome" in vars(self) and not any(
+            getattr(leaf, "size", 1) for leaf in jax.tree.leaves(self._outcome[0])
+        )
+
     @property
     def result(self) -> Tree:
         """The eager result, boxed."""
         if self.error is None:
             return self._outcome[0]
-        if self.bench.excuses_raising:
+        if self.bench.excuses_raising and not isinstance(self.error, UnsatisfiedAssumption):
             raise Unjudged(f"cannot be judged where the function raises ({summary(self.error)})")
         raise self.error
 
@@ -159,6 +174,11 @@ class Example:
 
     def with_arrays(self, arrays: Sequence[Array]) -> "Example":
         return Example(self.bench, self.call.with_arrays(arrays))
+
+
+def _is_only_nan(result: Tree) -> bool:
+    filled = [leaf for leaf in jax.tree.leaves(result) if getattr(leaf, "size", 1)]
+    return bool(filled) and all((is_inexact(x) or type(x) is float) and np.isnan(widened(x)).all() for x in filled)
 
 
 def by_signature(examples: Sequence[Example]) -> list[list[Example]]:

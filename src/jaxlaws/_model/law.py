@@ -33,6 +33,7 @@ class Law:
     waits: bool = False  # in an exercise, it needs every law before it
     reads_reference: bool = True
     needs_devices: bool = False
+    needs_a_number: bool = False  # holding on a result of NaN alone does not count
 
     @property
     def is_ours(self) -> bool:

@@ -1,18 +1,20 @@
 """What a law can yield."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 
+from .._errors import user_frames, with_user_frames
 from .._jax.arrays import Tree
 from .._reports.report import Status
 
 
 @dataclass(frozen=True)
 class Observation:
-    """What a law saw on one example."""
+    """What a law saw on one example. Two findings with the same `fault` are taken for one mistake."""
 
     status: Status
     message: str = ""
+    fault: tuple[Hashable, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Equation:
 
 
 HELD = Observation(Status.PASSED)
+ONLY_NAN = Observation(Status.SKIPPED, fault=("only NaN",))  # NaN against NaN; the tally counts these
 SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.REFUSED, Status.SKIPPED)
 Findings = Iterable[Observation | Equation]
 
@@ -49,8 +52,19 @@ def skipped(reason: str) -> Observation:
     return Observation(Status.SKIPPED, reason)
 
 
-def failed(message: str) -> Observation:
-    return Observation(Status.FAILED, message)
+def failed(message: str, *fault: Hashable) -> Observation:
+    return Observation(Status.FAILED, message, fault)
+
+
+def raised(error: BaseException, before: str = "raised ", after: str = "", *, brief: bool = False) -> Observation:
+    """The failure that an exception is. Its type and the user's last line tell it from another."""
+    last = [(frame.filename, frame.lineno) for frame in user_frames(error)[-1:]]
+    return failed(before + with_user_frames(error, brief=brief) + after, type(error).__name__, *last)
+
+
+def softened(seen: Observation, why: str = "") -> Observation:
+    """A failure as a warning."""
+    return replace(seen, status=Status.WARNED, message=seen.message + why)
 
 
 def warned(message: str) -> Observation:

@@ -3,14 +3,17 @@
 import contextlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 from .._inputs.call import Call
 from .._jax import compat
-from .._jax.arrays import Array, Function, Tree, boxed, on_device, on_host, widened
+from .._jax.arrays import Array, Function, Tree, boxed, is_inexact, on_device, on_host, widened
+from .._jax.variants import shaken
 from .traits import Traits
 
 T = TypeVar("T")
@@ -66,5 +69,23 @@ class Program:
             return None
         run = self.apply if eagerly or self.trace_error else self.jitted
         with compat.enable_x64(), contextlib.suppress(Exception):
-            return jax.tree.map(on_host, run(*(on_device(widened(array)) for array in arrays)))
+            return jax.tree.map(on_host, run(*map(_wide_copy, arrays)))
         return None
+
+    def shaken(self, arrays: Sequence[Array], eps: float, trial: int) -> Tree | None:
+        """As `in_float64`, with errors of about `eps` wherever the code rounds. None if it cannot be traced."""
+        if self.traits.is_random or self.trace_error:
+            return None
+        with compat.enable_x64(), contextlib.suppress(Exception):
+            return jax.tree.map(on_host, self._shaken(np.float64(eps), np.float64(trial), *map(_wide_copy, arrays)))
+        return None
+
+    @cached_property
+    def _shaken(self) -> Function:
+        floats = [jnp.finfo(array.dtype) for array in self.call.arrays if is_inexact(array)]
+        dtype = max(floats, key=lambda info: float(info.eps), default=jnp.finfo(np.float32)).dtype
+        return jax.jit(partial(shaken, self.apply, dtype))
+
+
+def _wide_copy(array: Array) -> jax.Array:
+    return on_device(widened(array))

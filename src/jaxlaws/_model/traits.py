@@ -6,23 +6,11 @@ from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr
+from jax.extend.core import ClosedJaxpr, JaxprEqn
 
-from .._jax import walker
+from .._jax import primitives, walker
+from .._jax.variants import rounds_to_whole
 from .._numerics.entries import Precision
-
-_EXACT = frozenset(
-    """abs and argmax argmin broadcast_in_dim ceil clamp concatenate convert_element_type copy cummax cummin
-    custom_jvp_call dynamic_slice dynamic_update_slice eq eq_to floor gather ge gt iota is_finite jit le le_to lt lt_to
-    max min ne neg not or pad pjit reduce_and reduce_max reduce_min reduce_or reshape rev round scan scatter select_n
-    sign slice sort squeeze stop_gradient tile top_k transpose while""".split()  # noqa: SIM905
-)
-
-
-_ACCUMULATING = frozenset(
-    """cholesky conv_general_dilated cumprod cumsum dot_general eig eigh fft geqrf lu qr reduce_prod reduce_sum
-    reduce_window_sum scan scatter-add svd triangular_solve while""".split()  # noqa: SIM905
-)
 
 
 def narrowest(dtypes: Iterable[np.dtype | type]) -> Precision:
@@ -45,6 +33,8 @@ class Traits:
 
     rounds: bool = True
     accumulates: bool = True
+    decomposes: bool = False
+    rounds_to_whole: bool = False
     is_random: bool = False
     precision: Precision = FLOAT64
 
@@ -52,13 +42,21 @@ class Traits:
     def of(cls, jaxpr: ClosedJaxpr) -> "Traits":
         equations = list(walker.equations(jaxpr))
         dtypes = [[v.aval.dtype for v in e.outvars if hasattr(v.aval, "dtype")] for e in equations]
-        floating = {e.primitive.name for e, made in zip(equations, dtypes, strict=True) if _floats(made)}
+        floating = [e for e, made in zip(equations, dtypes, strict=True) if _floats(made)]
+        names = {e.primitive.name for e in floating}
         return cls(
-            rounds=bool(floating - _EXACT),
-            accumulates=bool(floating & _ACCUMULATING),
-            is_random=any(e.primitive.name.startswith(("random_", "threefry", "rng_")) for e in equations),
+            rounds=any(map(_rounds, floating)),
+            accumulates=bool(names & primitives.ACCUMULATING),
+            decomposes=bool(names & primitives.DECOMPOSING),
+            rounds_to_whole=any(map(rounds_to_whole, equations)),
+            is_random=any(primitives.is_random(e.primitive.name) for e in equations),
             precision=narrowest(dtype for made in dtypes for dtype in made),
         )
+
+
+def _rounds(equation: JaxprEqn) -> bool:
+    """An equation that holds a program, such as a checkpoint or a cond, rounds only as that program does."""
+    return equation.primitive.name not in primitives.EXACT and not walker.nested(equation)
 
 
 def _floats(dtypes: list[np.dtype]) -> bool:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from . import thresholds
-from .entries import is_near
+from .entries import is_near, largest
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,15 @@ class Slope:
     """One-sided difference quotients along a direction, by step (largest first), side and entry of the result."""
 
     quotients: np.ndarray
-    noise: np.ndarray
+    noise: np.ndarray  # by step and entry
+    steps: np.ndarray
 
     @cached_property
     def _plateau(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """By entry: the two neighbouring steps whose quotients agree best, their slope, and their spread."""
         finite = np.where(np.isfinite(self.quotients), self.quotients, np.nan)
         pairs = np.concatenate([finite[:-1], finite[1:]], axis=1)
-        spread = np.fmax.reduce(pairs, axis=1) - np.fmin.reduce(pairs, axis=1) + self.noise[1:, None]
+        spread = np.fmax.reduce(pairs, axis=1) - np.fmin.reduce(pairs, axis=1) + self.noise[1:]
         has_a_side = (np.isfinite(finite[:-1]) & np.isfinite(finite[1:])).any(axis=1)
         spread = np.where(has_a_side, spread, np.inf)
         step, entries = spread.argmin(axis=0), np.arange(spread.shape[1])
@@ -35,26 +36,35 @@ class Slope:
     def value(self) -> np.ndarray:
         return self._plateau[1]
 
+    @property
+    def step(self) -> np.ndarray:
+        """The step at which `value` was measured."""
+        return self.steps[self._plateau[0] + 1]
+
     @cached_property
     def doubt(self) -> np.ndarray:
         """How far the slope may be from `value`. Infinite where smaller steps tell another story."""
         step, value, spread = self._plateau
-        strays = np.abs(self.quotients - value) > thresholds.STRAY * (spread + self.noise[:, None, None])
+        strays = np.abs(self.quotients - value) > thresholds.STRAY * (spread + self.noise[:, None])
         is_smaller = np.arange(len(self.noise))[:, None, None] > step
         return np.where((strays & is_smaller).any(axis=(0, 1)), np.inf, spread)
 
     def comes_within(self, claimed: np.ndarray, gap: np.ndarray) -> np.ndarray:
         """Where some quotient that is precise enough to tell is this close to the claim."""
-        return np.asarray(((np.abs(self.quotients - claimed) < gap) & (self.noise[:, None, None] < gap)).any((0, 1)))
+        return np.asarray(((np.abs(self.quotients - claimed) < gap) & (self.noise[:, None] < gap)).any((0, 1)))
 
 
 @dataclass(frozen=True)
 class Differences:
-    """The neighbourhood of `x` under a function between real vectors that rounds by `eps`."""
+    """The neighbourhood of `x` under a function between real vectors that rounds by `eps`.
+
+    A coarse one takes inputs and intermediates to be of size 1 at least. A fine one takes each entry at its own size.
+    """
 
     function: Callable[[np.ndarray], np.ndarray]
     x: np.ndarray
     eps: float
+    is_fine: bool = False
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -63,12 +73,14 @@ class Differences:
     @cached_property
     def scale(self) -> np.ndarray:
         """The length of a unit step for each entry of `x`. An entry that is not finite stays where it is."""
-        return np.where(np.isfinite(self.x), np.maximum(np.abs(self.x), 1), 0)
+        least = np.where(self.is_fine & (self.x != 0), 0, 1)
+        return np.where(np.isfinite(self.x), np.maximum(np.abs(self.x), least), 0)
 
     @cached_property
-    def _rounding(self) -> float:
-        sizes = np.abs(np.concatenate([self.x, self.centre]))
-        return thresholds.ROUNDINGS * self.eps * float(sizes.max(initial=1, where=np.isfinite(sizes)))
+    def rounding(self) -> np.ndarray:
+        """Of each entry of the result."""
+        sizes = np.abs(self.centre) if self.is_fine else max(1, largest(self.x), largest(self.centre))
+        return thresholds.ROUNDINGS * self.eps * np.broadcast_to(sizes, self.centre.shape)
 
     def _quotient(self, direction: np.ndarray, step: float) -> np.ndarray:
         with contextlib.suppress(Exception):  # a step may leave the domain
@@ -77,17 +89,24 @@ class Differences:
                 return np.asarray((moved - self.centre) / step)
         return np.full(self.centre.shape, np.nan)
 
-    def confirms(self, direction: np.ndarray, claimed: np.ndarray) -> np.ndarray:
-        """Where one central difference already agrees. Most examples need no more."""
+    def central(self, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One central difference, and its noise."""
         step = self.eps ** (1 / 3)
-        central = (self._quotient(direction, step) + self._quotient(direction, -step)) / 2
-        return is_near(claimed, central, thresholds.AGREEMENT * np.abs(central) + self._rounding / step)
+        return (self._quotient(direction, step) + self._quotient(direction, -step)) / 2, self.rounding / step
+
+    def confirms(self, direction: np.ndarray, claimed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where one central difference already agrees, and where the slope is too small for it to tell."""
+        central, noise = self.central(direction)
+        size = np.maximum(np.abs(central), np.abs(claimed))
+        agrees = is_near(claimed, central, thresholds.AGREEMENT * np.abs(central) + noise)
+        return agrees, (size > 0) & (noise > thresholds.UNRESOLVED * size)
 
     def slope(self, direction: np.ndarray) -> Slope:
         shortest = min(thresholds.SHORTEST_STEP_IN_EPS * self.eps, thresholds.SHORTEST_STEP)
         steps = np.geomspace(thresholds.LONGEST_STEP, shortest, thresholds.STEPS)
         quotients = [[self._quotient(direction, side * step) for side in (1, -1)] for step in steps]
-        return Slope(np.array(quotients), self._rounding / steps)
+        moved = self.is_fine * thresholds.ROUNDINGS * self.eps * np.nan_to_num(np.fmax(*np.abs(quotients[0])))
+        return Slope(np.array(quotients), (self.rounding + moved) / steps[:, None], steps)
 
     def refutes(self, slope: Slope, claimed: np.ndarray, allowed: np.ndarray) -> np.ndarray:
         """Where the slope is so well determined that the claim must be wrong."""
@@ -130,7 +149,7 @@ class Differences:
             direction = self.scale * np.random.default_rng(0).uniform(0.5, 1, self.x.size)
         steps = thresholds.FAR_STEP, thresholds.NEAR_STEP
         far, near = (np.abs([self._quotient(direction, side * step) for side in (1, -1)]) for step in steps)
-        grows = near > thresholds.STEEP_GROWTH * far + self._rounding / thresholds.NEAR_STEP
+        grows = near > thresholds.STEEP_GROWTH * far + self.rounding / thresholds.NEAR_STEP
         return bool((grows | (np.isfinite(self.centre) & ~np.isfinite(near).any(axis=0))).any())
 
 

@@ -1,7 +1,8 @@
 """Sizes of entries, and distances between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,21 +45,37 @@ def distance(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """What a move of the inputs by one eps does to each entry of one leaf."""
+    """What a move of the inputs does to each entry of one leaf.
 
-    movement: np.ndarray
-    leaves_range: np.ndarray  # finite here but not there, or the other way round
-    near_pole: np.ndarray  # collapses to less than half, so that no digit is determined
+    `ray(k)` gives the answers after moves of k eps, one row for each direction.
+    """
 
-    @classmethod
-    def of(cls, centre: np.ndarray, moved: Sequence[np.ndarray]) -> "Sensitivity":
-        here = real_or_complex(centre)
-        there = np.stack([here, *map(real_or_complex, moved)])
-        return cls(
-            distance(there, here).max(axis=0),
-            (np.isfinite(there) != np.isfinite(here)).any(axis=0),
-            (np.abs(there) < np.abs(here) / thresholds.POLE_COLLAPSE).any(axis=0) & np.isfinite(here),
-        )
+    centre: np.ndarray
+    ray: Callable[[int], np.ndarray]
+
+    @cached_property
+    def movement(self) -> np.ndarray:
+        return distance(self.ray(1), self.centre).max(axis=0, initial=0)
+
+    @cached_property
+    def steady_movement(self) -> np.ndarray:
+        """The movement without its jumps. One jump cannot lie in both of two further moves."""
+        steps = np.minimum(distance(self.ray(2), self.ray(1)), distance(self.ray(3), self.ray(2)))
+        return np.minimum(self.movement, thresholds.STEADY_MARGIN * steps.max(axis=0, initial=0))
+
+    @property
+    def leaves_range(self) -> np.ndarray:
+        """Finite here but not there, or the other way round."""
+        return np.asarray((np.isfinite(self.ray(1)) != np.isfinite(self.centre)).any(axis=0))
+
+    @cached_property
+    def pole_height(self) -> np.ndarray:
+        """How large the answer still is three roundings from a pole. Infinite where there is no pole."""
+        one, two, three = (np.abs(self.ray(k)) for k in (1, 2, 3))
+        with np.errstate(all="ignore"):
+            collapses = (three < np.abs(self.centre) / thresholds.POLE_COLLAPSE) & (three > 0)
+            flattens = (three < thresholds.POLE_FALL * two) & (two - three < thresholds.POLE_FALL * (one - two))
+        return np.where(collapses & flattens, three, np.inf).min(axis=0, initial=np.inf)
 
 
 def is_near(got: ArrayLike, expected: ArrayLike, allowed: ArrayLike) -> np.ndarray:

@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
-from collections.abc import Generator
+import sys
+from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import cast
 
 import pytest
 
@@ -33,11 +35,34 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Recorder(config, path), "jaxlaws-recorder")
 
 
+def _is_contract(test: object) -> bool:
+    promises = sys.modules.get("jaxlaws._engine.promises")  # which is there if anyone has called `conforms`
+    return bool(promises and promises.promise_of(test))
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "jaxlaws_law" in metafunc.fixturenames:
+    if _is_contract(metafunc.function):
         from .items import Items
 
         manager = metafunc.config.pluginmanager
         if not manager.has_plugin("jaxlaws-items"):
             manager.register(Items(metafunc.config), "jaxlaws-items")
         manager.get_plugin("jaxlaws-items").parametrize(metafunc)  # type: ignore[union-attr]
+
+
+def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str, obj: object) -> list[object] | None:
+    """A list or dict of contracts under a test's name is a test for each."""
+    if type(obj) not in (list, tuple, dict) or not collector.funcnamefilter(name):
+        return None
+    members = obj.items() if isinstance(obj, dict) else enumerate(cast(Sequence[object], obj))
+    found = []
+    for label, test in [(f"{name}_{key}", each) for key, each in members if _is_contract(each)]:
+        setattr(collector.obj, label, test)  # where pytest will look for it
+        found += collector.ihook.pytest_pycollect_makeitem(collector=collector, name=label, obj=test)
+    return found or None
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    """Inside a TestCase a contract is one item, and pytest asks nobody to parametrize it."""
+    if _is_contract(test := getattr(item, "function", None)):
+        sys.modules["jaxlaws._engine.promises"].contracts_of(test)

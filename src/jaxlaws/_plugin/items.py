@@ -9,17 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from .._engine.promises import ITEM, LawWarning, contracts_of, promise_of
 from .._engine.run import Run
-from .._model.contract import Contract, Exercise, contract_of
+from .._model.contract import Contract, Exercise
 from .._reports.report import NOTHING_COMPARED, Report, Result, Status, breaks, has_compared
 from .._subjects.isolation import suite_folders
 from .._subjects.loading import Loaded, LoadError, Source
 from .._subjects.subject import Subject
 from .recording import LAW
-
-
-class LawWarning(UserWarning):
-    """A law holds, but the function is unstable or falls into a known pitfall."""
 
 
 @dataclass(eq=False)
@@ -40,7 +37,7 @@ class Implementation:
             except LoadError as error:
                 self.error = str(error)
         self.wanted.add(exercise.name)
-        subject = self.loaded and exercise.subject(self.source, self.loaded)
+        subject = self.loaded and exercise.subject(self.loaded)
         self.found |= bool(subject)
         return subject or f"{self.source.label} does not define {exercise.name}"
 
@@ -60,6 +57,7 @@ class LawItem:
     law: str
     implementation: Implementation | None = None
     command: tuple[str, ...] = ()
+    label: str = ""
     result: Result | None = None
 
     def __repr__(self) -> str:
@@ -70,7 +68,7 @@ class LawItem:
         result = self.result or Result(self.law, Status.ERROR, message="the test was stopped")
         if isinstance(self.subject, str):
             result = Result(self.law, Status.SKIPPED, message=self.subject)
-        source, name = str(item.nodeid).partition("::")[0], item.originalname
+        source, name = str(item.nodeid).partition("::")[0], item.originalname + f"[{self.label}]" * bool(self.label)
         if self.implementation:
             source, name = self.implementation.source.label, self.contract.target.name
         return Report(name, source, (result,), self.contract.strict)
@@ -111,35 +109,33 @@ class Items:
         self.implementations = [Implementation(Source.of(text, config.invocation_params.dir)) for text in given]
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
-        contract = contract_of(metafunc.function)
-        assert contract
-        target = contract.target
-        plugged: list[tuple[Subject | str, Implementation | None]]
-        if isinstance(target, Exercise):
-            suite_folders.add(self.config.rootpath)
-            missing = Implementation(
-                Source(""), error=f"Nothing implements {target.name}. Name a file with --impl=FILE."
+        name, test = metafunc.definition.name, metafunc.definition.nodeid.partition("::")[2]
+        test = f"{metafunc.definition.path}::{test}".removeprefix(f"{Path.cwd()}{os.sep}")
+        subjects = [
+            (label, contract, *each)
+            for label, contract in contracts_of(metafunc.function).items()
+            for each in self._plugged(contract.target)
+        ]
+
+        def item(number: int, law: str) -> object:
+            label, contract, subject, plugged = subjects[number]
+            command = ("pytest", test, f"--impl={plugged.source.label}") if plugged else ()
+            return pytest.param(
+                LawItem(contract, subject, law, plugged, command, label),
+                id="-".join(filter(None, [label, plugged.source.label if plugged else "", law])),
+                marks=self._group(f"{name}{f'-{number}' * bool(number)}"),
             )
-            plugged = [(each.subject(target), each) for each in self.implementations or [missing]]
-        else:
-            plugged = [(target, None)]
-        test = f"{metafunc.definition.path}::{metafunc.definition.name}".removeprefix(f"{Path.cwd()}{os.sep}")
 
-        def command(each: Implementation | None) -> tuple[str, ...]:
-            return ("pytest", test, f"--impl={each.source.label}") if each else ()
+        metafunc.fixturenames.append("jaxlaws_law")
+        items = [item(number, law.name) for number, each in enumerate(subjects) for law in each[1].laws]
+        metafunc.parametrize("jaxlaws_law", items)
 
-        metafunc.parametrize(
-            "jaxlaws_law",
-            [
-                pytest.param(
-                    LawItem(contract, subject, law.name, implementation, command(implementation)),
-                    id=f"{implementation.source.label}-{law.name}" if implementation else law.name,
-                    marks=self._group(f"{metafunc.definition.name}{f'-{number}' * bool(number)}"),
-                )
-                for number, (subject, implementation) in enumerate(plugged)
-                for law in contract.laws
-            ],
-        )
+    def _plugged(self, target: Subject | Exercise) -> list[tuple[Subject | str, Implementation | None]]:
+        if not isinstance(target, Exercise):
+            return [(target, None)]
+        suite_folders.add(self.config.rootpath)
+        missing = Implementation(Source(""), error=f"Nothing implements {target.name}. Name a file with --impl=FILE.")
+        return [(each.subject(target), each) for each in self.implementations or [missing]]
 
     def _group(self, name: str) -> list[pytest.MarkDecorator]:
         """Under --dist=loadgroup, one subject's laws share a worker and so their compiles."""
@@ -154,10 +150,13 @@ class Items:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, None, None]:
         __tracebackhide__ = True
+        law, promise = law_item(item), promise_of(getattr(item, "function", None))
+        token = ITEM.set((promise, law) if law and promise else None)
         try:
             return (yield)
         finally:
-            if law := law_item(item):
+            ITEM.reset(token)
+            if law:
                 item.stash[LAW] = law.report(item), [each.name for each in law.contract.laws].index(law.law)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

@@ -74,5 +74,5 @@ def _as_report(outcome: Any) -> Report:
         result = Result(name, Status.PASSED, 1)
     else:
         status = Status.FAILED if getattr(outcome, "when", "") == "call" else Status.ERROR
-        result = Result(name or "loads", status, 0, clipped(outcome.longreprtext[-1400:]))
+        result = Result(name or "loads", status, 0, clipped(outcome.longreprtext[::-1])[::-1])
     return Report(Path(file).stem, file, (result,))

@@ -1,7 +1,9 @@
 """Writes outputs so that nothing is lost."""
 
 import contextlib
+import itertools
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -32,13 +34,31 @@ def write(path: Path, text: str, encoding: str = "utf-8") -> None:
     draft = _draft(path)
     try:
         draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(0o600 if path.exists() else 0o666)
         draft.write_text(text, encoding=encoding, errors="backslashreplace", newline="")
+        if path.exists():
+            _take_rights(draft, path)
         draft.replace(path.resolve())
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def _take_rights(new: Path, old: Path) -> None:
+    with contextlib.suppress(OSError, AttributeError):  # only some users, on some systems, can give a file away
+        os.chown(new, -1, old.stat().st_gid)
+        os.chown(new, old.stat().st_uid, -1)
+    shutil.copymode(old, new)
+
+
+def keep_aside(path: Path | None) -> Path | None:
+    """Copy an earlier output to a free name beside it, such as marks.earlier.csv."""
+    if path is None or not path.exists() or not path.stat().st_size:
+        return None
+    names = (path.with_name(f"{path.stem}.earlier{f'-{n}' * (n > 1)}{path.suffix}") for n in itertools.count(1))
+    return Path(shutil.copy2(path, next(name for name in names if not name.exists())))
 
 
 def _draft(path: Path) -> Path:

@@ -40,6 +40,7 @@ class Result:
     blocked_by: str | None = None
     waived_by: Waiver | None = None
     not_judged: tuple[str, ...] = ()
+    reason: str = ""
 
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from .._errors import UsageError
+from .._errors import UsageError, shown
 from .files import write
 from .report import Report, Result, Status, Waiver
 
@@ -84,6 +84,7 @@ def _result_of(stored: Json) -> Result:
         blocked_by=_optional(stored, "blocked_by"),
         waived_by=cast(Waiver | None, _optional(stored, "waived_by")),
         not_judged=tuple(map(str, _field(stored, "not_judged", list, []))),
+        reason=_field(stored, "reason", str, ""),
     )
 
 
@@ -103,8 +104,8 @@ def _optional(holder: Json, name: str) -> str | None:
 
 def _field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
     if not isinstance(holder, dict):
-        raise ValueError(f'found {holder!r:.40} where an object with "{name}" should be')
+        raise ValueError(f'found {shown(holder)} where an object with "{name}" should be')
     if not isinstance(value := holder.get(name, default), kind):
-        problem = f"{value!r:.40}, not of type {kind.__name__}" if name in holder else "missing"
+        problem = f"{shown(value)}, not of type {kind.__name__}" if name in holder else "missing"
         raise ValueError(f'"{name}" is {problem}')
     return value

@@ -7,19 +7,20 @@ import contextlib
 import operator
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-import jax
+from .._jax.settings import Setting, restore, snapshot
 
 GUARDED = ("jax", "jax.numpy", "jax.lax", "jax.tree", "jax.tree_util", "numpy", "numpy.testing")
 SITE = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}
 _ABSENT = object()
 
 suite_folders: set[Path] = set()  # their modules are hidden, so that a solution's own reference.py is found
+answer_keys: set[str] = set()  # modules of the suite that a graded file cannot import
 
 
 @dataclass
@@ -29,14 +30,15 @@ class World:
     folder: Path
     modules: dict[str, ModuleType] = field(default_factory=dict)
     patches: dict[tuple[str, str], object] = field(default_factory=dict)
-    settings: dict[str, object] = field(default_factory=dict)
+    settings: dict[Setting, object] = field(default_factory=dict)
     hidden: list[str] = field(default_factory=list)
+    path: list[str] = field(default_factory=list)  # what the file has added to sys.path
 
     @classmethod
     def beside(cls, folder: Path, own_package: str = "") -> "World":
         def is_hidden(name: str) -> bool:
             top = name.partition(".")[0]
-            return top == own_package or (top in local and _home(top) in {folder, *suite_folders})
+            return top == own_package or top in answer_keys or (top in local and _home(top) in {folder, *suite_folders})
 
         local = set() if folder in SITE else {path.stem for path in folder.iterdir()} - {"jaxlaws", "__main__"}
         return cls(folder, hidden=list(filter(is_hidden, list(sys.modules))))
@@ -56,21 +58,28 @@ class World:
         known = set(sys.modules)
         sys.modules.update(self.modules)
         # The folder comes last, so that a neighbour called jax.py or random.py shadows nothing.
-        sys.path[:] = [*(entry for entry in path if entry not in map(str, suite_folders)), str(self.folder)]
+        usual = [*(entry for entry in path if entry not in map(str, suite_folders)), str(self.folder)]
+        sys.path[:] = [*self.path, *usual]
         try:
             yield
         finally:
+            self.path = [entry for entry in sys.path if entry not in usual]
             sys.path[:] = path
             new = sys.modules.keys() - known if len(sys.modules) != len(known) else ()
-            own = [name for name in new if self._owns(name)]
+            own = [name for name in new if self._owns(name, new)]
             self.modules = {name: sys.modules.pop(name) for name in own}
             sys.modules.update(aside)
 
-    def _owns(self, name: str) -> bool:
+    def _owns(self, name: str, new: Collection[str]) -> bool:
+        """Its neighbours are its own, and so is a helper of plain Python that nothing had imported or installed."""
         top = name.partition(".")[0]
         if top in self.modules or top in self.hidden:
             return True
-        return self.folder not in SITE and top != "jaxlaws" and _home(top) == self.folder
+        folder = _home(top)
+        if top == "jaxlaws" or folder is None or is_installed(folder):
+            return False
+        files = [vars(sys.modules[each]).get("__file__") or ".py" for each in new if each.partition(".")[0] == top]
+        return folder == self.folder or (top in new and all(file.endswith(".py") for file in files))
 
     @contextlib.contextmanager
     def _own_patches(self) -> Iterator[None]:
@@ -91,20 +100,22 @@ class World:
 
     @contextlib.contextmanager
     def _own_settings(self) -> Iterator[None]:
-        before = jax.config.values
-        _update(self.settings)
+        before = snapshot()
+        restore(self.settings)
         try:
             yield
         finally:
-            changed = {name: now for name, now in jax.config.values.items() if before.get(name, now) != now}
+            changed = {name: now for name, now in snapshot().items() if _differs(before.get(name, now), now)}
             self.settings |= changed
-            _update({name: before[name] for name in changed})
+            restore({name: before[name] for name in changed})
 
 
-def _update(settings: dict[str, object]) -> None:
-    for name, value in settings.items():
-        with contextlib.suppress(RuntimeError):  # the number of devices is fixed once the backend has started
-            jax.config.update(name, value)
+def is_installed(folder: Path) -> bool:
+    return folder in SITE or folder.parent in SITE or not {"site-packages", "dist-packages"}.isdisjoint(folder.parts)
+
+
+def _differs(one: object, other: object) -> bool:
+    return one is not other and one != other
 
 
 def home(spec: ModuleSpec | None) -> Path | None:

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from .._errors import UsageError, with_user_frames
+from .._errors import UsageError, summary, with_user_frames
 from .isolation import World, home
 from .notebooks import run_cells
+from .reloading import Again
 
 _HINTS = {
     "EOFError": "No keyboard is there for input() to read.",
@@ -34,12 +35,18 @@ class LoadError(UsageError):
 class Loaded:
     """`warnings` says which cells of a notebook failed."""
 
+    source: "Source"
     module: ModuleType
     world: World
     warnings: tuple[str, ...] = ()
 
     def scope(self) -> contextlib.AbstractContextManager[object]:
         return self.world.entered()
+
+    def again(self, *, asserts: bool) -> tuple["Loaded", list[Exception]]:
+        """A fresh copy, and the errors that only the second load met."""
+        again = Again({**self.world.modules, self.module.__name__: self.module}, asserts)
+        return self.source.load(again), again.errors
 
     def lacks(self, names: Collection[str], taken: Collection[str] = ()) -> str:
         """Says that none of these names is defined, and which defined one comes closest, other than those taken."""
@@ -67,22 +74,34 @@ class Source:
         is_module = all(part.isidentifier() for part in text.split(".")) and Path(text).suffix not in (".py", ".ipynb")
         return cls(text, None if is_module else ((base or Path.cwd()) / text).resolve())
 
-    def load(self, *, asserts: bool = True) -> Loaded:
+    def load(self, again: Again | None = None) -> Loaded:
         world = World(Path())
         try:
             world = self._world()
-            with world.entered():
+            with world.entered(), again.importing() if again else contextlib.nullcontext():
                 if self.path is None:
-                    return Loaded(importlib.import_module(self.label), world)
-                return _run_file(self.path, world, asserts)
+                    return Loaded(self, importlib.import_module(self.label), world)
+                return self._run_file(self.path, world, again)
         except UsageError as error:
             cause = str(error)
         except SystemExit as leaving:
             cause = f"it exits early, with {with_user_frames(leaving)}"
         except Exception as error:
             cause = with_user_frames(error)
-            cause += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in cause.partition("\n")[0])
+            cause += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in summary(error))
         raise LoadError(f"{self.label} cannot be loaded: {cause}", world.imported_files())
+
+    def _run_file(self, path: Path, world: World, again: Again | None) -> Loaded:
+        module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module  # dataclasses and pickle look it up
+        if path.suffix.lower() == ".ipynb":
+            return Loaded(self, module, world, run_cells(path, module, again))
+        if again:
+            again.run(module)
+        else:
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        return Loaded(self, module, world)
 
     def _world(self) -> World:
         if self.path is not None:
@@ -93,13 +112,3 @@ class Source:
         spec = importlib.util.find_spec(top)
         # These register types and rules, and cannot be imported a second time.
         return World.beside(home(spec) or Path.cwd(), "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
-
-
-def _run_file(path: Path, world: World, asserts: bool) -> Loaded:
-    module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses and pickle look it up
-    if path.suffix.lower() == ".ipynb":
-        return Loaded(module, world, run_cells(path, vars(module), asserts))
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True, optimize=not asserts), vars(module))
-    return Loaded(module, world)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._jax.arrays import Tree
-from .loading import Source
+from .loading import Loaded
 
 _RAISED_BY_SUBJECT = "_jaxlaws_raised_by_subject"
 
@@ -23,7 +23,7 @@ class Subject:
     source: str
     f: Any
     scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
-    origin: Source | None = None
+    origin: Loaded | None = None
 
     def call(self, /, *args: object, **kwargs: object) -> Tree:
         """Call the function, and mark what it raises as its own."""
@@ -39,12 +39,12 @@ class Subject:
             vars(error)[_RAISED_BY_SUBJECT] = True
             raise
 
-    def afresh(self, *, asserts: bool = True) -> "Subject":
-        """A copy that remembers no call, where the function can be loaded again."""
+    def afresh(self, *, asserts: bool = True) -> tuple["Subject", list[Exception]]:
+        """A copy that remembers no call, where the function can be loaded again, and what that load passed over."""
         if self.origin is None:
-            return self
-        loaded = self.origin.load(asserts=asserts)
-        return replace(self, f=getattr(loaded.module, self.name), scope=loaded.scope)
+            return self, []
+        loaded, errors = self.origin.again(asserts=asserts)
+        return replace(self, f=getattr(loaded.module, self.name, self.f), scope=loaded.scope), errors
 
 
 def raised_by_subject(error: BaseException) -> bool:

@@ -4,18 +4,30 @@ import contextlib
 import functools
 import importlib
 import sys
-from collections.abc import Iterator, Mapping
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import jax
 
+from .._errors import is_users
 from .._jax.arrays import Function, Tree
 from .._jax.compiles import recording, start_afresh
+from .isolation import is_installed
 from .subject import Subject
 
 Spy = Function  # spy(watched, real, *args, **kwargs)
+
+
+class BrokenSpy(BaseException):
+    """A spy raised. Not an Exception, so that no law takes it for the solution's doing."""
+
+
+def _spied(spy: Spy, watched: "Watched", real: Function, args: Sequence[object], kwargs: Mapping[str, object]) -> Tree:
+    return spy(watched, real, *args, **kwargs)
 
 
 @dataclass(eq=False)
@@ -31,6 +43,7 @@ class Watched:
     args: tuple[Tree, ...] | None = None
     _subject: Subject = field(init=False)
     _proxies: dict[tuple[ModuleType, str], Function] = field(default_factory=dict)
+    _files: set[str] = field(default_factory=set)  # where the spies are written
     _active: bool = False
 
     @classmethod
@@ -38,11 +51,14 @@ class Watched:
         watched = cls()
         for dotted, spy in spies.items():
             module_name, _, name = dotted.rpartition(".")
+            watched._files.add(getattr(getattr(getattr(spy, "func", spy), "__code__", None), "co_filename", ""))
             module = importlib.import_module(module_name)
             watched._proxies[module, name] = watched._proxy(name, getattr(module, name), spy)
         # Asserts are left out: they are right to reject the values that a spy marks.
         with watched._installed(), recording() as compiled:
-            watched._subject = subject.afresh(asserts=False)
+            watched._subject, errors = subject.afresh(asserts=False)
+        for error in errors:
+            watched._blame_the_spy(error)
         if compiled:  # the file tried itself out, and left unmarked traces in JAX's caches
             start_afresh()
         return watched
@@ -52,8 +68,26 @@ class Watched:
         try:
             with self._installed():
                 return jax.block_until_ready(self._subject.call(*args, **kwargs))
+        except Exception as error:
+            self._blame_the_spy(error)
+            raise
         finally:
             self.args = None
+
+    def _blame_the_spy(self, error: Exception) -> None:
+        """An error is the spy's if it arose in the spy's own code. An `assert` there is a verdict on the solution."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        own = [
+            f
+            for f in frames
+            if f.f_code is _spied.__code__ or (is_users(f) and not is_installed(Path(f.f_code.co_filename)))
+        ]
+        is_spys = own and (own[-1].f_code is _spied.__code__ or own[-1].f_code.co_filename in self._files)
+        is_one_file = getattr(getattr(self._subject.f, "__code__", None), "co_filename", None) in self._files
+        if is_spys and is_one_file:  # then only the spy's own frames can be told from the function's
+            is_spys = own[-1].f_code is _spied.__code__ or any(f.f_code is _spied.__code__ for f in own[-2:])
+        if is_spys and not isinstance(error, AssertionError):
+            raise BrokenSpy from error
 
     def _proxy(self, name: str, real: Function, spy: Spy) -> Function:
         @functools.wraps(real)
@@ -61,7 +95,7 @@ class Watched:
             caller = sys._getframe(1)
             # JAX's own use names the function. One that a user handed to JAX, as to `tree.map`, does not.
             by_jax = caller.f_globals.get("__name__", "").startswith("jax.") and name in caller.f_code.co_names
-            return real(*args, **kwargs) if by_jax or not self._active else spy(self, real, *args, **kwargs)
+            return real(*args, **kwargs) if by_jax or not self._active else _spied(spy, self, real, args, kwargs)
 
         return proxy
 

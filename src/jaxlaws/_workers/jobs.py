@@ -6,6 +6,9 @@ from pathlib import Path
 from .._reports.report import Report, Result
 
 KIB, MIB = 2**10, 2**20
+LAST_WORDS = (
+    "survey.txt"  # in the run's folder: what XLA printed during the survey, before it perhaps ended the process
+)
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,11 @@ class Choices:
 
 @dataclass(frozen=True)
 class Survey:
-    """List the suite's exercises and their laws."""
+    """See that JAX computes, and that notebooks can be read if there are any. List the suite's exercises and laws."""
 
-    source: str = "the suite"
+    has_notebooks: bool = False
+    reads_suite: bool = True
+    source: str = "JAX or the suite"
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,11 @@ from pathlib import Path
 from types import ModuleType
 
 from .._engine.contracts import make_contract
+from .._engine.promises import contracts_of
 from .._errors import UsageError, unknown, with_user_frames
 from .._inputs.notation import parse
 from .._jax.arrays import Tree
-from .._model.contract import Contract, contract_of
+from .._model.contract import Contract
 from .._subjects.loading import Source
 from .._subjects.subject import Subject
 from .jobs import Check
@@ -20,18 +21,22 @@ from .jobs import Check
 _FOR_GOOD = contextlib.ExitStack()  # a worker checks one subject, so its file's modules and settings stay in force
 
 
-def contract_for(job: Check) -> tuple[Contract, Subject]:
+def contracts_for(job: Check) -> list[tuple[Contract, Subject]]:
     args, kwargs = parse(job.arguments)
     target = _named(job.source)
-    if (contract := contract_of(target)) is None:
+    if not (contracts := contracts_of(target)):
         reference = _named(job.reference) if job.reference else None
-        contract = make_contract(target, args, {"kwargs": kwargs, "reference": reference})
+        contracts = {"": make_contract(target, args, {"kwargs": kwargs, "reference": reference})}
     elif job.arguments or job.reference:
         raise UsageError(f"{job.source} is a contract and has its own inputs. Leave out --arg and --reference.")
-    if not isinstance(contract.target, Subject):
-        raise UsageError(f"{job.source} is an exercise. Use `jaxlaws grade` on a solution.")
     source, _, name = job.source.rpartition(":")
-    return replace(contract, strict=contract.strict or job.strict), replace(contract.target, name=name, source=source)
+    found = []
+    for label, contract in contracts.items():
+        if not isinstance(contract.target, Subject):
+            raise UsageError(f"{job.source} is an exercise. Use `jaxlaws grade` on a solution.")
+        subject = replace(contract.target, name=name + f"[{label}]" * bool(label), source=source)
+        found.append((replace(contract, strict=contract.strict or job.strict), subject))
+    return found
 
 
 def _named(text: str) -> Tree:

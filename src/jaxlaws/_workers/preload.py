@@ -8,10 +8,10 @@ import pytest  # noqa: F401
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from .._environment import RUN_VARIABLE
 from .._inputs.call import arguments
 from .._inputs.search import Search
 from . import worker  # noqa: F401
-from .supervisor import RUN_VARIABLE
 
 # Hypothesis does much of its setting up on first use.
 set_hypothesis_home_dir(os.environ[RUN_VARIABLE])

@@ -2,13 +2,18 @@
 
 import importlib.util
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
+from .._engine.promises import contracts_of
 from .._errors import UsageError, with_user_frames
-from .._model.contract import Contract, contract_of
-from .._subjects.isolation import suite_folders
+from .._model.contract import Contract
+from .._subjects.isolation import answer_keys, suite_folders
+from .._subjects.loading import Loaded
 
 _PACKAGE = Path(__file__).resolve().parent.parent
+ANSWERS = ("impl", "reference")
+_loaded_by_the_suite: set[str] = set()
 
 
 def own_suite() -> Path:
@@ -26,12 +31,22 @@ def contracts(folder: Path | None) -> dict[str, Contract]:
     sys.path[:0] = map(str, roots)
     found: dict[str, Contract] = {}
     for path in sorted(home.glob("test_*.py")):
-        for contract in filter(None, map(contract_of, _names_in(path))):
+        for contract in (each for value in _names_in(path) for each in _contracts_in(value)):
             if contract.is_graded and found.setdefault(contract.target.name, contract) is not contract:
                 raise UsageError(f"{home} has two contracts for the exercise {contract.target.name}.")
     if not found:
         raise UsageError(f"{home} has no test_*.py file that binds jl.conforms(jl.exercise(...), ...) to a name.")
+    _loaded_by_the_suite.update(sys.modules)
     return found
+
+
+def _contracts_in(value: object) -> list[Contract]:
+    """What pytest would collect: a contract, or a list, dict or class of them."""
+    members = vars(value) if isinstance(value, type) else value
+    tests = (
+        members.values() if isinstance(members, Mapping) else members if isinstance(members, list | tuple) else [value]
+    )
+    return [contract for test in tests for contract in contracts_of(test).values()]
 
 
 def _names_in(path: Path) -> list[object]:
@@ -43,3 +58,30 @@ def _names_in(path: Path) -> list[object]:
     except Exception as error:
         raise UsageError(f"The property module {path} cannot be loaded: {with_user_frames(error)}") from None
     return list(vars(module).values())
+
+
+def hide_answers(folder: Path | None, solution: Path) -> None:
+    """The contracts have imported the references, and a solution must not find them among the loaded modules."""
+    if folder is None and not _is_an_answer(solution, None):
+        answer_keys.update(ANSWERS)
+
+
+def answers_used(folder: Path | None, solution: Path, loaded: Loaded) -> str | None:
+    """A module of model solutions or references that the solution has imported, by whichever name and path."""
+    theirs = {name: module for name, module in sys.modules.items() if name not in _loaded_by_the_suite}
+    files = {
+        name: getattr(module, "__dict__", {}).get("__file__")
+        for name, module in (theirs | loaded.world.modules).items()
+    }
+    found = [
+        name
+        for name, file in files.items()
+        if file and not set(ANSWERS).isdisjoint(Path(file).parts) and _is_an_answer(Path(file), folder)
+    ]
+    return None if _is_an_answer(solution, folder) else min(found, default=None)
+
+
+def _is_an_answer(file: Path, folder: Path | None) -> bool:
+    keys = [root / name for root in (own_suite(), _PACKAGE / "_suite") for name in ANSWERS]
+    keys += [folder / "impl"] if folder else []
+    return any(map(file.resolve().is_relative_to, keys))

@@ -8,22 +8,38 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 import psutil
 
-from .._environment import arrange_devices
+from .._environment import RUN_VARIABLE, arrange_devices
+from .._errors import UsageError, clipped, with_user_frames
 from .._reports.report import Report, Result, Status, blocked
-from .jobs import MIB, Check, Choices, Event, Finished, Imported, Job, Loading, Planned, Refused, Trying
+from .jobs import (
+    LAST_WORDS,
+    MIB,
+    Check,
+    Choices,
+    Event,
+    Finished,
+    Imported,
+    Job,
+    Loading,
+    Planned,
+    Refused,
+    Survey,
+    Trying,
+)
 
 POLL_SECONDS = 0.05
 LOOK_SECONDS = 0.2  # between looks at a worker's children and memory
+LONGEST_TEMPORARY = 60  # the helper's socket lies in the temporary folder, and its path may have about 100 bytes
 START_SECONDS = 600  # for importing JAX, which is not the file's doing
-RUN_VARIABLE = "JAXLAWS_RUN"
 
 
 class Stopped(Exception):
@@ -66,7 +82,7 @@ class Outcome:
     def stop(self, cause: str) -> None:
         """Blame the law that was running, and keep the results before it."""
         if not (self.trying and self.planned):
-            self.refused = Refused(f"{self.job.source} cannot be loaded: it {cause}")
+            self.refused = self.refused or Refused(f"{self.job.source} cannot be loaded: it {cause}")
             return
         name, law = self.trying.subject, self.trying.law
         message = cause + (self.trying.input and f"\ninput: {self.trying.input}")
@@ -80,7 +96,7 @@ class Supervisor:
     choices: Choices
     context: Any
     scratch: str
-    interrupted: threading.Event = field(default_factory=threading.Event)
+    interrupted: threading.Event
 
     def run(self, job: Job) -> Outcome:
         """Do the job. After a hang or crash in one subject, a new worker goes on with the others."""
@@ -96,6 +112,18 @@ class Supervisor:
             if outcome.is_complete or len(outcome.reports) == before:
                 break
         return outcome
+
+    def survey(self, job: Survey) -> Planned:
+        """What a survey finds. If even that fails, no file is to blame."""
+        outcome = self.run(job)
+        if outcome.planned and not outcome.refused:
+            return outcome.planned
+        if self.interrupted.is_set():
+            raise KeyboardInterrupt
+        log = Path(self.scratch, LAST_WORDS)
+        last_words = log.read_text(errors="replace").strip() if log.exists() else ""
+        refusal = outcome.refused.message if outcome.refused else "The suite could not be read."
+        raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
 
     def _events(self, job: Job, done: list[str]) -> Iterator[Event]:
         ours, theirs = self.context.Pipe()
@@ -140,10 +168,11 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def supervising(choices: Choices, *, fork: bool = True) -> Iterator[Supervisor]:
+def supervising(choices: Choices, interrupted: threading.Event, *, fork: bool = True) -> Iterator[Supervisor]:
     """On Linux, workers fork from a helper that has imported JAX and made no array. Elsewhere each starts anew."""
     arrange_devices()
-    context = multiprocessing.get_context("forkserver" if fork and sys.platform == "linux" else "spawn")
+    can_fork = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMPORARY
+    context = multiprocessing.get_context("forkserver" if fork and can_fork else "spawn")
     ours = [name for name in sys.modules if name.startswith("jaxlaws._") and "__main__" not in name]
     context.set_forkserver_preload([*ours, f"{__package__}.preload"])  # each worker imports the main script again
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
@@ -151,15 +180,18 @@ def supervising(choices: Choices, *, fork: bool = True) -> Iterator[Supervisor]:
         os.environ.update({RUN_VARIABLE: scratch, "PYTHONSAFEPATH": "1"})
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share a GPU
         try:
-            yield Supervisor(choices, context, scratch)
+            yield Supervisor(choices, context, scratch, interrupted)
         finally:
             _kill(_strays(scratch))
 
 
-def _work(*arguments: Any) -> None:
-    from .worker import work
-
-    work(*arguments)
+def _work(job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection) -> None:
+    try:
+        from .worker import work
+    except Exception as error:
+        connection.send(Refused(f"This installation is broken: {with_user_frames(error)}"))
+    else:
+        work(job, choices, done, scratch, connection)
 
 
 def _ending(code: int | None) -> str:

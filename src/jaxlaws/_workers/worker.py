@@ -20,16 +20,32 @@ import jax
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from .._engine.run import Run
-from .._environment import arrange_devices, register_profiles
-from .._errors import UsageError, unknown, with_user_frames
+from .._environment import STOPPING, arrange_devices, register_profiles
+from .._errors import UsageError, attempted, summary, unknown, with_user_frames
+from .._jax.settings import out_of_the_way
 from .._model.contract import Contract, Exercise
 from .._model.example import Example
-from .._reports.report import Report, Result, Status
+from .._reports.report import Report, Result, Status, blocked
 from .._subjects.loading import LoadError, Source
+from .._subjects.notebooks import missing_for_notebooks
 from .._subjects.subject import Subject
 from . import suite
-from .jobs import Check, Choices, Event, Finished, Grade, Imported, Job, Loading, Planned, Refused, Survey, Trying
-from .naming import contract_for
+from .jobs import (
+    LAST_WORDS,
+    Check,
+    Choices,
+    Event,
+    Finished,
+    Grade,
+    Imported,
+    Job,
+    Loading,
+    Planned,
+    Refused,
+    Survey,
+    Trying,
+)
+from .naming import contracts_for
 
 Send = Callable[[Event], None]
 
@@ -69,12 +85,12 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
     send(Loading())
     try:
         if isinstance(job, Survey):
-            send(Planned({name: _names(contract) for name, contract in suite.contracts(choices.suite).items()}))
+            send(_survey(job, choices, Path(scratch, LAST_WORDS)))
         elif isinstance(job, Grade):
             _share_compiles(Path(scratch, "compiled"))
             _grade(job, choices, done, send, output)
         else:
-            _check(job, choices, send, output)
+            _check(job, choices, done, send, output)
     except UsageError as error:
         send(Refused(str(error)))
     except BaseException as error:
@@ -84,8 +100,9 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
 
 
 def _detach(choices: Choices) -> Output:
-    """No keyboard, no screen, no Ctrl-C, and no life after the supervisor's."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """No keyboard, no screen, no signal to stop, and no life after the supervisor's."""
+    for each in STOPPING:
+        signal.signal(each, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in range(3):
         os.dup2(nowhere, descriptor)
@@ -99,6 +116,18 @@ def _detach(choices: Choices) -> Output:
 
     threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
     return output
+
+
+def _survey(job: Survey, choices: Choices, log: Path) -> Planned:
+    with log.open("wb") as opened:
+        os.dup2(opened.fileno(), 2)
+    if job.has_notebooks and (missing := missing_for_notebooks()):
+        raise UsageError(f"Nothing was graded, since {missing}")
+    contracts = suite.contracts(choices.suite) if job.reads_suite else {}
+    with out_of_the_way():
+        if isinstance(error := attempted(lambda: jax.jit(jax.numpy.negative)(1).item()), Exception):
+            raise UsageError(f"JAX cannot compute here: {summary(error)}")
+    return Planned({name: _names(contract) for name, contract in contracts.items()})
 
 
 def _share_compiles(folder: Path) -> None:
@@ -115,6 +144,7 @@ def _share_compiles(folder: Path) -> None:
 def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:
     contracts = suite.contracts(choices.suite)
     source = Source(job.source, job.path)
+    suite.hide_answers(choices.suite, job.path)
     os.chdir(job.path.parent)
     sys.argv = [job.path.name]
     try:
@@ -125,7 +155,7 @@ def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, outp
         return
     arrange_devices()  # the file may have replaced XLA_FLAGS
     send(Imported(loaded.world.imported_files()))
-    subjects = {name: Exercise(name).subject(source, loaded) for name in contracts}
+    subjects = {name: Exercise(name).subject(loaded) for name in contracts}
     if not any(subjects.values()):
         send(Refused("\n".join([f"{job.source} {loaded.lacks(contracts)}", *loaded.warnings]), is_empty=True))
         return
@@ -135,17 +165,28 @@ def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, outp
         if subject and name not in done:
             command = ["jaxlaws", "grade", job.source, *[f"--suite={choices.suite}"] * bool(choices.suite)]
             report = _run(contracts[name], subject, choices, send, output, command)
+            report = _unless_copied(report, suite.answers_used(choices.suite, job.path, loaded))
             cells = [Result("loads", Status.WARNED, message="\n".join(loaded.warnings))] if loaded.warnings else []
             send(Imported(loaded.world.imported_files()))
             send(replace(report, results=(*cells, *report.results)))
 
 
-def _check(job: Check, choices: Choices, send: Send, output: Output) -> None:
-    contract, subject = contract_for(job)
-    for name in set(choices.waived) - set(_names(contract)):
-        raise unknown("law", name, _names(contract))
-    send(Planned({subject.name: _names(contract)}))
-    send(_run(contract, subject, choices, send, output))
+def _unless_copied(report: Report, module: str | None) -> Report:
+    if module is None:
+        return report
+    copied = Result("loads", Status.FAILED, message=f"it imports {module}, which holds the suite's own answers")
+    return replace(report, results=(copied, *(blocked(each.law, "loads") for each in report.results)))
+
+
+def _check(job: Check, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:
+    contracts = contracts_for(job)
+    laws = {name for contract, _ in contracts for name in _names(contract)}
+    for name in set(choices.waived) - laws:
+        raise unknown("law", name, laws)
+    send(Planned({subject.name: _names(contract) for contract, subject in contracts}))
+    for contract, subject in contracts:
+        if subject.name not in done:
+            send(_run(contract, subject, choices, send, output))
 
 
 def _run(

@@ -1,11 +1,14 @@
 """Turns a table of hijax functions into Quax's dispatch rules."""
 
 import dataclasses
+import functools
 import inspect
 import itertools
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import quax
 from jax.extend.core import Primitive
 from jaxtyping import ArrayLike
@@ -68,9 +71,32 @@ def _typed(apply: Callable[..., Any], mix: tuple[Any, ...]) -> Callable[..., Any
 
 
 def _wrapped(cls: type[HiValue], leaf: Any) -> HiValue:
-    """A subclass's own `__init__` may take a tracer for an array and wrap it again, so it is used only if needed."""
+    """`cls(leaf)`, so that the subclass's `__init__` and `__check_init__` run.
+
+    An `__init__` that cannot take a leaf back is left out: one that needs more arguments, hands the leaf to JAX or
+    NumPy as an array, or wraps it again. Every `__check_init__` still runs.
+    """
     if len(dataclasses.fields(cls)) > 1:
         return cls(leaf)
+    if _takes_one_argument(cls):
+        try:
+            if jax.typeof((value := cls(leaf)).leaf) == jax.typeof(leaf):
+                return value
+        except Exception as error:
+            *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+            if innermost.f_globals.get("__name__", "").partition(".")[0] not in ("jax", "numpy"):
+                raise
     value = object.__new__(cls)
     object.__setattr__(value, "leaf", leaf)
+    for check in filter(None, (vars(each).get("__check_init__") for each in cls.__mro__)):
+        check(value)
     return value
+
+
+@functools.cache
+def _takes_one_argument(cls: type[HiValue]) -> bool:
+    try:
+        inspect.signature(cls.__init__).bind(None, None)
+    except TypeError:
+        return False
+    return True

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._errors import UsageError
+from ..._errors import UsageError, shown
 from ..._jax.arrays import Function
 from ..._model.contract import Known
 
@@ -40,9 +40,9 @@ class ArrayType:
     def __post_init__(self) -> None:
         for name in "values", "view", "metadata":
             if not (callable(given := getattr(self, name)) or (name == "metadata" and given is None)):
-                raise UsageError(f"{name}={given!r:.80} should be a function.")
+                raise UsageError(f"{name}={shown(given)} should be a function.")
         if not (isinstance(self.refuses, list | tuple) and all(map(_is_refusal, self.refuses))):
-            raise UsageError(f"refuses={self.refuses!r:.80} should list exception classes or (class, words) pairs.")
+            raise UsageError(f"refuses={shown(self.refuses)} should list exception classes or (class, words) pairs.")
         if isinstance(self.requires, str):
             raise UsageError(f"requires= takes a list of law names, such as requires=[{self.requires!r}].")
 

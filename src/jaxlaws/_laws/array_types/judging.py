@@ -122,4 +122,4 @@ def _wrong_values(
     is_converted = len({x.form for x in hand if is_typed(x.value)}) > 1  # one form is rounded into the other
     if pair.off(allowed).any() and is_converted and is_inexact(expected):
         allowed = allowed + precision.multiple * np.max([distance(np.asarray(x), expected) for x in nearby], axis=0)
-    return within([pair], [allowed])
+    return within([pair], [allowed]).message

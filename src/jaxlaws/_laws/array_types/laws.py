@@ -112,10 +112,11 @@ def aval(case: Case) -> Iterator[Observation]:
         yield mishap(case, "materialise()", array)
         return
     yield holds((array.shape, array.dtype) == (x.aval.shape, x.aval.dtype), f"materialise() gives {jax.typeof(array)}")
-    problem = within_tolerance(
-        align(array, values), thresholds.MATERIALISE_ROUNDINGS * float(jax.numpy.finfo(array.dtype).eps)
+    yield within_tolerance(
+        align(array, values),
+        thresholds.MATERIALISE_ROUNDINGS * float(jax.numpy.finfo(array.dtype).eps),
+        "materialise(): ",
     )
-    yield failed(f"materialise(): {problem}") if problem else HELD
 
 
 def pytree(case: Case) -> Iterator[Observation]:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
 
-from ..._errors import UsageError
+from ..._errors import UsageError, shown
 from ..._inputs.call import Arguments, Call, StandIn
 from ..._inputs.strategies import arrays, pooled
 from ..._jax import words
@@ -61,7 +61,7 @@ class Operand(StandIn):
         seen = self.adapter.view(self.value) if is_typed(self.value) else self.value
         values, metadata = seen if isinstance(seen, tuple) else (seen, None)
         if np.asarray(values).dtype == object:
-            raise UsageError(f"view gave {seen!r:.80}. It should give an array, or a pair of an array and metadata.")
+            raise UsageError(f"view gave {shown(seen)}. It should give an array, or a pair of an array and metadata.")
         return np.asarray(values), metadata
 
     @cached_property
@@ -114,7 +114,7 @@ def draws(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
         is_drawn = isinstance(made, st.SearchStrategy)
         made = [draw(made) for _ in range(DRAWN_FORMS)] if is_drawn else made
         if not isinstance(made, list | tuple) or not all(hasattr(value, "aval") and is_typed(value) for value in made):
-            raise UsageError(f"values gave {made!r:.80}. It should give a list of Quax values, or a strategy of one.")
+            raise UsageError(f"values gave {shown(made)}. It should give a list of Quax values, or a strategy of one.")
         return [Operand(value, adapter, array, None if is_drawn else form) for form, value in enumerate(made)]
 
     return one()
@@ -132,24 +132,27 @@ def singles(draw: Draw) -> Iterator[tuple[Operand, ...]]:
     yield from ((x,) for x in draw.forms[0])
 
 
-def couples(draw: Draw) -> Iterator[tuple[Operand, ...]]:
+def couples(draw: Draw, *, every: bool = False) -> Iterator[tuple[Operand, ...]]:
     """The type on the left, on the right, and on both sides in equal and in differing forms."""
     (a, b), (xs, ys) = draw.plain, draw.forms
     if draw.use in ("float16", "bfloat16", "mixed"):  # forms matter less than dtypes here
         xs, ys = xs[:1] + xs[1:][-1:], ys[:1] + ys[1:][-1:]
-    one_way = [*((x, b) for x in xs), *((a, y) for y in ys), *typed_couples(xs, ys)]
+    one_way = [*((x, b) for x in xs), *((a, y) for y in ys), *typed_couples(xs, ys, every=every)]
     yield from one_way
     if a.aval.shape != b.aval.shape:
         yield from (couple[::-1] for couple in one_way)
 
 
-def typed_couples(xs: Sequence[Operand], ys: Sequence[Operand]) -> Iterator[tuple[Operand, ...]]:
+def typed_couples(
+    xs: Sequence[Operand], ys: Sequence[Operand], *, every: bool = False
+) -> Iterator[tuple[Operand, ...]]:
+    """Each form with itself and the next, or with every form: km by m can be wrong where m by km is right."""
     for i, x in enumerate(xs if ys else ()):
-        yield from ((x, ys[j]) for j in sorted({i % len(ys), (i + 1) % len(ys)}))
+        yield from ((x, y) for j, y in enumerate(ys) if every or j in (i % len(ys), (i + 1) % len(ys)))
 
 
 def couples_and_scalars(draw: Draw) -> Iterator[tuple[Operand, ...]]:
-    yield from couples(draw)
+    yield from couples(draw, every=draw.use == "square")
     for x in draw.forms[0] if draw.use == "square" else ():
         yield from ((x, Operand(2.0, x.adapter)), (Operand(2.0, x.adapter), x))
 

@@ -84,7 +84,8 @@ _WIDENED = partial(jnp.matmul, preferred_element_type="float32")
 VARIANTS = (
     *_written("add", add="x + y", subtract="x - y"),
     *_called("add", "maximum minimum", "x, y"),
-    *_written("add", where="jnp.where(mask(x, y), x, y)", clip="jnp.clip(x, y, y)", remainder="x % y"),
+    *_written("add", where="jnp.where(mask(x, y), x, y)", clip="jnp.clip(x, y, y)"),
+    *_written("add", remainder=["x % y", "divmod(x, y)[1]"]),
     *_written("multiply", multiply="x * y", outer="jnp.outer(x, y)"),
     *_written("divide", divide="x / y"),
     *_written("compare", less="x < y", less_equal="x <= y", greater="x > y", greater_equal="x >= y"),
@@ -103,7 +104,7 @@ VARIANTS = (
     *_called("function", "exp expm1 log log1p sin cos tanh"),
     *_written("function", power="x ** y", logistic="lax.logistic(x)"),
     *_called("round", "floor ceil round"),
-    *_written("round", floor_divide="x // y", divmod="divmod(x, y)"),
+    *_written("round", floor_divide=["x // y", "divmod(x, y)[0]"], divmod="divmod(x, y)"),
     *_written("round", bitwise_and="whole(x) & whole(y)", bitwise_or="whole(x) | whole(y)", invert="~whole(x)"),
     *_written("round", bitwise_xor="whole(x) ^ whole(y)"),
     *_written("round", left_shift="whole(x) << whole(y)", right_shift="whole(x) >> whole(y)"),

@@ -123,7 +123,7 @@ def _metadata_of(adapter: ArrayType, direct: Tree) -> list[object]:
 def _difference(got: Operand, expected: Operand) -> str | None:
     is_alike = got.aval == expected.aval and is_same(got.viewed[1], expected.viewed[1])
     if is_alike and got.viewed[0].shape == expected.viewed[0].shape:
-        return within_tolerance(align(got.viewed[0], expected.viewed[0]), thresholds.SAME_STEP)
+        return within_tolerance(align(got.viewed[0], expected.viewed[0]), thresholds.SAME_STEP).message
     return f"got {got!r}, expected {expected!r}"
 
 

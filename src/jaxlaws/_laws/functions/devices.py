@@ -1,21 +1,35 @@
 """`placement` and `sharding`: where the inputs lie changes no value, and the result stays with them."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 
 import jax
+import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..._environment import DEVICE_FLAG, DEVICES
-from ..._errors import attempted, summary, with_user_frames
+from ..._errors import attempted, summary
 from ..._jax import compat, words
-from ..._jax.arrays import Array, Tree, boxed, is_array, on_device, on_host
+from ..._jax.arrays import Array, Function, Tree, boxed, is_array, is_key, on_device, on_host, paths_of
+from ..._jax.settings import without_a_mesh
 from ..._judging.values import judge
 from ..._model.case import Case, example_of
 from ..._model.law import declares, law
-from ..._model.observation import Equation, Findings, Observation, Unjudged, equal, failed, skipped, warned
+from ..._model.observation import (
+    Equation,
+    Findings,
+    Observation,
+    Unjudged,
+    equal,
+    failed,
+    raised,
+    skipped,
+    softened,
+)
 from ..._reports.report import Status
 from .tracing import require_result, untraceable
+
+Spec = tuple[str | None, ...]
 
 
 def _require(case: Case, devices: int) -> None:
@@ -34,15 +48,25 @@ def _require(case: Case, devices: int) -> None:
 def placement(case: Case) -> Findings:
     """When the inputs are committed to a device, the result is on that device."""
     _require(case, 2)
-    device = jax.devices()[-1]
-    result = case.apply(*(on_device(array, device) for array in case.arrays))
-    yield equal(result, case.result, f"on device {device.id}")
-    for number, (path, leaf) in enumerate(jax.tree_util.tree_leaves_with_path(result)):
-        if not is_array(leaf) or (isinstance(leaf, jax.Array) and leaf.devices() == {device}):
-            continue
-        if getattr(leaf, "committed", False) or _varies(case, number):  # a constant follows whatever it meets
-            where = words.placement(leaf) if isinstance(leaf, jax.Array) else "a NumPy array"
-            yield failed(f"the inputs are on device {device.id}, but the result{jax.tree_util.keystr(path)} is {where}")
+    for device in jax.devices()[-1], jax.devices()[0]:  # code that moves its result cannot suit both
+        with _own_placement(case):
+            result = case.apply(*(on_device(array, device) for array in case.arrays))
+        yield equal(result, case.result, f"on device {device.id}")
+        for number, (path, leaf) in enumerate(zip(paths_of(result), jax.tree.leaves(result), strict=True)):
+            if not is_array(leaf) or (isinstance(leaf, jax.Array) and leaf.devices() == {device}):
+                continue
+            if getattr(leaf, "committed", False) or _varies(case, number):  # a constant follows whatever it meets
+                where = words.placement(leaf) if isinstance(leaf, jax.Array) else "a NumPy array"
+                yield failed(f"the inputs are on device {device.id}, but the result{path} is {where}")
+
+
+@contextlib.contextmanager
+def _own_placement(case: Case) -> Iterator[None]:
+    """Leave the user's ambient mesh, unless the function needs it."""
+    with without_a_mesh() as had_one:
+        if had_one and isinstance(case.once("without a mesh", lambda: attempted(case.apply, *case.arrays)), Exception):
+            raise Unjudged("it runs only under the ambient mesh, which leaves no other placement to try")
+        yield
 
 
 def _varies(case: Case, leaf: int) -> bool:
@@ -56,12 +80,18 @@ def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)
     square = compat.mesh((2, 2), explicit=False)
-    yield _sharded(case, square, "eagerly", lambda arrays: case.apply(*arrays))
+    yield _sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
     divides = any(any(_spec(array, square)) for array in case.arrays)  # if not, every mesh only replicates
     for explicit in (False, True)[: 1 + compat.HAS_EXPLICIT_AXES]:
         for shape in ((2, 2), (DEVICES,))[: 1 + divides]:
             yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))
+    outputs = [
+        _spec(np.asarray(x), square, backwards=True) if is_array(x) and not is_key(x) else ()
+        for x in jax.tree.leaves(boxed(case.result))
+    ]
+    if any(map(any, outputs)):
+        yield _unless_old_keys(case, _under_jit(case, square, False, outputs))
 
 
 def _unless_old_keys(case: Case, found: Observation | Equation) -> Observation | Equation:
@@ -74,42 +104,76 @@ def _unless_old_keys(case: Case, found: Observation | Equation) -> Observation |
         and isinstance(found, Equation)
         and (seen := judge(example_of(case), found)).status is Status.FAILED
     ):
-        return warned(f"{seen.message}\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
+        return softened(seen, "\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
     return found
 
 
-def _under_jit(case: Case, mesh: Mesh, explicit: bool) -> Observation | Equation:
-    def compiled(arrays: list[jax.Array]) -> jax.stages.Compiled | Exception:
-        return attempted(lambda: case.jitted.lower(*arrays).compile())
+def _under_jit(case: Case, mesh: Mesh, explicit: bool, outputs: Sequence[Spec] = ()) -> Observation | Equation:
+    """`outputs` are the specs that the leaves of the result are asked to have."""
+
+    def compiled(arrays: list[jax.Array]) -> jax.stages.Compiled:
+        if not outputs:
+            return case.jitted.lower(*arrays).compile()
+        asked = jax.tree.unflatten(jax.tree.structure(boxed(case.result)), [_named(mesh, spec) for spec in outputs])
+        return jax.jit(case.apply, out_shardings=asked).lower(*arrays).compile()
 
     def run(arrays: list[jax.Array]) -> Tree:
         with compat.use_mesh(mesh) if explicit else contextlib.nullcontext():
-            found = case.once(("sharded", mesh.devices.shape, explicit), lambda: compiled(arrays))
+            found = case.once((mesh.devices.shape, explicit, *outputs), lambda: attempted(compiled, arrays))
             if not isinstance(found, Exception):
                 return found(*arrays)
         if explicit:
             raise Unjudged(f"JAX refuses it under Explicit axes: {summary(found)}")
         raise found
 
-    return _sharded(case, mesh, f"under jit with {'Explicit' if explicit else 'Auto'} axes", run)
+    how = f"under jit with {'Explicit' if explicit else 'Auto'} axes"
+    how += f" and out_shardings {', '.join(map(str, outputs))}" * bool(outputs)
+    return _sharded(case, mesh, (_matching_specs if explicit else _specs)(case.arrays, mesh), how, run)
 
 
-def _sharded(case: Case, mesh: Mesh, how: str, run: Callable[[list[jax.Array]], Tree]) -> Observation | Equation:
-    specs = [_spec(array, mesh) for array in case.arrays]
-    where = f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}"
-    arrays = list(map(on_device, case.arrays, (NamedSharding(mesh, PartitionSpec(*spec)) for spec in specs)))
+def _sharded(case: Case, mesh: Mesh, specs: Sequence[Spec], how: str, run: Function) -> Observation | Equation:
+    where, expected = (
+        f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}",
+        case.result,
+    )
     try:  # every device is waited for, so that no two collective programs are in flight
-        result = jax.block_until_ready(run(jax.block_until_ready(arrays)))
-        return equal(jax.tree.map(on_host, result), case.result, where)
+        with _own_placement(case):
+            arrays = [on_device(array, _named(mesh, spec)) for array, spec in zip(case.arrays, specs, strict=True)]
+            result = jax.block_until_ready(run(jax.block_until_ready(arrays)))
+        return equal(jax.tree.map(on_host, result), expected, where)
     except Unjudged as refusal:
         return skipped(str(refusal))
     except Exception as error:
-        return failed(f"{where}: raised {with_user_frames(error, brief=True)}")
+        return raised(error, f"{where}: raised ", brief=True)
 
 
-def _spec(array: Array, mesh: Mesh) -> tuple[str | None, ...]:
+def _named(mesh: Mesh, spec: Spec) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(*spec))
+
+
+def _specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
+    """Each array on its own. Under Auto axes the compiler has to reconcile them, which is where it goes wrong."""
+    return [_spec(array, mesh) for array in arrays]
+
+
+def _spec(array: Array, mesh: Mesh, *, backwards: bool = False) -> Spec:
     """Each axis of the mesh goes to the next axis of the array that it divides."""
-    names = list(mesh.axis_names)
+    names = list(mesh.axis_names)[:: -1 if backwards else 1]
+    return tuple(
+        names.pop(0) if names and side and side % mesh.shape[names[0]] == 0 else None for side in _sides(array)
+    )
+
+
+def _matching_specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
+    """Axes of one length that broadcasting would pair get one axis of the mesh, as Explicit axes demand."""
+    keyed = [[(side, sides[i:].count(side)) for i, side in enumerate(sides)] for sides in map(_sides, arrays)]
+    names, given = list(mesh.axis_names), {}
+    for side, count in dict.fromkeys(key for keys in sorted(keyed, key=len, reverse=True) for key in keys):
+        if names and side and side % mesh.shape[names[0]] == 0:
+            given[side, count] = names.pop(0)
+    return [tuple(map(given.get, keys)) for keys in keyed]
+
+
+def _sides(array: Array) -> tuple[int, ...]:
     is_raw_key = array.dtype == "uint32" and array.shape[-1:] == (2,)  # whose two words must stay together
-    sides = (*array.shape[:-1], 0) if is_raw_key else array.shape
-    return tuple(names.pop(0) if names and side and side % mesh.shape[names[0]] == 0 else None for side in sides)
+    return (*array.shape[:-1], 0) if is_raw_key else array.shape

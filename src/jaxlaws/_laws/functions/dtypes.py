@@ -1,13 +1,16 @@
 """`dtype`: a result is as wide as its inputs, however the function is called."""
 
+import sys
+from types import FrameType
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..._errors import attempted, is_users
 from ..._jax import compat
-from ..._jax.arrays import Tree, boxed, is_array, is_key
+from ..._jax.arrays import Tree, boxed, is_array, is_inexact, is_key
 from ..._judging.compare import Misaligned, align
 from ..._model.case import Case, example_of
 from ..._model.choosing import size_of
@@ -17,6 +20,7 @@ from ..._model.observation import HELD, Findings, Observation, failed, holds, sk
 from .tracing import jit
 
 _KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating, "complex": jnp.complexfloating}
+_HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
 
 @declares(select=jit.select)
@@ -79,7 +83,9 @@ def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None) 
 
 def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np.dtype]:
     """The dtypes of `got`'s kind that these inputs lead one to expect. Empty where they suggest none."""
-    given = {array.dtype for array in example.call.arrays if not is_key(array)}
+    arrays = [array for array in example.call.arrays if not is_key(array)]
+    strong = [array for array in arrays if is_inexact(array) and not getattr(array, "weak_type", False)]
+    given = {array.dtype for array in arrays if not (strong and getattr(array, "weak_type", False))}
     floats = {jnp.finfo(each).dtype for each in given if jnp.issubdtype(each, jnp.inexact)}
     if _kind(got) == "integers":  # indices and sums have JAX's default width, so only the reference can tell
         keeps_width = wanted is not None and wanted in given and wanted.itemsize < 8 and not floats
@@ -91,8 +97,35 @@ def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np
 
 
 def _is_asked_for(example: Example, got: np.dtype) -> bool:
-    named = [leaf for leaf in example.call.leaves if isinstance(leaf, str | type | np.dtype)]
-    return any(str(got) == getattr(leaf, "__name__", str(leaf)) for leaf in named)
+    """Whether the dtype is an argument, or was handed to some function outside JAX that the call goes through."""
+    if any(_names(leaf, got) for leaf in example.call.leaves):
+        return True
+    return example.program.kept(("asked for", got), lambda: _is_handed_on(example, got))
+
+
+def _is_handed_on(example: Example, got: np.dtype) -> bool:
+    found: list[str] = []
+
+    def on_call(frame: FrameType, event: str, argument: object) -> None:
+        if event == "call" and is_users(frame) and not _is_plumbing(frame):
+            found.extend(name for name, value in frame.f_locals.items() if _names(value, got))
+
+    before = sys.getprofile()
+    sys.setprofile(on_call)
+    try:
+        attempted(example.program.eager, example.call.arrays)
+    finally:
+        sys.setprofile(before)
+    return bool(found)
+
+
+def _is_plumbing(frame: FrameType) -> bool:
+    """JAX hands dtypes to NumPy and to the standard library all the time."""
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _HELPERS_OF_JAX
+
+
+def _names(value: object, dtype: np.dtype) -> bool:
+    return isinstance(value, str | type | np.dtype) and str(dtype) == getattr(value, "__name__", str(value))
 
 
 def _promotes(example: Example, source: np.dtype, got: np.dtype) -> bool:

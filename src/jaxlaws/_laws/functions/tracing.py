@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import jax
 
-from ..._errors import with_user_frames
 from ..._jax.arrays import Array, boxed, on_host, stacked
 from ..._model.case import Case
 from ..._model.choosing import covering
 from ..._model.example import Example, by_signature
 from ..._model.law import declares, law
-from ..._model.observation import Findings, Unjudged, equal, failed, skip_line, skipped
+from ..._model.observation import Findings, Unjudged, equal, raised, skip_line, skipped
 
 Axes = tuple[int | None, ...]
 MOST_SIGNATURES = 16
@@ -25,7 +24,7 @@ def untraceable(case: Case) -> Findings:
     """The failure of a function that runs but cannot be traced."""
     require_result(case)
     if error := case.trace_error:
-        yield failed(f"cannot be traced: {with_user_frames(error, brief=True)}\n{skip_line('jit')}")
+        yield raised(error, "cannot be traced: ", f"\n{skip_line('jit')}", brief=True)
 
 
 def _most_signatures(examples: Sequence[Example]) -> list[Example]:
@@ -78,8 +77,6 @@ def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array
             got = jax.tree.map(lambda leaf: on_host(leaf)[row], mapped(*given))  # noqa: B023
         except Exception as error:
             if all(case.with_arrays(mix).error is None for mix in rows):  # or else the arguments depend on each other
-                yield failed(
-                    f"with in_axes={axes} it raised {with_user_frames(error, brief=True)}\n{skip_line('vmap')}"
-                )
+                yield raised(error, f"with in_axes={axes} it raised ", f"\n{skip_line('vmap')}", brief=True)
             return
         yield equal(got, case.result, f"under vmap with in_axes={axes}, as row {row} of {len(rows) + 1}")

@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..._errors import printable
+from ..._errors import clipped, printable
 from ..report import Report, breaks, report_text
 
 COLUMNS = ("submission", "exercise", "ok", "laws_passed", "laws_total", "laws_failed", "reason")
+LONGEST_REASON = 1000
 
 
 def gradebook(reports: Sequence[Report]) -> str:
@@ -23,7 +24,7 @@ def _row(report: Report) -> tuple[object, ...]:
     counted = [r for r in report.results if r.waived_by != "--skip-law" and (r.law, r.status) != ("loads", "warned")]
     broken = [r for r in counted if breaks(r, report.strict)]
     passed = len(counted) - len(broken) - sum(r.blocked_by is not None for r in counted)
-    reason = broken[0].message.partition("\n")[0] if broken else ""
+    reason = clipped(" ".join((broken[0].reason or broken[0].message).split()), LONGEST_REASON) if broken else ""
     ok = "yes" if report.ok else "no"
     return report.source, report.name, ok, passed, len(counted), " ".join(r.law for r in broken), reason
 

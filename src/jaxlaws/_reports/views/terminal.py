@@ -2,9 +2,13 @@
 
 import contextlib
 import itertools
+import os
+import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO, cast
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
@@ -18,13 +22,31 @@ from .grid import Grid
 _STYLES = {"passed": "green", "failed": "bold red", "error": "bold red", "warned": "yellow", "known": "yellow"}
 
 
+@dataclass(frozen=True)
+class _Forgiving:
+    """A stream whose reader may go, as behind a closed pipe or terminal. That is no reason to stop."""
+
+    stream: TextIO
+
+    def write(self, text: str) -> None:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.stream, name)
+
+
 def console(*, stderr: bool = False) -> Console:
     """Users' text is never markup, and a file gets lines that are not folded."""
-    made = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
-    return made if made.is_terminal else Console(markup=False, highlight=False, emoji=False, stderr=stderr, width=1000)
+    width = None if Console(stderr=stderr).is_terminal else 1000
+    stream = cast(TextIO, _Forgiving(sys.stderr if stderr else sys.stdout))
+    return Console(file=stream, markup=False, highlight=False, emoji=False, width=width)
 
 
-def print_grades(reports: Sequence[Report]) -> None:
+def print_grades(reports: Sequence[Report], passed_over: Mapping[str, str], kept: Sequence[Path]) -> None:
     out = console()
     table = Table(box=None, pad_edge=False)
     for heading in "file", "exercise", "verdict", "laws":
@@ -40,6 +62,11 @@ def print_grades(reports: Sequence[Report]) -> None:
         if reasons := findings(report) + skips:
             out.print(Text(printable(f"\n{report.source}: {report.name}"), "bold"), soft_wrap=True)
             out.print(printable(textwrap.indent("\n".join(reasons), "  ")), soft_wrap=True)
+    if passed_over:
+        lines = (f"  {path}: {reason}" for path, reason in passed_over.items())
+        out.print(printable("\n".join(["\nPassed over:", *lines])), soft_wrap=True)
+    for path in kept:
+        out.print(printable(f"\nThe run was stopped, so the earlier output is kept as {path}."), soft_wrap=True)
     out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok")
 
 

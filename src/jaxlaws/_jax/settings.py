@@ -1,0 +1,68 @@
+"""JAX's settings: the global ones, and those that a context manager or `jax.set_mesh` makes for one thread."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+import jax
+from jax._src import config, mesh
+
+from .arrays import Tree
+
+Setting = tuple[str, str]  # "flag", "local" or "mesh", and a name
+_HOLDERS = {
+    name: each for name, each in vars(config).items() if hasattr(each, "swap_local") and not isinstance(each, type)
+}
+_HOLDERS |= {f"mesh {name}": each for name, each in vars(mesh).items() if isinstance(each, config.config_ext.Config)}
+_MESH = [name for name in _HOLDERS if name.endswith(("mesh_context_manager", "device_context")) or "mesh " in name]
+# Each makes the engine's own work raise, or keeps a law from seeing compiled code.
+_IN_THE_WAY = {
+    "transfer_guard_host_to_device": "allow",
+    "transfer_guard_device_to_device": "allow",
+    "transfer_guard_device_to_host": "allow",
+    "disable_jit": False,
+    "debug_key_reuse": False,
+    "debug_nans": False,
+    "debug_infs": False,
+}
+
+
+def snapshot() -> dict[Setting, object]:
+    found: dict[Setting, object] = {("flag", name): value for name, value in jax.config.values.items()}
+    for name, holder in _HOLDERS.items():
+        found["local", name] = holder.get_local()
+        if ("flag", getattr(holder, "name", "")) in found:  # whose value above is the local one, if there is one
+            found["flag", holder.name] = holder.get_global()
+    found["mesh", "stack"] = tuple(mesh.thread_resources.stack)
+    return found
+
+
+def restore(settings: Mapping[Setting, Tree]) -> None:
+    for (kind, name), value in settings.items():
+        if kind == "local":
+            _HOLDERS[name].set_local(value)
+        elif kind == "mesh":
+            mesh.thread_resources.stack, mesh.thread_resources.env = list(value), value[-1]
+        else:
+            with contextlib.suppress(RuntimeError):  # the number of devices is fixed once the backend has started
+                jax.config.update(name, value)
+
+
+@contextlib.contextmanager
+def out_of_the_way() -> Iterator[None]:
+    """Suspend the guards and debugging aids that are on."""
+    with contextlib.ExitStack() as stack:
+        for name, harmless in _IN_THE_WAY.items():
+            if _HOLDERS[name].value not in (None, harmless):
+                stack.enter_context(_HOLDERS[name](harmless))
+        yield
+
+
+@contextlib.contextmanager
+def without_a_mesh() -> Iterator[bool]:
+    """Leave the ambient mesh, and say whether there was one."""
+    unset = config.config_ext.unset
+    before = {("local", name): _HOLDERS[name].swap_local(unset) for name in _MESH}
+    try:
+        yield any(value is not unset and value and not getattr(value, "empty", False) for value in before.values())
+    finally:
+        restore(before)

@@ -1,0 +1,79 @@
+"""What one leaf of a result is allowed beyond plain rounding."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._jax.arrays import is_inexact, widened
+from .._model.example import Example
+from .._numerics import thresholds
+from .._numerics.entries import Precision, Sensitivity, distance, is_near, largest, real_or_complex
+from .answers import shaken_runs
+from .compare import Allowance, Pair
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """One leaf, and how its right answer moves with the inputs. `extra` is a tolerance of the user's."""
+
+    example: Example
+    leaf: int
+    pair: Pair
+    precision: Precision
+    sensitivity: Sensitivity
+    extra: Allowance = 0
+
+    def _allowing(self, movement: Allowance) -> np.ndarray:
+        """Rounding, the inputs' own uncertainty, the error of a long sum, and an intermediate flushed to zero."""
+        precision, traits = self.precision, self.example.program.traits
+        terms = max((array.size for array in self.example.call.arrays), default=0) * traits.accumulates
+        most = thresholds.MOST_STRETCH_IN_16_BITS if precision.is_16_bit else thresholds.MOST_STRETCH
+        stretch = 1 + min(terms / thresholds.TERMS_PER_STRETCH, most)
+        gain = thresholds.MOST_GAIN_IN_16_BITS if precision.is_16_bit else thresholds.MOST_GAIN
+        flushed = precision.tiny * min(largest_input(self.example), gain) * is_inexact(self.pair.got)
+        return stretch * (self.pair.rounding(precision) + precision.multiple * movement) + flushed + self.extra
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """It leaves out the jumps of the right answer."""
+        least = self._allowing(0)
+        is_needed = self.pair.off(least).any() and self.sensitivity.movement.any()
+        return self._allowing(self.sensitivity.steady_movement) if is_needed else least
+
+    def at_a_pole(self) -> np.ndarray:
+        """Where no digit of the answer is determined, and the result is as large as a pole's should be."""
+        size = np.abs(real_or_complex(self.pair.got))
+        height = self.sensitivity.pole_height
+        return np.isfinite(height) & ~(size < height / self.precision.multiple)
+
+    def across_a_jump(self) -> np.ndarray:
+        """Where rounding decides the side of a jump, and the result is one side's value."""
+        pair, allowed = self.pair, self.allowed
+        could_jump = ~pair.off(self._allowing(self.sensitivity.movement))
+        runs = self.example.program.traits.rounds and shaken_runs(self.example, self.precision.eps)
+        if not runs:
+            return could_jump
+        sides = runs[self.leaf]
+        got, expected = real_or_complex(pair.got), real_or_complex(pair.expected)
+        reach = allowed + self.precision.multiple * self.precision.eps * distance(got, np.zeros(()))
+        is_got, is_expected = _is_like(sides, got, reach), _is_like(sides, expected, allowed)
+        is_two_sided = is_expected.any(axis=0) & (is_expected | _is_like(sides, _farthest(sides, expected), reach)).all(
+            0
+        )
+        is_shaky = distance(sides, sides[0]).max(axis=0) >= distance(got, expected) / thresholds.OWN_ERROR_MARGIN
+        is_a_count = (sides == np.round(sides)).all(axis=0) & (got == np.round(got))
+        of_many_jumps = is_shaky & ~is_two_sided & (could_jump | is_a_count)
+        return np.asarray((is_got.any(axis=0) & is_expected.any(axis=0)) | of_many_jumps)
+
+
+def _is_like(values: np.ndarray, wanted: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    return np.asarray(is_near(values, wanted, allowed) | (values == wanted) | (np.isnan(values) & np.isnan(wanted)))
+
+
+def _farthest(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(values, distance(values, origin).argmax(axis=0)[None], axis=0)[0]
+
+
+def largest_input(example: Example) -> float:
+    return max([1, *(largest(widened(array)) for array in example.call.arrays if is_inexact(array))])

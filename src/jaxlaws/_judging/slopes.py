@@ -1,0 +1,117 @@
+"""Holds JAX's derivatives to finite differences."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._model.observation import HELD, Observation, failed, skipped, softened
+from .._numerics import thresholds
+from .._numerics.differences import Differences, Slope
+from .._numerics.entries import is_far, is_near
+from .derivatives import MODES
+from .naming import along, input_name, result_name
+from .point import Point, keeping_symmetry
+
+ALONE = 3  # entries of the input that are also moved one at a time
+ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What JAX says of one direction: forward mode for each entry of the result, and last reverse mode for its sum."""
+
+    point: Point
+    around: Differences
+    alone: int | None  # the entry of the input that moves, if only one does
+
+    @cached_property
+    def _aim(self) -> np.ndarray:
+        unit = self.point.direction if self.alone is None else np.arange(self.point.x.size) == self.alone
+        return self.around.scale * unit
+
+    @cached_property
+    def direction(self) -> np.ndarray:
+        return keeping_symmetry(self.point, self._aim)
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        point, moves = self.point, self.direction != 0
+        found = point.wide.at(point.x, self.direction, point.weights).slopes
+        reverse = found["reverse"][moves] @ self.direction[moves] if "reverse" in found else np.nan
+        return np.append(found.get("forward", np.full(point.weights.shape, np.nan)), reverse)
+
+    def refuted(self, suspect: np.ndarray, authority: Differences) -> tuple[np.ndarray, Slope, np.ndarray]:
+        """Which of the suspects are wrong, by which slope and beyond which allowance."""
+        slope = authority.slope(self.direction)
+        allowed = self.point.allowance(slope.value, self.point.wide.modes)
+        if self.around.is_fine:
+            allowed = thresholds.WHOLLY_WRONG * np.abs(slope.value) + self.point.example.bench.fixed_tolerance
+        wrong = suspect & authority.refutes(slope, self.slopes, allowed)
+        if wrong.any() and authority is not self.around:
+            gap = np.abs(self.slopes - slope.value) / thresholds.NEARLY_THE_CLAIM
+            wrong &= ~self.around.slope(self.direction).comes_within(self.slopes, gap)
+        # A jump in one entry, such as a sign, can spoil the others.
+        if wrong.any() and (self.around.is_steep(self.direction) or self._climbs_stairs(slope.step[wrong].min())):
+            wrong &= False
+        return wrong, slope, allowed + thresholds.AGREEMENT * np.abs(slope.value)
+
+    def _climbs_stairs(self, step: float) -> bool:
+        """Whether a rounding has steps so fine that the differences saw a ramp."""
+        here, *sides = (self.point.wide.stairs(self.point.x + side * step * self.direction) for side in (0, 1, -1))
+        return bool((is_far(sides[0], here, 0) & is_far(sides[1], here, 0)).any())
+
+    def failure(self, place: int, slope: Slope, allowed: np.ndarray) -> Observation:
+        point, mode = self.point, MODES[place < self.point.weights.size]
+        if self.alone is not None and np.array_equal(self.direction, self._aim):
+            unit, by = self.around.scale[self.alone], f"by {input_name(point, self.alone)}"
+        else:
+            unit, by = 1, along(point, self.direction)
+        return failed(
+            f"{mode} mode, the derivative of {result_name(point, place)} {by}: got {self.slopes[place] / unit:.7g}, "
+            f"expected {slope.value[place] / unit:.7g} from differences (allowance {allowed[place] / unit:.2g})",
+            "slope",
+        )
+
+
+def against_differences(point: Point) -> Iterator[Observation]:
+    x = point.x
+    if point.own.eps > thresholds.EPS_OF_16_BITS:
+        yield skipped("it computes in 16 bits, where differences say nothing")
+        return
+    aimed = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
+    for alone in [*(int(i) for i in aimed[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
+        claim = Claim(point, point.own, alone)
+        judged = np.isfinite(claim.slopes) & np.isfinite(point.own.centre)
+        confirmed, unresolved = point.own.confirms(claim.direction, claim.slopes)
+        if (judged & confirmed).any():
+            yield HELD
+        if (suspect := judged & ~confirmed).any():
+            wrong, slope, allowed = claim.refuted(suspect, point.authority)
+            if wrong.any():
+                found = claim.failure(int(wrong.argmax()), slope, allowed)
+                yield replace(found, message=f"{found.message}\n{ON_PURPOSE}")
+                return
+        if (small := judged & unresolved).any():
+            yield from _when_small(Claim(point, point.fine, alone), small)
+
+
+def _when_small(claim: Claim, small: np.ndarray) -> Iterator[Observation]:
+    """A slope that is lost beside 1 is measured at its own size, where the value has all its digits."""
+    point, fine = claim.point, claim.around
+    rough, exact = point.rough.value, point.exact.value
+    is_sound = is_near(rough, exact, thresholds.WELL_COMPUTED * np.abs(exact)) & (point.wide is not point.native)
+    central, noise = fine.central(claim.direction)
+    suspect = small & np.append(is_sound, is_sound[point.weights != 0].all()) & (np.abs(central) > point.tiny)
+    if not (
+        suspect := suspect & is_far(claim.slopes, central, thresholds.WHOLLY_WRONG * np.abs(central) + noise)
+    ).any():
+        return
+    wrong, slope, allowed = claim.refuted(suspect, fine)
+    if (wrong := wrong & (np.abs(slope.value) > point.tiny)).any():
+        # A right rule that subtracts numbers near 1 loses this much, even in float64.
+        lost = point.own.rounding / thresholds.LONGEST_STEP
+        beyond = wrong & is_far(claim.slopes, slope.value, lost)
+        found = claim.failure(int((beyond if beyond.any() else wrong).argmax()), slope, allowed)
+        yield found if beyond.any() else softened(found, "; a slope this small is either wrong or lost to rounding")
