@@ -1,7 +1,11 @@
 import shutil
+import signal
 
 import jax
 import pytest
+
+# A background job ignores Ctrl-C, and the processes that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -23,10 +23,10 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
-VALUES = "compare verdicts rules law_parts"
-GRADIENTS = "gradients gradient_parts"
-RULE = "_judging/compare _judging/values _judging/nudging _numerics/entries"
-DERIVATIVES = "_judging/gradients _judging/point _laws/functions/gradients"
+VALUES = "compare verdicts rules allowances law_parts"
+GRADIENTS = "gradients gradient_parts allowances"
+RULE = "_judging/compare _judging/values _judging/allowances _judging/nudging _numerics/entries"
+DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions/gradients"
 LAWS = "basic caching devices dtypes exporting tracing"
 TYPES = "judging laws transforms"
 EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_with_named_static test_polymorphic_sum"

@@ -6,8 +6,10 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import jaxlaws as jl
+from jaxlaws._errors import clipped
 from tests.laws.functions.test_function_laws import ALONE
 from tests.specimens import functions as specimens
 from tests.support import FILLED, VECTORS, only, python, write
@@ -60,11 +62,18 @@ def test_functions_and_inputs_of_every_kind(tmp_path):
         reference(jax.random.uniform, jl.keys(), right=lambda key: 2.0),
         reference(lambda x, t: x + t, FILLED, jl.static(np.ones(1)), right=lambda x, t: x),
         only("grad", jnp.round, FILLED, reference=jl.jax_reference(lambda x: x)),
-        only("grad", specimens.with_slope(jnp.sin, lambda x, t: t), FILLED),
         jl.check(jnp.negative, FILLED, laws=[is_small]).results[-1],
     ]
     assert_repeated(found, tmp_path)
     assert 'offset = np.array(0.25, "float32")\njl.check(\n    lambda x: x + offset,' in found[0].reproducer
+
+
+def test_what_would_take_kilobytes_of_pickle_is_asked_for_by_name():
+    wrong = specimens.with_slope(jnp.sin, lambda x, t: t)
+    found = only("grad", wrong, FILLED)
+    assert "# Run this where `custom_jvp` is your" in found.reproducer
+    with pytest.raises(AssertionError, match="grad failed"):
+        exec(found.reproducer, {"custom_jvp": wrong})
 
 
 def test_it_arranges_the_devices_that_it_needs():
@@ -91,3 +100,14 @@ def test_from_a_script_with_clashing_names_and_64_bits(tmp_path):
     assert "reference failed" in python("0.txt", cwd=tmp_path).stderr
     assert "dtype failed" in python("1.txt", cwd=tmp_path).stderr
     assert "# Run this where your own negated is defined." in (tmp_path / "2.txt").read_text()
+
+
+def test_it_imports_public_names_and_prints_no_long_pickle():
+    assert "    jax.nn.relu,\n" in only("reference", jax.nn.relu, FILLED, reference=np.abs).reproducer
+    noise = [jl.arguments(np.random.default_rng(0).random(5000, "float32"))]
+    assert only("reference", jnp.sort, pinned=noise, reference=np.abs).reproducer.startswith("# The input is too large")
+    assert len(only("export", specimens.mistakes_a_symbol, FILLED).reproducer) < 2000
+
+
+def test_text_is_cut_between_words():
+    assert clipped("got 12345 for x", 8) == "got ..."

@@ -105,3 +105,23 @@ def test_without_quax_its_properties_skip_and_grading_works(tmp_path):
     assert "needs Quax (not here)" in run.stdout
     write(tmp_path, {"site/quax.py": "import os; os.abort()"})
     assert jaxlaws("grade", tmp_path / "mine.py", PYTHONPATH=str(tmp_path / "site")).returncode == 0
+
+
+@pytest.mark.parametrize("is_careless", [False, True])
+def test_a_result_goes_through_the_subclasses_own_checks(is_careless):
+    made = []
+
+    class Metres(HiValue):
+        def __init__(self, leaf):
+            made.append(leaf)
+            self.leaf = attach(leaf, "m") if is_careless or isinstance(leaf, float) else leaf
+
+        def __check_init__(self):
+            if dict(jax.typeof(self.leaf).units) != {"m": 1}:
+                raise ValueError("not metres")
+
+    register_rules(Metres, {lax.neg_p: lambda leaf: leaf, lax.abs_p: lambda leaf: attach(1.0, "s")})
+    quax.quaxify(lax.neg)(Metres(1.0))
+    assert len(made) == 2
+    with pytest.raises(ValueError, match="not metres"):
+        quax.quaxify(lax.abs)(Metres(1.0))

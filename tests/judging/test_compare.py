@@ -89,16 +89,16 @@ def test_only_a_narrower_integer_wraps_around():
     ],
 )
 def test_the_words(compared, allowed, words):
-    assert within([compared], [np.array(allowed)]) == words
+    assert within([compared], [np.array(allowed)]).message == words
 
 
 def test_a_tolerance_is_relative_and_absolute_and_zero_is_exact_after_rounding():
-    assert within_tolerance([pair([0.25, 4], [0, 3.0])], 0.25) is None
-    assert within_tolerance([pair([0.26], [0.0])], 0.25)
-    assert within_tolerance([pair([4.1], [3.0])], 0.25)
-    assert within_tolerance([pair([0.1], [0.1])], 0) is None
-    assert within_tolerance([pair([1], [1.5], "i4")], 0)
-    assert within_tolerance([pair([1], [1 + 1j])], 0)
+    assert within_tolerance([pair([0.25, 4], [0, 3.0])], 0.25).status == "passed"
+    assert within_tolerance([pair([0.26], [0.0])], 0.25).status == "failed"
+    assert within_tolerance([pair([4.1], [3.0])], 0.25).status == "failed"
+    assert within_tolerance([pair([0.1], [0.1])], 0).status == "passed"
+    assert within_tolerance([pair([1], [1.5], "i4")], 0).status == "failed"
+    assert within_tolerance([pair([1], [1 + 1j])], 0).status == "failed"
 
 
 def test_distance_ignores_what_is_not_finite():
@@ -159,4 +159,4 @@ def test_an_object_that_hides_its_arrays_is_called_no_pytree():
 
 @given(jl.arrays("n", ["float32", "bfloat16", "complex64", "int32"], max_side=8, allow_nan=True, allow_infinity=True))
 def test_every_array_equals_itself(x):
-    assert within_tolerance(align(x, x), 0) is None
+    assert within_tolerance(align(x, x), 0).status == "passed"

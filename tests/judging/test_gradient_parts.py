@@ -69,21 +69,22 @@ no_float32_transpose = linear(double, lambda w: 2 * w if w.dtype == "float64" el
 
 DIFFERENCES = [
     (off(2), [3], {}, "failed", "got 40.17107, expected 20.08554 from differences (allowance 0.002)"),
-    (with_slope(jnp.exp, lambda x, t: t * jnp.array([1, 2.0])), [0, 0], {}, "failed", "result[1] by input[1]"),
-    (last_is_off, [1] * 40, {}, "failed", "result[39] along a random direction"),
+    (with_slope(jnp.exp, lambda x, t: t * jnp.array([1, 2.0])), [0, 0], {}, "failed", "result[1] by x[1]"),
+    (last_is_off, [1] * 40, {}, "failed", "result[39] along x=["),
     (fast_and_infinite, [0], {}, "failed", SMOOTH),
-    (lambda x: x.astype("bfloat16") * 2, [1], {}, "passed", "in 16 bits"),
+    (lambda x: x.astype("bfloat16") * 2, [1], {}, "passed", ""),
+    (off(1.05, lambda x: jnp.exp(x.astype("bfloat16"))), [1], {}, "failed", "from differences"),
     (lambda x: lax.mul(x, np.ones(1, "float32")), [1], {}, "passed", "does not run in float64"),
     (with_slope(jnp.exp, lambda x, t: t * x[0]), [], {}, "warned", "mode raised IndexError"),
     (lambda x: x[:0], [1, 2], {}, "skipped", ""),
-    # A reference is more precise than a function that stays in float32, unless observe= says that they differ.
+    # A cast to float32 is lifted, so it hides nothing.
     (off(1.003, in_float32), [0], {"reference": np.sin}, "failed", "from differences"),
-    (off(1.003, in_float32), [0], {"reference": np.sin, "observe": abs}, "passed", ""),
+    (off(1.003, in_float32), [0], {}, "failed", "from differences"),
     (lambda x: jnp.sin(1e4 * x), [0], {"reference": lambda x: np.sin(2e4 * x)}, "passed", ""),
     # A symmetric matrix stays so.
     (upper_corner, [[1, 2], [2, 3]], {}, "passed", ""),
     (upper_corner, [[1, 2], [4, 3]], {}, "failed", ""),
-    (off(2), [[1]], {}, "failed", "by input[0, 0]"),
+    (off(2), [[1]], {}, "failed", "by x[0, 0]"),
 ]
 STATED = [
     (jnp.sin, [1], stated(lambda x: jnp.sin(x) * 1.001), "failed", "by the reference"),
@@ -119,7 +120,7 @@ NOT_FINITE = [
 ]
 AGAINST_FLOAT64 = [
     (off_natively(1 + 500 * EPS), [0], {}, "passed", ""),
-    (off_natively(1 + 1200 * EPS), [0], {}, "warned", "the gradient by input[0]"),
+    (off_natively(1 + 1200 * EPS), [0], {}, "warned", "the gradient of result[0] by x[0]"),
     (off_natively(1.01, double), [1000], {}, "warned", ""),
     (off_natively(1.002), [0], {"tolerance": 1e-3}, "passed", ""),
     (off_natively(1.01), [0], {"tolerance": 1e-3}, "warned", ""),
@@ -161,12 +162,12 @@ def test_a_missing_mode_is_said_once():
     assert ("reverse mode is not offered" in message, "through vmap" in message) == (True, False)
 
 
-def test_an_argument_is_named_by_its_place_among_all_arrays():
+def test_an_argument_is_named_as_the_function_names_it():
     pinned = [jl.arguments(np.ones(1, "int32"), np.ones(1, "float32"), np.ones(2, "float32"))]
-    assert "result[1] by input 2[1]" in only("grad", lambda i, x, y: x + last_is_off(y), pinned=pinned).message
+    assert "result[1] by y[1]" in only("grad", lambda i, x, y: x + last_is_off(y), pinned=pinned).message
 
 
 def test_a_zero_is_likelier_than_other_entries_to_be_moved_alone():
     wrong_at_zero = with_slope(jnp.sin, lambda x, t: jnp.where(x == 0, 2, jnp.cos(x)) * t)
     messages = [at("grad", wrong_at_zero, [0, *[others] * 39]).message for others in range(1, 13)]
-    assert sum("by input[0]" in message for message in messages) >= 5  # by chance, it would be 1
+    assert sum("by x[0]" in message for message in messages) >= 5  # by chance, it would be 1

@@ -62,7 +62,7 @@ class TestDifferences:
     def test_one_central_difference_confirms(self):
         claims = np.array([300.02, 300.04, np.inf, 1e-10, 1e-6])
         around = near(lambda x: np.array([300, 300, np.inf, 0, 0]) * x, 0.001)
-        assert around.confirms(np.ones(1), claims).tolist() == [True, False, False, True, False]
+        assert around.confirms(np.ones(1), claims)[0].tolist() == [True, False, False, True, False]
 
     @pytest.mark.parametrize(
         ("function", "x", "is_smooth", "is_steep"),

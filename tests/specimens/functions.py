@@ -46,6 +46,10 @@ def double(x):
     return 2 * x
 
 
+def twice_the_sine(x):
+    return 2 * jnp.sin(x)
+
+
 def in_float32(x):
     return jnp.sin(x.astype("float32"))
 

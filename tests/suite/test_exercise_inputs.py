@@ -40,7 +40,7 @@ def drawn(*strategies, seed):
 def test_the_runner_always_tries_the_edges(seed):
     calls = drawn(vectors(dtypes()), repeat_counts(), seed=seed)
     assert {len(x) for x, _ in calls} >= {0, 1, 5000}
-    assert {n for _, n in calls} >= {0.0, 1.0, 64.0}
+    assert {n for _, n in calls} >= {0.0, 1.0, 3000.0}
     assert {(len(x) == 0, n == 0) for x, n in calls} == {(a, b) for a in (True, False) for b in (True, False)}
     assert len({x.dtype for x, n in calls if len(x) and n}) == 11 + 4 * jax.config.read("jax_enable_x64")
     assert len(set(drawn(placements(), seed=seed))) == 3 + jax.device_count()

@@ -28,7 +28,7 @@ from .._model.law import Law
 from .._subjects.isolation import SITE, home, is_installed
 
 SPELT_OUT = 400  # entries of an array, or entries that differ from its commonest
-LONGEST_PICKLE = 900  # characters
+LONGEST_PICKLE = 1900  # characters
 _PUBLIC = ("jax.numpy", "jax.nn", "jax.lax", "jax.scipy.special", "numpy", "scipy.special", "scipy.stats")
 
 
@@ -222,8 +222,8 @@ class Script:
 
     def _pickled(self, value: object) -> str:
         leaves = jax.tree.leaves(value, is_leaf=lambda leaf: isinstance(leaf, Code))
-        if any(isinstance(leaf, Code) for leaf in leaves):
-            plain = jax.tree.map(lambda leaf: leaf.value if isinstance(leaf, Code) else leaf, value)
+        if any(leaf is not value and (isinstance(leaf, Code) or is_array(leaf)) for leaf in leaves):
+            plain = jax.tree.map(lambda leaf: 0, value, is_leaf=lambda leaf: isinstance(leaf, Code))
             self.imports.add("import jax")
             return f"jax.tree.unflatten(jax.tree.structure({self._pickled(plain)}), {self.spell(leaves)})"
         for kind in {type(value), *map(type, leaves)}:

@@ -1,6 +1,7 @@
 """A program as it would be without its narrow casts, and as it might have rounded."""
 
 import itertools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -44,26 +45,27 @@ def shaken(f: Function, dtype: np.dtype, size: Tree, trial: Tree, *arrays: Array
     """`f` in 64 bits, with a relative error of up to `size` wherever `dtype` would round. Each trial has others.
 
     What only compares and moves entries stays exact, and so does a sum or product that fits `dtype`.
-    With a size below that dtype's eps, it is 64 bits that round, and then nothing is known to fit.
     """
     places = itertools.count(1)
 
-    def shake(x: Tree, *, spare_exact: bool = False, by_norm: bool = False) -> Tree:
+    def fits(x: Tree) -> Tree:
+        return lax.reduce_precision(jnp.real(x), 11, jnp.finfo(dtype).nmant) == jnp.real(x)
+
+    def shake(x: Tree, *, is_exact: Callable[[Tree], Tree] = lambda x: False, by_norm: bool = False) -> Tree:
         if not (is_inexact(x) and x.dtype in _WIDE.values()):
             return x
         phases = (np.sqrt(next(places) + _GOLDEN) + _GOLDEN * jnp.arange(x.size).reshape(x.shape)) * (trial + _GOLDEN)
         moved = x + size * (2 * (phases % 1) - 1) * (jnp.abs(x).max(initial=0) if by_norm else x)
-        info = jnp.finfo(dtype)
-        fits = lax.reduce_precision(jnp.real(x), 11, info.nmant) == jnp.real(x)
-        is_exact = spare_exact & (size >= float(info.eps)) & fits
-        return jnp.where(is_exact | ~jnp.isfinite(x), x, moved)
+        return jnp.where(is_exact(x) | ~jnp.isfinite(x), x, moved)
 
     def rule(equation: JaxprEqn, operands: Values) -> Values:
         name = equation.primitive.name
         if name in primitives.EXACT or not operands:
             return bind(equation, operands)
         if name in primitives.ARITHMETIC:
-            return [shake(x, spare_exact=True) for x in bind(equation, operands)]
+            return [
+                shake(x, is_exact=lambda x: fits(x) & _keeps_all(name, x, *operands)) for x in bind(equation, operands)
+            ]
         first = shake(operands[0], by_norm=name in primitives.DECOMPOSING)
         return list(map(shake, bind(equation, [first, *operands[1:]])))
 
@@ -72,9 +74,17 @@ def shaken(f: Function, dtype: np.dtype, size: Tree, trial: Tree, *arrays: Array
             is_rounded = (
                 isinstance(value, np.ndarray) and value.dtype.kind == "f" and (value.astype(dtype) != value).any()
             )
-        return shake(value, spare_exact=True) if is_rounded else value
+        return shake(value, is_exact=fits) if is_rounded else value
 
     return Rewriting(rule, constant=constant).of(f, *arrays)[0]
+
+
+def _keeps_all(name: str, result: Tree, left: Tree, right: Tree) -> Tree:
+    """A sum can fit a narrow dtype because even 64 bits have lost the smaller term."""
+    if name in ("mul", "rem"):
+        return True
+    result, left, right = lax.optimization_barrier((result, left, -right if name == "sub" else right))
+    return (result - left == right) & (result - right == left)
 
 
 def stairs(f: Function, *arrays: Array) -> list[jax.Array]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._jax.arrays import is_inexact, widened
+from .._jax.arrays import is_inexact, on_host, widened
 from .._model.example import Example
 from .._numerics import thresholds
 from .._numerics.entries import Precision, Sensitivity, distance, is_near, largest, real_or_complex
@@ -58,13 +58,22 @@ class Leeway:
         got, expected = real_or_complex(pair.got), real_or_complex(pair.expected)
         reach = allowed + self.precision.multiple * self.precision.eps * distance(got, np.zeros(()))
         is_got, is_expected = _is_like(sides, got, reach), _is_like(sides, expected, allowed)
-        is_two_sided = is_expected.any(axis=0) & (is_expected | _is_like(sides, _farthest(sides, expected), reach)).all(
-            0
-        )
-        is_shaky = distance(sides, sides[0]).max(axis=0) >= distance(got, expected) / thresholds.OWN_ERROR_MARGIN
+        is_either = is_expected | _is_like(sides, _farthest(sides, expected), reach)
+        is_two_sided = is_expected.any(axis=0) & is_either.all(axis=0)
+        gap = distance(got, expected)
+        is_shaky = distance(sides, sides[0]).max(axis=0) >= gap / thresholds.OWN_ERROR_MARGIN
         is_a_count = (sides == np.round(sides)).all(axis=0) & (got == np.round(got))
-        of_many_jumps = is_shaky & ~is_two_sided & (could_jump | is_a_count)
-        return np.asarray((is_got.any(axis=0) & is_expected.any(axis=0)) | of_many_jumps)
+        of_many_jumps = (
+            (gap > 0) & is_shaky & ~is_two_sided & (could_jump & self.example.program.traits.accumulates | is_a_count)
+        )
+        of_one_jump = is_got.any(axis=0) & is_expected.any(axis=0)
+        # Only a jump that the right answer has too is an excuse. A zero cannot be nudged, so beside one none shows.
+        has_zero = any(is_inexact(x) and not np.all(on_host(x)) for x in self.example.call.arrays)
+        is_unseen = self.sensitivity.leaves_range | (has_zero & (self.sensitivity.movement == 0))
+        of_many_jumps &= is_unseen | (self.sensitivity.movement > 0)
+        if (of_one_jump & ~is_unseen & pair.off(allowed)).any():
+            of_one_jump &= is_unseen | self.sensitivity.reaches(got) | (is_a_count & could_jump)
+        return np.asarray(of_one_jump | of_many_jumps)
 
 
 def _is_like(values: np.ndarray, wanted: np.ndarray, allowed: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from .._model.example import Example
 from .._model.observation import HELD, ONLY_NAN, Equation, Observation, failed, skipped, softened, worst_of
 from .._model.traits import FLOAT64, narrowest
 from .._numerics import thresholds
-from .._numerics.entries import Precision, distance, real_or_complex
+from .._numerics.entries import Precision, distance, is_near, real_or_complex
 from .allowances import Leeway, largest_input
 from .answers import leaves_of, observed, sensitivities, shaken_runs
 from .compare import Misaligned, Pair, align, within, within_tolerance
@@ -149,6 +149,10 @@ def _float64_noise(leeway: Leeway) -> np.ndarray:
     most = FLOAT64.multiple * FLOAT64.eps * min(largest_input(leeway.example), thresholds.MOST_GAIN)
     runs = shaken_runs(leeway.example, FLOAT64.eps)
     own = FLOAT64.multiple * distance(runs[leeway.leaf], runs[leeway.leaf][0]).max(axis=0) if runs else most
+    if runs:  # a count has no noise: it is right on one side of its jump, or on neither
+        sides = runs[leeway.leaf]
+        is_a_count = is_near(sides, np.round(sides), FLOAT64.multiple * FLOAT64.eps * np.abs(sides)).all(axis=0)
+        own = np.where(is_a_count & (np.round(sides) != leeway.pair.expected).all(axis=0), 0, own)
     rough = _reference_in(np.float32, leeway)
     theirs = 0 if rough is None else distance(rough, leeway.pair.expected)
     is_sloppy = (leeway.sensitivity.movement == 0) | (theirs > np.abs(leeway.pair.size) / thresholds.POLE_COLLAPSE)

@@ -63,6 +63,13 @@ class Sensitivity:
         steps = np.minimum(distance(self.ray(2), self.ray(1)), distance(self.ray(3), self.ray(2)))
         return np.minimum(self.movement, thresholds.STEADY_MARGIN * steps.max(axis=0, initial=0))
 
+    def reaches(self, value: np.ndarray) -> np.ndarray:
+        """Where some small move takes the answer most of the way to this value."""
+        near = distance(value, self.centre) / thresholds.OWN_ERROR_MARGIN
+        return np.asarray(
+            is_near(np.concatenate(list(map(self.ray, thresholds.JUMP_REACHES))), value, near).any(axis=0)
+        )
+
     @property
     def leaves_range(self) -> np.ndarray:
         """Finite here but not there, or the other way round."""

@@ -1,4 +1,4 @@
-"""Every threshold of the pass-or-fail rule, with its reason. docs/laws.md says what each one lets through."""
+"""Every threshold of the pass-or-fail rule, with its reason. docs/rule.md says what each one lets through."""
 
 # Values
 ROUNDINGS = 16  # a chain of library functions, each right to a few eps
@@ -10,6 +10,7 @@ NEAREST_NEIGHBOUR, FARTHEST_NEIGHBOUR = 4, 2**-5  # in eps, and relative: rounds
 POLE_COLLAPSE = 2  # an answer that three roundings shrink this many times has no determined digit
 POLE_FALL = 0.99  # beside a pole the answer keeps falling, and ever more slowly; a logarithm's falls by 2% a move
 STEADY_MARGIN = 8  # beside a kink or a root, the first move can be this many times the next ones
+JUMP_REACHES = 1, 3, 32, 1024  # in eps: an intermediate can round by far more than the inputs do
 SHAKES = 24  # runs with other rounding errors; a side that half of them take is missed once in ten million times
 MOST_GAIN, MOST_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
 TERMS_PER_STRETCH = 64  # a sum's allowance grows by itself for each this many terms

@@ -1,5 +1,7 @@
 """Each claim of the laws for array types, on pinned values of a type that is wrong in that alone. Model-labelled."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -202,3 +204,10 @@ def test_each_cached_way_takes_one_step():
 def test_nothing_is_claimed_of_a_result_that_was_materialised(materialises, of_a_plain_result):
     results = [holding(X), jnp.ones(1)]
     assert _metadata_of(adapter(Boxed, materialises=materialises), results) == ["a", of_a_plain_result]
+
+
+def test_an_operation_meets_every_pair_of_forms_in_both_orders():
+    tags = adapter(Boxed, ["a", "b", "c"])
+    drawn = list(map(example_of, cases_of(lambda draw: 0, draws(tags))))
+    forms = {tuple(x.form for x in each.call.leaves) for each in catalogue(tags)["floor_divide"].select(drawn)}
+    assert forms >= set(itertools.product(range(3), repeat=2))

@@ -77,7 +77,7 @@ def test_purity_sees_a_changed_input():
         return x
 
     assert "changed the structure" in only("purity", appends, FILLED.map(lambda x: [x])).message
-    assert "the input after the call" in only("purity", overwrites, FILLED, jl.static(np.zeros(2))).message
+    assert "the input table after the call" in only("purity", overwrites, FILLED, jl.static(np.zeros(2))).message
 
 
 def test_jit_is_held_to_eager_values():
@@ -166,3 +166,37 @@ def test_export_shares_a_symbol_between_axes_that_vary_together():
     found = only("export", f, jl.arrays("n"), jl.arrays("n+1"))
     assert (found.status, found.message) == ("passed", "")
     assert only("export", lambda x: 2 * x if x.shape[0] == 1 else 3 * x, VECTORS).status == "failed"
+
+
+@pytest.mark.parametrize("device", [0, 3])
+def test_placement_is_not_passed_by_a_lucky_device(device):
+    assert only("placement", lambda x: jax.device_put(x, jax.devices()[device]), FILLED).status == "failed"
+
+
+def test_explicit_axes_get_specs_that_broadcast():
+    found = only("sharding", jnp.add, jl.arrays("m n", min_side=1), jl.arrays("n", min_side=1), examples=10)
+    assert (found.status, found.not_judged) == ("passed", ())
+
+
+def test_sharding_asks_for_a_sharded_result_too(monkeypatch):
+    real = jax.jit
+    monkeypatch.setattr(jax, "jit", lambda f, **options: real((lambda *xs: f(*xs) + 1) if options else f, **options))
+    assert "out_shardings" in only("sharding", double, pinned=[jl.arguments(np.ones(4, "float32"))]).message
+
+
+def test_weak_types_reach_the_function_under_every_law():
+    seen = set()
+    report = jl.check(
+        lambda s, x: seen.add(jax.typeof(s).weak_type) or s * x, jl.like(jnp.asarray(0.1)), HALVES, examples=8
+    )
+    assert (seen, report.ok) == ({True}, True)
+
+
+def test_purity_sees_a_cache_by_identity():
+    kept = {}
+
+    def remembers(x):
+        return kept.setdefault(id(x), (x, jnp.array(x)))[1]
+
+    assert "changed in place" in only("purity", remembers, jl.static(np.arange(2.0))).message
+    assert only("purity", jnp.array, jl.static(np.arange(2.0))).status == "passed"

@@ -61,7 +61,7 @@ def test_a_static_argument_may_be_read_but_not_changed():
 
     pinned = [jl.arguments(np.ones(2, "float32"), {"mode": "a"})]
     assert only("purity", lambda x, options: x, pinned=pinned).status == "passed"
-    assert "changed its input, from 'a' to 'b'" in only("purity", renames, pinned=pinned).message
+    assert "changed its input options['mode'], from 'a' to 'b'" in only("purity", renames, pinned=pinned).message
 
 
 def test_placement_compares_values_too():

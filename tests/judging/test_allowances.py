@@ -1,0 +1,166 @@
+"""For each allowance: the error that it must not let through, beside a correct twin that it must spare."""
+
+from functools import partial
+
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+import optax
+import pytest
+import scipy.special
+from jax import lax
+
+import jaxlaws as jl
+from tests.specimens.functions import is_traced, with_pullback, with_slope
+from tests.support import at, only, statuses
+
+
+def with_values(forward_value):
+    made = jax.custom_vjp(jnp.sin)
+    made.defvjp(lambda x: (forward_value(x), x), lambda x, weights: (weights * jnp.cos(x),))
+    return made
+
+
+def with_jvp_value(value):
+    made = jax.custom_jvp(lambda x: jnp.sin(x))
+    made.defjvp(lambda xs, ts: (value(xs[0]), ts[0] * jnp.cos(xs[0])))
+    return made
+
+
+def narrow_rule(factor, dtype):
+    return with_pullback(jnp.sin, lambda weights, x: (factor * weights * jnp.cos(x.astype(dtype).astype(x.dtype)),))
+
+
+def softplus_with(slope):
+    return with_slope(lambda x: jnp.logaddexp(x, 0), lambda x, t: t * slope(x))
+
+
+def tiny_sine(factor):
+    return with_slope(lambda x: 1e-9 * jnp.sin(x), lambda x, t: factor * 1e-9 * jnp.cos(x) * t)
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "status"),
+    [
+        (with_values(lambda x: jnp.sin(x) + 1e-4), [1], "failed"),
+        (with_values(lambda x: jnp.cos(x - np.pi / 2)), [1], "passed"),
+        (with_jvp_value(lambda x: jnp.sin(x) * 1.001), [1], "failed"),
+        (with_jvp_value(lambda x: (jnp.sin(x) + 1e4 * x) - 1e4 * x), [1], "warned"),
+        (narrow_rule(1.05, "bfloat16"), [0.3, 1], "failed"),
+        (narrow_rule(1.01, "float16"), [0.3, 1], "failed"),
+        (narrow_rule(1, "bfloat16"), [0.3, 1.57], "passed"),
+        (softplus_with(jnp.zeros_like), [-20], "failed"),
+        (softplus_with(jnp.zeros_like), [-45], "warned"),
+        (softplus_with(jax.nn.sigmoid), [-45], "passed"),
+        (softplus_with(lambda x: 1 - jax.nn.sigmoid(-x)), [-45], "warned"),
+        (tiny_sine(-1), [1], "failed"),
+        (tiny_sine(1), [1], "passed"),
+        (lambda x: jnp.log(1 + jnp.exp(x)), [-45], "passed"),
+        (lambda x: jnp.round(x, 8), [1234.5, 0.25], "passed"),
+        (lambda x: x - jnp.remainder(x, 1e-9), [1234.5], "passed"),
+        (lambda x: jnp.round(x) + lax.stop_gradient(x), [1234.25], "failed"),
+    ],
+)
+def test_gradients(f, x, status):
+    found = at("grad", f, x)
+    assert found.status == status, found.message
+
+
+SINGULAR = [[0, 0, 0], [1, 0, 0], [0, 7.581974, 7]]
+ROOT = float(np.sqrt(np.float32(6.9)))
+NESTINGS = [lambda f: f, jax.checkpoint, lambda f: lambda x: lax.cond(x[0] > -1, f, f, x)]
+
+
+def jump(x, at_a_tie=None):
+    square = x * x
+    return jnp.where(square < 6.9, x, -x if at_a_tie is None else jnp.where(square < 6.900003, at_a_tie, -x))
+
+
+@pytest.mark.parametrize(
+    ("f", "reference", "x", "status"),
+    [
+        # One huge input excuses no small result.
+        (lambda x: jnp.log(x) + 1, np.log, [1e38], "failed"),
+        (jnp.log, np.log, [1e38], "passed"),
+        (lambda x: 2 / x, lambda x: 1 / x, [1e20], "failed"),
+        (lambda x: 1.01e-20 * x, lambda x: 1e-20 * x, [1], "failed"),
+        (lambda x: 1 / x, lambda x: 1 / x, [1e20], "passed"),
+        # A reference that loses its own digits accuses nobody.
+        (lambda x: x * jax.scipy.special.erfc(x), lambda x: x * (1 - scipy.special.erf(x)), [5.5], "warned"),
+        # An exact comparison excuses nothing, and a computed one only the other side's value.
+        (lambda x: jnp.where(x >= 0.5, jnp.exp(x), 0), lambda x: np.where(x > 0.5, np.exp(x), 0), [0.5], "failed"),
+        (lambda x: jnp.floor(x + 0.5), np.round, [2.5], "failed"),
+        (lambda x: jnp.where(x > 0.1, jnp.exp(x), 0), lambda x: np.where(x > 0.1, np.exp(x), 0), [0.1], "passed"),
+        (jump, lambda x: np.where(x * x < 6.9, x, -x), [ROOT, np.nextafter(np.float32(ROOT), 0)], "passed"),
+        (partial(jump, at_a_tie=0), lambda x: np.where(x * x < 6.9, x, -x), [ROOT + 2e-7], "failed"),
+        (lambda x: jnp.floor(x / 0.7).sum(), lambda x: np.floor(x / 0.7).sum(), np.arange(30) * 0.7, "passed"),
+        (lambda x: jnp.histogram2d(x, x, 10)[0], lambda x: np.histogram2d(x, x, 10)[0], [0], "passed"),
+        (lambda x: jnp.histogram(x, 10)[0] * 2, lambda x: np.histogram(x, 10)[0], [0], "failed"),
+        # At a pole any large value will do, and no small one.
+        (jnp.linalg.cond, np.linalg.cond, SINGULAR, "passed"),
+        (lambda a: 1 / jnp.linalg.cond(a), np.linalg.cond, np.eye(3) * [1, 2, 3], "failed"),
+        (lambda x: jnp.where(x == 1, jnp.nan, jnp.floor(x * 1)), np.floor, [1], "failed"),
+    ],
+)
+def test_values(f, reference, x, status):
+    found = at("reference", f, x, reference=reference)
+    assert found.status == status, found.message
+
+
+@pytest.mark.parametrize("nest", NESTINGS)
+def test_a_verdict_does_not_depend_on_what_the_code_is_wrapped_in(nest):
+    def verdict(f):
+        return at("reference", nest(f), [0.5], reference=lambda x: np.where(x > 0.5, x, 0)).status
+
+    assert (verdict(lambda x: jnp.where(x >= 0.5, x, 0)), verdict(lambda x: jnp.where(x > 0.5, x, 0))) == (
+        "failed",
+        "passed",
+    )
+
+
+def test_jit_is_held_to_an_exact_tie_too():
+    assert at("jit", lambda x: jnp.exp(x) * (x >= 1 if is_traced(x) else x > 1), [1]).status == "failed"
+
+
+@pytest.mark.parametrize("shape", ["4", "n"])
+def test_nan_against_nan_compares_nothing(shape):
+    report = jl.check(lambda x: x * jnp.nan, jl.arrays(shape), examples=10)
+    assert (report.ok, set(statuses(report).values())) == (False, {"skipped"})
+    assert "examples gave only NaN" in report.results[3].not_judged[-1]
+
+
+def test_nan_is_an_answer_where_a_reference_or_a_law_says_so():
+    negative = jl.arrays("2", min_value=-9, max_value=-1)
+    assert only("reference", jnp.log, negative, reference=np.log, examples=5).compared == 5
+    assert only(jl.law(lambda case: [jl.holds(np.isnan(case.result).all(), "")]), jnp.log, negative).status == "passed"
+    found = only("jit", jnp.log, pinned=[jl.arguments(np.array([value], "float32")) for value in (-1, -2, 1)])
+    assert (found.compared, found.message) == (1, "2 examples gave only NaN, which compares nothing")
+
+
+def test_an_argument_without_a_derivative_is_skipped_and_the_others_are_checked():
+    def betainc(a, x):
+        return jax.scipy.special.betainc(a, 2.0, x)
+
+    right, wrong = (at("grad", f, [2], [0.5]) for f in (betainc, lambda a, x: betainc(a, x) + lax.stop_gradient(x)))
+    assert (right.status, wrong.status) == ("passed", "failed")
+    assert right.not_judged[0].startswith("the derivative by a is not offered")
+
+
+def test_a_gradient_is_given_as_jax_grad_gives_it_and_by_the_path_to_its_leaf():
+    def loss(params):
+        return params["kernel"].sum() + tripled(params["offset"]).sum()
+
+    tripled = with_pullback(lambda x: 3 * x, lambda weights, x: (4 * weights,))
+    message = only("grad", loss, jl.like({"kernel": np.zeros(2), "offset": np.zeros(1)})).message
+    assert "the derivative of result by params['offset'][0]: got 4, expected 3 " in message
+
+
+def test_a_dtype_that_the_caller_asked_for_is_not_silent():
+    def update(dtype):
+        adam = optax.adam(0.01, mu_dtype=dtype)
+        return lambda p, g: adam.update(g, adam.init(p))
+
+    assert at("dtype", update(jnp.float32), [1], [1], dtype="bfloat16").status == "passed"
+    assert (
+        at("dtype", lambda p, g: (update(None)(p, g), g * jnp.ones(1)), [1], [1], dtype="bfloat16").status != "passed"
+    )
