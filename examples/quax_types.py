@@ -238,6 +238,7 @@ quantity = jl.ArrayType(
         *known(
             "dynamic_update_slice", "the update's unit is ignored", lambda x, y: not is_plain(y) and x.unit != y.unit
         ),
+        *known("floor_divide", "it rounds before it converts units", lambda x, y: not (is_plain(x) or is_plain(y))),
         *known("where scatter_add", "a plain number takes the other's unit", lambda x, y: is_plain(x) or is_plain(y)),
         *known(f"{SCANS} scan.input", CARRY_CHANGES, lambda x, y: is_plain(x)),
         *known(

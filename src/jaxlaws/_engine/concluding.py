@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._model.example import Example
+from .._model.observation import Cause
 from .._model.program import Memo
 from .._reports.report import Result, Status
+from .locating import cause_of
 from .trial import Finding, Tally, Trial
 
 MOST_NOTES, MOST_EVENTS = 4, 10
@@ -20,15 +22,18 @@ def concluded(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Resul
     result = Result(law.name, Status.PASSED, tally.compared, not_judged=tuple(notes))
 
     def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
+        cause = cause_of(trial, finding)
         lines = [
             *before,
             finding.observation.message,
+            *_told(cause),
             f"input: {finding.example.call}",
             *map(str, finding.remarks.notes),
             after,
         ]
         message = "\n".join(filter(None, [*lines, law.sentence and f"asks: {law.sentence}"]))
         facts = replace(result, status=status, reason=finding.observation.message, asks=law.sentence)
+        facts = replace(facts, location=str(cause.line), cause=cause.name) if cause else facts
         return replace(facts, message=message, reproducer=repeat(finding, status))
 
     if worst := tally.worst:
@@ -53,6 +58,10 @@ def concluded(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Resul
     return replace(result, status=status, message=result.message or "the law had nothing to compare on any example")
 
 
+def _told(cause: Cause | None) -> list[str]:
+    return [f"at {cause.line}: {cause.line.text}", cause.story and f"cause: {cause.story}"] if cause else []
+
+
 def _history_note(trial: Trial, finding: Finding) -> str:
     """A wrong value that a fresh copy gets right is a puzzle unless the message says so."""
     bench = finding.example.bench
@@ -61,3 +70,8 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     fresh = Example(replace(bench, subject=bench.subject.afresh()[0], kept=Memo()), finding.example.call)
     is_right = trial.observe(fresh).status is Status.PASSED
     return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
+
+
+def with_unreached(result: Result, branches: Sequence[str]) -> Result:
+    lines = [result.message, *(f"no example took {branch}" for branch in branches[:MOST_NOTES])]
+    return replace(result, message="\n".join(filter(None, lines)), unreached=tuple(branches))

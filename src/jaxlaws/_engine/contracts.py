@@ -102,7 +102,12 @@ def _named(f: object) -> tuple[str, str]:
 
 def _laws(chosen: Sequence[str | Law] | None, default: Iterable[str], catalogue: Mapping[str, Law]) -> tuple[Law, ...]:
     """The chosen laws, each after those that it needs."""
-    offered = {**catalogue, **{law.name: law for law in chosen or () if isinstance(law, Law)}}
+    chosen = [
+        each
+        for given in ([chosen] if isinstance(chosen, str) else chosen or default)
+        for each in (catalogue if given == "all" else [given])
+    ]
+    offered = {**catalogue, **{law.name: law for law in chosen if isinstance(law, Law)}}
     ordered: dict[str, Law] = {}
 
     def add(name: str, waiting: tuple[str, ...] = ()) -> None:
@@ -116,7 +121,7 @@ def _laws(chosen: Sequence[str | Law] | None, default: Iterable[str], catalogue:
             raise UsageError(f"The law {name!r} comes after itself.")
         ordered[name] = offered[name]
 
-    for law in default if chosen is None else chosen:
+    for law in chosen:
         if isinstance(law, Law) and law is not offered[law.name]:
             raise UsageError(f"Two of the laws are named {law.name!r}.")
         add(law if isinstance(law, str) else law.name)

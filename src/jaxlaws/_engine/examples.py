@@ -1,14 +1,21 @@
 """Makes the examples of one run."""
 
 import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+import jax
 
 from .._errors import UsageError, summary, with_user_frames
 from .._inputs import internals
 from .._inputs.call import Call
 from .._inputs.search import Sample, Search
-from .._model.contract import Contract
+from .._laws.array_types.adapter import ArrayType
+from .._model.contract import Contract, Offering
 from .._model.example import Bench, BrokenReference, Example
+from .._model.law import Law
+from .aim.aiming import Aim
+from .aim.ground import Ground
 
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
 
@@ -28,6 +35,15 @@ class Supply:
     search: Search | None
     samples: dict[Example, Sample]
     outside: int
+    aim: Aim | None = None
+
+    def for_law(self, law: Law, pooled: Sequence[Example]) -> Iterator[Example]:
+        """Aim is taken only after the pool has passed, so that tracing cannot spoil a function that keeps state."""
+        yield from (chosen := law.select(pooled))
+        if law.aim and self.aim:
+            with internals.as_a_test():
+                aimed = law.aim(self.aim.examples, chosen)
+            yield from (each for each in aimed if not isinstance(each.error, jax.errors.UnexpectedTracerError))
 
 
 def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | Problem:
@@ -51,7 +67,10 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
         call, refusal = refusals[-1]
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
-    return Supply(search, samples, len(refusals))
+    is_function = not isinstance(bench.subject.f, ArrayType | Offering)
+    return Supply(
+        search, samples, len(refusals), Aim(Ground(bench, search, samples)) if search and is_function else None
+    )
 
 
 def seed_of(contract: Contract) -> int:

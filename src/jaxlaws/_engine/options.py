@@ -3,7 +3,7 @@
 import numbers
 import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from .._errors import UsageError, shown, unknown
 from .._inputs.call import Arguments
@@ -18,7 +18,7 @@ class Options(TypedDict, total=False):
 
     reference: Function | Reference | None
     kwargs: Mapping[str, object] | None
-    laws: Sequence[str | Law] | None
+    laws: Sequence[str | Law] | Literal["all"] | None
     tolerance: float | Function | None
     observe: Function | None
     pinned: Sequence[Arguments]
@@ -39,7 +39,10 @@ def validate(options: Options) -> None:
     rules: dict[str, tuple[Callable[[Any], bool], str]] = {
         "reference": (lambda x: callable(x) or isinstance(x, Reference), "a function"),
         "kwargs": (lambda x: isinstance(x, Mapping), "a dict of strategies or constants by name"),
-        "laws": (lambda x: all_are(str | Law)(x) and len(x) > 0, "a list of law names and @jl.law functions"),
+        "laws": (
+            lambda x: x == "all" or (all_are(str | Law)(x) and len(x) > 0),
+            '"all", or a list of law names and @jl.law functions',
+        ),
         "tolerance": (lambda x: callable(x) or (isinstance(x, numbers.Real) and not x < 0), "0 or more, or a function"),
         "observe": (callable, "a function"),
         "pinned": (all_are(Arguments), "a list of jl.arguments(...)"),

@@ -11,7 +11,7 @@ from .._model.example import Bench, Example
 from .._model.law import Law
 from .._reports.report import Report, Result, Status, blocked
 from .._subjects.subject import Subject
-from .concluding import concluded
+from .concluding import concluded, with_unreached
 from .examples import Problem, Supply, seed_of, supply
 from .reproducer import command_line, script
 from .shrinking import shrunk
@@ -69,13 +69,23 @@ class Run:
 
     def _tried(self, law: Law, supplied: Supply) -> Result:
         trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
-        tally = tallied(trial, self.bench.examples)
+        tally = tallied(trial, supplied.for_law(law, self.bench.examples))
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
         if tally.worst and tally.worst.status is not Status.ERROR:
             tally.worst = shrunk(trial, tally.worst, supplied)
-        return concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
+        result = concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
+        if result.status is Status.PASSED and supplied.aim and law is self._speaks_of_reach:
+            return with_unreached(result, supplied.aim.unreached())
+        return result
+
+    @cached_property
+    def _speaks_of_reach(self) -> Law | None:
+        """One law says which branches no example took: the one that judges values, if it can."""
+        aimed = [law for law in self.contract.laws if law.aim and not self.contract.waiver(law.name)]
+        able = [law for law in aimed if law.answers_for != "values" or self.contract.reference]
+        return min(able, key=lambda law: law.answers_for != "values", default=None)
 
     def _without_examples(self, law: Law, problem: Problem) -> Result:
         """One law reports the problem, and the others wait for it."""

@@ -1,6 +1,5 @@
 """Looks for the simplest example that shows the same fault."""
 
-import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +11,7 @@ from .._inputs.pool import Edits, Tape
 from .._inputs.search import Sample
 from .._inputs.shrink import shrink_arrays
 from .._jax.compiles import recording
-from .._model.example import BrokenReference, Example
+from .._model.example import Example, is_inside
 from .examples import Supply
 from .trial import Finding, Trial
 
@@ -29,7 +28,7 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
         nonlocal best
         example = Example(bench, Call.of(sample.arguments), siblings)
-        if not _is_inside(example) or trial.known(example):
+        if not is_inside(example) or trial.known(example):
             return False
         simpler = trial.observe(example)
         if (
@@ -48,7 +47,7 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         def siblings() -> list[Example]:
             plans = [replace(plan, seed=plan.seed + i, turn=0, edits=replace(edits, values={})) for i in (1, 2)]
             samples = filter(None, (search.replay(simplest, each) for each in plans))
-            return list(filter(_is_inside, (Example(bench, Call.of(each.arguments)) for each in samples)))
+            return list(filter(is_inside, (Example(bench, Call.of(each.arguments)) for each in samples)))
 
         candidate = None if exhausted() else search.replay(simplest, replace(plan, edits=edits))
         return candidate.tape if candidate and still_fails(candidate, siblings) else None
@@ -57,9 +56,3 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         simplest = search.shrink_choices(drawn, still_fails, exhausted)
         shrink_arrays(simplest.tape, attempt)
     return best
-
-
-def _is_inside(example: Example) -> bool:
-    with contextlib.suppress(BrokenReference):
-        return example.refusal is None
-    return False

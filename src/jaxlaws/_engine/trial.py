@@ -2,7 +2,7 @@
 
 import types
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from hypothesis.errors import UnsatisfiedAssumption
@@ -125,10 +125,10 @@ class Tally:
     events: Counter[str] = field(default_factory=Counter)
 
 
-def tallied(trial: Trial, examples: Sequence[Example]) -> Tally:
+def tallied(trial: Trial, examples: Iterable[Example]) -> Tally:
     """It stops at the first failure that nothing excuses."""
     tally = Tally()
-    for example in trial.law.select(examples):
+    for example in examples:
         if any(trial.known(example, need) for need in trial.law.needs):
             continue
         finding = trial.observe(example)

@@ -32,6 +32,10 @@ class Elements:
     def is_whole(self) -> bool:
         return not jnp.issubdtype(self.dtype, jnp.inexact)
 
+    @cached_property
+    def eps(self) -> float:
+        return float(jnp.finfo(self.dtype).eps)
+
     @property
     def largest(self) -> float:
         return float(max(abs(self.low), abs(self.high), self.smallest))
@@ -226,3 +230,5 @@ MIXES: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (
     *(_tiny, _nonfinite, _constant, _sparse, _band, _highest, _lowest, _uniform),
 )
 BROAD = MIXES.index(_medley), MIXES.index(_uniform)  # these reach every part of the domain
+
+ZEROS = MIXES.index(_zeros)

@@ -82,6 +82,9 @@ class Drawn:
     axes: tuple[str | None, ...]
     elements: Elements
 
+    def fit(self, values: np.ndarray) -> np.ndarray:
+        return self.elements.fit(values)
+
 
 def plans(needs: Needs, seed: int, count: int, extra: int) -> list[Plan]:
     """`count` examples shared out over the slots. Every slot gets one, even if that makes more."""

@@ -39,7 +39,7 @@ def shrink_arrays(tape: Tape, attempt: Attempt) -> None:
             first_accepted(_simpler_values(tape, number, part))
 
 
-def _unchanged(tape: Tape) -> Edits:
+def unchanged(tape: Tape) -> Edits:
     return Edits(tape.sizes, dict(enumerate(tape.options)), {i: drawn.values for i, drawn in enumerate(tape.arrays)})
 
 
@@ -47,7 +47,7 @@ def _all_equal(tape: Tape) -> Iterator[Edits]:
     """Values that let a failure which depends on the shape alone survive any cut."""
     if any(drawn.values.any() for drawn in tape.arrays):
         for fill in np.zeros_like, np.ones_like:
-            yield replace(_unchanged(tape), values={i: fill(drawn.values) for i, drawn in enumerate(tape.arrays)})
+            yield replace(unchanged(tape), values={i: fill(drawn.values) for i, drawn in enumerate(tape.arrays)})
 
 
 def _short_windows(tape: Tape, name: str) -> Iterator[Edits]:
@@ -68,17 +68,17 @@ def _window(tape: Tape, name: str, start: int, length: int) -> Edits:
         return drawn.values[tuple(slice(start, start + length) if axis == name else slice(None) for axis in drawn.axes)]
 
     values = dict(enumerate(map(cut, tape.arrays)))
-    return replace(_unchanged(tape), sizes={**tape.sizes, name: length}, values=values)
+    return replace(unchanged(tape), sizes={**tape.sizes, name: length}, values=values)
 
 
 def _earlier_options(tape: Tape, number: int) -> Iterator[Edits]:
-    edits = _unchanged(tape)
+    edits = unchanged(tape)
     if edits.options.get(number):
         yield replace(edits, options={**edits.options, number: 0})
 
 
 def _simpler_values(tape: Tape, number: int, part: slice) -> Iterator[Edits]:
-    edits, drawn = _unchanged(tape), tape.arrays[number]
+    edits, drawn = unchanged(tape), tape.arrays[number]
     flat = drawn.values.ravel()
     old = flat[part].astype(complex if flat.dtype.kind == "c" else float)
     for new in 0, 1, np.sign(old.real), *(_rounded(old, digits) for digits in (1, 2, 3, 5)):

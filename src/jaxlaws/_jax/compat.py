@@ -88,3 +88,14 @@ def bind_parameters(primitive: Tree, parameters: dict[str, object]) -> tuple[Seq
 def weakened(array: jax.Array) -> jax.Array:
     """The same values, weakly typed."""
     return _convert_element_type(array, array.dtype, weak_type=True)
+
+
+def frames_of(equation: Tree) -> list[tuple[str, int, str]]:
+    """File, line and function of each frame in which an equation was made, innermost first."""
+    frames = equation.source_info.traceback.frames if equation.source_info.traceback else ()
+    return [(each.file_name, each.line_num, each.function_name.rpartition(".")[2]) for each in frames]
+
+
+def compiled_quickly(traced: Tree) -> jax.stages.Compiled:
+    """For the engine's own instruments. No law about compiled code may use it."""
+    return traced.lower().compile()

@@ -24,6 +24,7 @@ class Rewriting:
     rule: Callable[[JaxprEqn, Values], Values] = bind
     tap: Callable[[Site, JaxprEqn, Values], jax.Array | None] = lambda site, equation, operands: None
     constant: Function = lambda value: value
+    enters: Callable[[JaxprEqn], bool] = lambda equation: True  # a custom rule is lost where its call is entered
 
     def of(self, f: Function, *arguments: Tree) -> tuple[Tree, Taps]:
         """The result of `f` under this rewriting, and its taps."""
@@ -38,7 +39,7 @@ class Rewriting:
             site = (*at, number)
             if (tapped := self.tap(site, equation, given)) is not None:
                 taps[site] = tapped
-            if (kind := kind_of(equation)) is None:
+            if (kind := kind_of(equation)) is None or not self.enters(equation):
                 return self.rule(equation, given)
             enter = {"call": self._call, "cond": self._cond, "scan": self._scan, "while": self._while}[kind]
             results, inner = enter(equation, site, given)

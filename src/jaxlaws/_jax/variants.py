@@ -21,14 +21,14 @@ _GOLDEN = 0.6180339887498949  # its multiples never fall into step
 
 def lifted(f: Function) -> Function:
     """`f` with every float in 64 bits, whatever it casts to. Call it in 64-bit mode."""
-    return lambda *arguments: Rewriting(_in_64_bits, constant=_lift).of(f, *arguments)[0]
+    return lambda *arguments: Rewriting(in_64_bits, constant=_lift).of(f, *arguments)[0]
 
 
 def _lift(value: Tree) -> Tree:
     return value.astype(_WIDE[value.dtype.kind]) if is_inexact(value) else value
 
 
-def _in_64_bits(equation: JaxprEqn, operands: Values) -> Values:
+def in_64_bits(equation: JaxprEqn, operands: Values) -> Values:
     if equation.primitive.name in primitives.TIED_TO_DTYPE or nested(equation):
         declared: Tree = [variable.aval for variable in equation.invars]
         operands = [x.astype(aval.dtype) if is_inexact(x) else x for x, aval in zip(operands, declared, strict=True)]

@@ -30,11 +30,15 @@ def opened(program: Jaxpr | ClosedJaxpr) -> Jaxpr:
 
 
 def equations(program: Jaxpr | ClosedJaxpr) -> Iterator[JaxprEqn]:
-    """The equations of a program, each followed by those that are nested in it."""
+    return (chain[0] for chain in chains(program))
+
+
+def chains(program: Jaxpr | ClosedJaxpr, above: tuple[JaxprEqn, ...] = ()) -> Iterator[tuple[JaxprEqn, ...]]:
+    """Every equation, followed by those that hold it. Each comes before the ones that are nested in it."""
     for equation in program.eqns:
-        yield equation
+        yield equation, *above
         for inner in nested(equation):
-            yield from equations(inner)
+            yield from chains(inner, (equation, *above))
 
 
 def evaluate(
@@ -93,3 +97,7 @@ def kind_of(equation: JaxprEqn) -> str | None:
         return None
     is_control = name in ("cond", "scan", "while") and not equation.params.get("branches_platforms")
     return "call" if name in CALLS else name if is_control else None
+
+
+def is_literal(atom: object) -> bool:
+    return isinstance(atom, Literal)

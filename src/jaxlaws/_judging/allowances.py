@@ -1,15 +1,18 @@
 """What one leaf of a result is allowed beyond plain rounding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .._jax.arrays import is_inexact, on_host, widened
 from .._model.example import Example
+from .._model.observation import Cause, Clue
 from .._numerics import thresholds
 from .._numerics.entries import Precision, Sensitivity, distance, is_near, largest, real_or_complex
 from .answers import shaken_runs
+from .causes import like
 from .compare import Allowance, Pair
 
 
@@ -26,10 +29,7 @@ class Leeway:
 
     def _allowing(self, movement: Allowance) -> np.ndarray:
         """Rounding, the inputs' own uncertainty, the error of a long sum, and an intermediate flushed to zero."""
-        precision, traits = self.precision, self.example.program.traits
-        terms = max((array.size for array in self.example.call.arrays), default=0) * traits.accumulates
-        most = thresholds.MOST_STRETCH_IN_16_BITS if precision.is_16_bit else thresholds.MOST_STRETCH
-        stretch = 1 + min(terms / thresholds.TERMS_PER_STRETCH, most)
+        precision, stretch = self.precision, stretch_of(self.example, self.precision)
         gain = thresholds.MOST_GAIN_IN_16_BITS if precision.is_16_bit else thresholds.MOST_GAIN
         flushed = precision.tiny * min(largest_input(self.example), gain) * is_inexact(self.pair.got)
         return stretch * (self.pair.rounding(precision) + precision.multiple * movement) + flushed + self.extra
@@ -40,6 +40,9 @@ class Leeway:
         least = self._allowing(0)
         is_needed = self.pair.off(least).any() and self.sensitivity.movement.any()
         return self._allowing(self.sensitivity.steady_movement) if is_needed else least
+
+    def clue(self, method: Callable[..., Cause | None], off: np.ndarray) -> Clue:
+        return partial(method, self.example.program.apply, self.example.call.arrays, like(self.pair.got, off))
 
     def at_a_pole(self) -> np.ndarray:
         """Where no digit of the answer is determined, and the result is as large as a pole's should be."""
@@ -73,7 +76,8 @@ class Leeway:
         of_many_jumps &= is_unseen | (self.sensitivity.movement > 0)
         if (of_one_jump & ~is_unseen & pair.off(allowed)).any():
             of_one_jump &= is_unseen | self.sensitivity.reaches(got) | (is_a_count & could_jump)
-        return np.asarray(of_one_jump | of_many_jumps)
+        is_the_tie = is_shaky & is_two_sided & _is_like(self.sensitivity.ray(1), got, reach).any(axis=0)
+        return np.asarray(of_one_jump | of_many_jumps | is_the_tie)
 
 
 def _is_like(values: np.ndarray, wanted: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -86,3 +90,10 @@ def _farthest(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 def largest_input(example: Example) -> float:
     return max([1, *(largest(widened(array)) for array in example.call.arrays if is_inexact(array))])
+
+
+def stretch_of(example: Example, precision: Precision) -> float:
+    """How many times the allowance of a short sum a long one gets."""
+    terms = max((array.size for array in example.call.arrays), default=0) * example.program.traits.accumulates
+    most = thresholds.MOST_STRETCH_IN_16_BITS if precision.is_16_bit else thresholds.MOST_STRETCH
+    return 1 + min(terms / thresholds.TERMS_PER_STRETCH, most)

@@ -1,7 +1,7 @@
 """JAX's derivatives of one example, as real vectors, in its own dtypes or in float64."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,7 +15,9 @@ from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
 from .._jax.variants import lifted, stairs
 from .._model.example import Example
+from .._model.observation import Cause, Clue
 from .._model.traits import FLOAT64, Traits, narrowest
+from .causes import at_place
 
 MODES = ("reverse", "forward")
 Leaves = Sequence[Array]
@@ -121,6 +123,17 @@ class Autodiff:
         arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
         found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
+
+    def clue(
+        self, method: Callable[..., Cause | None], mode: str, direction: np.ndarray, weights: np.ndarray, place: int
+    ) -> Clue:
+        """For a place in the derivative of one mode."""
+
+        def slopes(*given: Leaves) -> Leaves:
+            return _differentiated(self.apply, self.free, [mode], *given)[mode][1]
+
+        given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
+        return partial(method, slopes, given, at_place(place))
 
     def refusal(self) -> Exception | None:
         """JAX's word that it has this derivative in neither mode. It only traces."""

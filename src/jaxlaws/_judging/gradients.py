@@ -13,10 +13,12 @@ from .._model.observation import HELD, Observation, equal, failed, raised, skipp
 from .._model.program import Program
 from .._model.traits import FLOAT64
 from .._numerics import thresholds
-from .._numerics.entries import all_alike, is_far, largest
+from .._numerics.entries import all_alike, distance, is_far, is_near, largest
 from .._reports.report import Status
+from .causes import of_lost_digits, of_non_finite
 from .derivatives import MODES, flat, float_leaves, shaped
 from .naming import derivative_name
+from .nudging import nudges
 from .point import Point, keeping_symmetry
 from .slopes import ALONE, against_differences
 from .values import judge
@@ -106,8 +108,8 @@ def _compared(
         return HELD if judged.any() else skipped("")
     place = int(off.argmax())
     return failed(
-        f"{how}, {derivative_name(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source} "
-        f"(allowance {allowed[place]:.2g})",
+        f"{how}, {derivative_name(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source}"
+        + f" (allowance {allowed[place]:.2g})" * bool(allowed[place]),
         source,
     )
 
@@ -127,16 +129,17 @@ def _finiteness(point: Point) -> Iterator[Observation]:
         return
     place, suspects = int(lost.argmax()), [int(i) for i in np.flatnonzero(lost)[: 2 * ALONE] if mode == "reverse"]
     found = f"{mode} mode, {derivative_name(point, mode, place)}: got {got[place]}"
+    seen = replace(failed(found), clue=point.clue(of_non_finite, mode, place))
     if np.isfinite(exact[lost]).all():
-        found += f", expected {exact[place]:.7g} as in float64"
+        seen = replace(seen, message=f"{found}, expected {exact[place]:.7g} as in float64", fault=("lost",))
         is_accurate = all_alike(point.rough.value, point.exact.value, thresholds.AGREEMENT)
         is_accurate &= point.native.modes.eps < thresholds.EPS_OF_16_BITS
         is_defect = is_accurate and np.isnan(got[lost]).any() and point.own.is_smooth(suspects)
-        yield failed(found, "lost") if is_defect else softened(failed(found, "lost"), ", so unstable rather than wrong")
+        yield seen if is_defect else softened(seen, ", so unstable rather than wrong")
     elif _is_smooth(point, suspects):
-        yield failed(f"{found}, although the function is smooth there", "not finite")
+        yield replace(seen, message=f"{found}, although the function is smooth there", fault=("not finite",))
     elif np.isnan(got[lost]).any() and not point.own.is_steep():
-        yield softened(failed(found, "kink"), " at a kink, where any slope between the sides would do")
+        yield softened(replace(seen, fault=("kink",)), " at a kink, where any slope between the sides would do")
 
 
 def _range(point: Point) -> float:
@@ -177,7 +180,44 @@ def _against_float64(point: Point) -> Iterator[Observation]:
             allowed = allowed + point.multiple * point.movement(point.wide, mode, expected)
         source = "as in float64, so unstable rather than wrong"
         seen = _compared(point, mode, got, expected, allowed, f"{mode} mode", source)
-        yield softened(seen) if seen.status is Status.FAILED else seen
+        if seen.status is not Status.FAILED:
+            yield seen
+            yield from _tail(point, mode, got, expected)
+        elif (lone := _wrong_here_alone(point, mode, got, expected) & is_far(got, expected, allowed)).any():
+            yield _compared(
+                point, mode, got, expected, np.where(lone, allowed, np.inf), f"{mode} mode", "as on both sides"
+            )
+        else:
+            place = int(is_far(got, expected, allowed).argmax())
+            yield replace(softened(seen), clue=point.clue(of_lost_digits, mode, place))
+
+
+def _wrong_here_alone(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """A special case that float64 misses, since its constant is rounded: on both sides the derivative is right."""
+    gap = distance(got, expected)
+    moved = nudges(point.native.inputs, thresholds.NEAREST_NEIGHBOUR * point.native.modes.eps)
+    there = np.array([point.derivatives(point.native, flat(arrays)).slopes[mode] for arrays in moved])
+    is_gross = (gap > thresholds.WHOLLY_WRONG * np.abs(expected)) & (np.abs(expected) > thresholds.WHOLLY_WRONG * gap)
+    return np.asarray(is_gross & (is_near(there, expected, gap / thresholds.LONE).mean(axis=0) >= 3 / 4))
+
+
+def _tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Iterator[Observation]:
+    """A slope that vanishes although the dtype could hold it. In a sum it may be a difference of large ones."""
+    off = (got == 0) & (np.abs(expected) > thresholds.MOST_GAIN * point.tiny)
+    if (
+        mode != "reverse"
+        or not off.any()
+        or point.example.program.traits.accumulates
+        or point.multiple < thresholds.ROUNDINGS
+    ):
+        return
+    moved = point.movement(point.wide, mode, expected)
+    if (off := off & (moved > 0) & (point.multiple * moved < thresholds.TAIL * np.abs(expected))).any():
+        source = "as in float64, so the slope is lost in this tail"
+        seen = _compared(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
+        yield (
+            replace(softened(seen), clue=point.clue(of_lost_digits, mode, int(off.argmax()))) if seen.message else seen
+        )
 
 
 def _through_vmap(point: Point) -> Iterator[Observation]:

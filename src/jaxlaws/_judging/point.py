@@ -10,6 +10,7 @@ import numpy as np
 
 from .._jax.arrays import boxed, is_inexact, widened
 from .._model.example import Example
+from .._model.observation import Cause, Clue
 from .._model.traits import FLOAT64, narrowest
 from .._numerics import thresholds
 from .._numerics.differences import Differences
@@ -61,6 +62,9 @@ class Point:
         places = np.arange(self.weights.size)
         for weights in [places >= 0, *(places == i for i in places[:MOST_PLAIN] if places.size > 1)]:
             yield replace(self, plain_weights=weights.astype(float))
+
+    def clue(self, method: Callable[..., Cause | None], mode: str, place: int) -> Clue:
+        return self.native.clue(method, mode, self.direction, self.weights, place)
 
     def derivatives(self, by: Autodiff, x: np.ndarray | None = None) -> Derivatives:
         return by.at(self.x if x is None else x, self.direction, self.weights)

@@ -11,7 +11,7 @@ from functools import partial
 import jax
 import numpy as np
 
-from .._jax.arrays import Tree, boxed, is_inexact, is_key, unboxed, widened
+from .._jax.arrays import Tree, boxed, is_inexact, is_key, on_host, unboxed, widened
 from .._model.example import Example
 from .._model.observation import HELD, ONLY_NAN, Equation, Observation, failed, skipped, softened, worst_of
 from .._model.traits import FLOAT64, narrowest
@@ -19,8 +19,10 @@ from .._numerics import thresholds
 from .._numerics.entries import Precision, distance, is_near, real_or_complex
 from .allowances import Leeway, largest_input
 from .answers import leaves_of, observed, sensitivities, shaken_runs
+from .causes import of_lost_digits, of_non_finite
 from .compare import Misaligned, Pair, align, within, within_tolerance
 from .nudging import neighbours, nudges, nudges_by_norm
+from .tails import bias, tail
 
 
 def against_reference(example: Example) -> Observation:
@@ -38,11 +40,11 @@ def against_reference(example: Example) -> Observation:
         return within(pairs, [tolerance(*args, **kwargs)] * len(pairs))
     if tolerance is not None:
         return within_tolerance(pairs, tolerance)
-    precision = _precision(example, pairs)
-    if not any(pair.off(pair.rounding(precision)).any() for pair in pairs):
-        return HELD
+    precision = precision_of(example, pairs)
     moved = sensitivities(example, partial(_nudged_answers, example, pairs), precision.eps, [p.expected for p in pairs])
-    return worst_of(_explained(Leeway(example, i, pair, precision, moved[i])) for i, pair in enumerate(pairs))
+    leeways = [Leeway(example, i, pair, precision, moved[i]) for i, pair in enumerate(pairs)]
+    seen = worst_of([*map(_explained, leeways), HELD])
+    return worst_of([*map(bias if precision.is_16_bit else tail, leeways), HELD]) if seen is HELD else seen
 
 
 def judge(example: Example, equation: Equation) -> Observation:
@@ -52,7 +54,7 @@ def judge(example: Example, equation: Equation) -> Observation:
         pairs = align(equation.got, equation.expected)
     except Misaligned as error:
         return failed(f"{prefix}{error}", Misaligned)
-    precision = _precision(example, pairs)
+    precision = precision_of(example, pairs)
     if equation.tolerance is not None:
         seen = within_tolerance(pairs, equation.tolerance, prefix)
     else:
@@ -80,7 +82,7 @@ def _aligns(one: Tree, other: Tree) -> bool:
     return False
 
 
-def _precision(example: Example, pairs: Sequence[Pair]) -> Precision:
+def precision_of(example: Example, pairs: Sequence[Pair]) -> Precision:
     sides = [side.dtype for pair in pairs for side in (pair.got, pair.expected)]
     return narrowest([*(array.dtype for array in example.call.arrays), *sides])
 
@@ -115,7 +117,7 @@ def _explained(leeway: Leeway) -> Observation:
     if off.any() and (better := _reference_in(np.longdouble, leeway)) is not None:
         off &= replace(pair, expected=better).off(allowed)  # the reference's own rounding is not the function's
     if (hopeless := off & finite_answer & ~np.isfinite(real_or_complex(pair.got)) & ~leaves_range).any():
-        return pair.failure(hopeless, allowed)
+        return replace(pair.failure(hopeless, allowed), clue=leeway.clue(of_non_finite, hopeless))
     if off.any():
         off &= ~leeway.across_a_jump()
     return _by_float64(leeway, off) if off.any() else HELD
@@ -141,7 +143,35 @@ def _by_float64(leeway: Leeway, off: np.ndarray) -> Observation:
         return pair.failure(wrong, allowed)
     if not example.program.traits.rounds:
         return HELD
-    return softened(pair.failure(off, allowed), "; right in float64, so unstable rather than wrong")
+    if (lone := _wrong_here_alone(leeway, off)).any():
+        if (third := lone & ~_is_the_references_tie(leeway)).any():
+            return pair.failure(third, allowed)
+        if not (off := off & ~lone).any():
+            return HELD
+    unstable = softened(pair.failure(off, allowed), "; right in float64, so unstable rather than wrong")
+    return replace(unstable, clue=leeway.clue(of_lost_digits, off))
+
+
+def _wrong_here_alone(leeway: Leeway, off: np.ndarray) -> np.ndarray:
+    """Where a tie that float64 misses gives the wrong value: neighbours and other roundings are right."""
+    example, pair, eps = leeway.example, leeway.pair, leeway.precision.eps
+    near = distance(pair.got, pair.expected) / thresholds.LONE
+    runs = shaken_runs(example, eps)
+    if not runs or not (off := off & (is_near(runs[leeway.leaf], pair.expected, near).mean(axis=0) >= 1 / 4)).any():
+        return np.zeros_like(off)
+    are_right = []
+    for other in map(example.with_arrays, nudges(example.call.arrays, thresholds.NEAREST_NEIGHBOUR * eps)):
+        got, expected = (leaves_of(example, partial(getattr, other, side)) for side in ("result", "expected"))
+        are_right.append(is_near(got[leeway.leaf], expected[leeway.leaf], near) if got and expected else off & False)
+    return np.asarray(off & (np.mean(are_right, axis=0) >= 3 / 4))
+
+
+def _is_the_references_tie(leeway: Leeway) -> np.ndarray:
+    """As the 0 of `sign(x - 0.3)`, which the reference gives too when it computes in the same dtype."""
+    example, pair = leeway.example, leeway.pair
+    near = [example.call.arrays, *nudges(example.call.arrays, leeway.precision.eps)]
+    answers = filter(None, (leaves_of(example, partial(example.ask, list(map(on_host, arrays)))) for arrays in near))
+    return np.any([~replace(pair, expected=each[leeway.leaf]).off(leeway.allowed) for each in answers], axis=0)
 
 
 def _float64_noise(leeway: Leeway) -> np.ndarray:

@@ -62,3 +62,22 @@ def _rank(size: Size, sizes: Sequence[Size]) -> int:
 
 def _choices(example: Example) -> set[Hashable]:
     return set(enumerate(example.call.variant))
+
+
+Aiming = Callable[[Sequence[Example], Sequence[Example]], Sequence[Example]]
+
+
+def every_aimed(aimed: Sequence[Example], chosen: Sequence[Example]) -> Sequence[Example]:
+    return aimed
+
+
+def cheaply_aimed(aimed: Sequence[Example], chosen: Sequence[Example]) -> Sequence[Example]:
+    """For a law that compiles much: the seams of the programs that it has, and the two smallest new programs."""
+    new = by_signature([each for each in aimed if each.aim == "program"])[:2]
+    return at_their_seams(aimed, [*chosen, *(group[0] for group in new)])
+
+
+def at_their_seams(aimed: Sequence[Example], chosen: Sequence[Example]) -> Sequence[Example]:
+    """Those that cost no further compile."""
+    signatures = {each.call.signature for each in chosen}
+    return [each for each in aimed if each.call.signature in signatures]

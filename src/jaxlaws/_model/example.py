@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import jax
 import numpy as np
@@ -20,6 +21,10 @@ from .program import Memo, Program
 
 # These say that the reference cannot take the input. Any other exception says that it is broken.
 REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError, UnsatisfiedAssumption)
+
+
+# What an example is aimed at: a seam in values, sizes with a program of their own, or other telling sizes.
+Aimed = Literal["value", "program", "shape"]
 
 
 class BrokenReference(Exception):
@@ -67,6 +72,7 @@ class Example:
     call: Call
     draw_siblings: Callable[[], list["Example"]] | None = None
     is_pinned: bool = False
+    aim: Aimed | None = None
     used: list["Example"] = field(default_factory=list)
     kept: Memo = field(default_factory=Memo)
 
@@ -187,3 +193,9 @@ def by_signature(examples: Sequence[Example]) -> list[list[Example]]:
     for example in examples:
         groups.setdefault(example.call.signature, []).append(example)
     return list(groups.values())
+
+
+def is_inside(example: Example) -> bool:
+    with contextlib.suppress(BrokenReference):
+        return example.refusal is None
+    return False

@@ -7,7 +7,7 @@ from typing import Literal, TypedDict, Unpack, overload
 
 from .._errors import UsageError, unknown
 from .case import Case
-from .choosing import SIZES, Selection, Size, covering, first_of_each_shape
+from .choosing import SIZES, Aiming, Selection, Size, covering, every_aimed, first_of_each_shape
 from .observation import Findings
 
 Statement = Callable[[Case], Findings]
@@ -33,6 +33,8 @@ class Law:
     waits: bool = False  # in an exercise, it needs every law before it
     reads_reference: bool = True
     needs_devices: bool = False
+    aim: Aiming | None = every_aimed  # it picks from the aimed examples, given those that `select` picked
+    rules: tuple[str, ...] = ()  # the kinds of custom rule that can break it
     needs_a_number: bool = False  # holding on a result of NaN alone does not count
 
     @property
@@ -74,7 +76,8 @@ def law(statement: Statement | None = None, /, **options: Unpack[LawOptions]) ->
     def make(function: Statement) -> Law:
         needs, after = tuple(options.get("needs", ())), tuple(options.get("after", ()))
         sentence, advisory = first_paragraph(function), options.get("advisory", False)
-        return Law(function.__name__, sentence, function, needs, select, advisory, after)
+        aim = None if sizes or each is not None else every_aimed
+        return Law(function.__name__, sentence, function, needs, select, advisory, after, aim=aim)
 
     return make if statement is None else make(statement)
 
@@ -85,7 +88,9 @@ def first_paragraph(documented: object) -> str:
 
 class Part(TypedDict, total=False):
     select: Selection
+    aim: Aiming | None
     answers_for: Literal["exceptions", "values"]
+    rules: tuple[str, ...]
     waits: bool
     reads_reference: bool
     needs_devices: bool

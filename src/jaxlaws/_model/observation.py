@@ -1,11 +1,28 @@
 """What a law can yield."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
 
 from .._errors import user_frames, with_user_frames
 from .._jax.arrays import Tree
+from .._jax.origins import Line, nearest_line
 from .._reports.report import Status
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The line at fault. `name` is what is at fault there, such as a primitive, and `story` says what it did."""
+
+    line: Line
+    name: str
+    story: str = ""
+
+
+def cause_at(line: Line | None, name: str, story: str = "") -> Cause | None:
+    return Cause(line, name, story) if line else None
+
+
+Clue = Callable[[], Cause | None]
 
 
 @dataclass(frozen=True)
@@ -15,6 +32,7 @@ class Observation:
     status: Status
     message: str = ""
     fault: tuple[Hashable, ...] = ()
+    clue: Clue | None = field(default=None, compare=False)  # followed only for the finding that is reported
 
 
 @dataclass(frozen=True)
@@ -59,7 +77,10 @@ def failed(message: str, *fault: Hashable) -> Observation:
 def raised(error: BaseException, before: str = "raised ", after: str = "", *, brief: bool = False) -> Observation:
     """The failure that an exception is. Its type and the user's last line tell it from another."""
     last = [(frame.filename, frame.lineno) for frame in user_frames(error)[-1:]]
-    return failed(before + with_user_frames(error, brief=brief) + after, type(error).__name__, *last)
+    found = failed(before + with_user_frames(error, brief=brief) + after, type(error).__name__, *last)
+    lines = [Line(frame.filename, frame.lineno or 0) for frame in reversed(user_frames(error))]
+    line = nearest_line(lines)
+    return replace(found, clue=lambda: cause_at(line, type(error).__name__))
 
 
 def softened(seen: Observation, why: str = "") -> Observation:

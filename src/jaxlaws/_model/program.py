@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import ClosedJaxpr
 
 from .._inputs.call import Call
 from .._jax import compat
@@ -61,7 +62,11 @@ class Program:
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits() if self.trace_error else Traits.of(self.jitted.trace(*self.call.arrays).jaxpr)
+        return Traits() if self.trace_error else Traits.of(self.jaxpr)
+
+    @cached_property
+    def jaxpr(self) -> ClosedJaxpr:
+        return self.jitted.trace(*self.call.arrays).jaxpr
 
     def in_float64(self, arrays: Sequence[Array], *, eagerly: bool = False) -> Tree | None:
         """The result of the same code in float64, or None if it does not run so or then draws other random numbers."""

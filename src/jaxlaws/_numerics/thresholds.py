@@ -16,6 +16,11 @@ MOST_GAIN, MOST_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multipl
 TERMS_PER_STRETCH = 64  # a sum's allowance grows by itself for each this many terms
 MOST_STRETCH, MOST_STRETCH_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
 OWN_ERROR_MARGIN = 4  # an error measured at a few points is not yet the largest
+LONE = 1000  # an entry is wrong at one input alone if its neighbours are this many times nearer to the answer
+TAIL = 0.01  # a small entry that is this far off, relatively, has two digits at most
+BIAS = 1.5  # in eps: three rounded constants can add up to this much
+BIAS_ENTRIES, BIASED = 24, 0.9  # so many entries, and this share of them on one side, are no chance
+LOSS = 30  # an equation is named for lost digits only if it multiplies the relative error by this much
 
 # Derivatives
 AGREEMENT = 1e-4  # the relative error below which a derivative is right; a central difference is good to about that

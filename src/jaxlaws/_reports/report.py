@@ -41,6 +41,9 @@ class Result:
     waived_by: Waiver | None = None
     not_judged: tuple[str, ...] = ()
     reason: str = ""
+    location: str | None = None
+    cause: str = ""
+    unreached: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")

@@ -85,6 +85,9 @@ def _result_of(stored: Json) -> Result:
         waived_by=cast(Waiver | None, _optional(stored, "waived_by")),
         not_judged=tuple(map(str, _field(stored, "not_judged", list, []))),
         reason=_field(stored, "reason", str, ""),
+        location=_optional(stored, "location"),
+        cause=_field(stored, "cause", str, ""),
+        unreached=tuple(map(str, _field(stored, "unreached", list, []))),
     )
 
 

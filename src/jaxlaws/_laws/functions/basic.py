@@ -11,6 +11,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from ..._errors import attempted
 from ..._jax import compat, words
 from ..._jax.arrays import Tree, is_array, is_inexact, is_same
+from ..._judging.settling import unsettled
 from ..._judging.values import against_reference
 from ..._model.case import Case, example_of
 from ..._model.choosing import first_of_each_shape, size_of
@@ -18,7 +19,7 @@ from ..._model.law import declares, law
 from ..._model.observation import HELD, Findings, equal, failed, raised
 
 
-@declares(answers_for="exceptions", reads_reference=False)
+@declares(answers_for="exceptions", aim=unsettled, reads_reference=False)
 @law
 def runs(case: Case) -> Findings:
     """The function raises nothing on any input in its domain, empty ones included."""
@@ -26,7 +27,7 @@ def runs(case: Case) -> Findings:
     yield HELD if case.error is None else raised(case.error)
 
 
-@declares(answers_for="values", waits=True)
+@declares(answers_for="values", aim=unsettled, waits=True)
 @law
 def reference(case: Case) -> Findings:
     """The result has the structure, shape and values of the reference's answer."""

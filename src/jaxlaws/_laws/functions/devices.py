@@ -14,6 +14,7 @@ from ..._jax.arrays import Array, Function, Tree, boxed, is_array, is_key, on_de
 from ..._jax.settings import without_a_mesh
 from ..._judging.values import judge
 from ..._model.case import Case, example_of
+from ..._model.choosing import at_their_seams
 from ..._model.law import declares, law
 from ..._model.observation import (
     Equation,
@@ -74,7 +75,7 @@ def _varies(case: Case, leaf: int) -> bool:
     return any(judge(example_of(case), equal(other, first, tolerance=0)).status is Status.FAILED for other in others)
 
 
-@declares(needs_devices=True, reads_reference=False)
+@declares(aim=at_their_seams, needs_devices=True, reads_reference=False)
 @law(sizes=["even"], variants=2, after=["purity", "jit", "placement"])
 def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""

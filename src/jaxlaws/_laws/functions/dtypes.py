@@ -1,6 +1,8 @@
 """`dtype`: a result is as wide as its inputs, however the function is called."""
 
 import sys
+from dataclasses import replace
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -11,9 +13,10 @@ import numpy as np
 from ..._errors import attempted, is_users
 from ..._jax import compat
 from ..._jax.arrays import Tree, boxed, is_array, is_inexact, is_key
+from ..._judging.causes import of_width
 from ..._judging.compare import Misaligned, align
 from ..._model.case import Case, example_of
-from ..._model.choosing import size_of
+from ..._model.choosing import cheaply_aimed, size_of
 from ..._model.example import Example
 from ..._model.law import declares, law
 from ..._model.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
@@ -23,17 +26,17 @@ _KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating
 _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
 
-@declares(select=jit.select)
+@declares(select=jit.select, aim=cheaply_aimed)
 @law
 def dtype(case: Case) -> Findings:
     """The result is neither wider nor narrower than the inputs, and has the same dtypes however it is computed."""
     example = example_of(case)
     program, eager = example.program, _dtypes(example.result)
     expected = iter(_reference_dtypes(example) or ())
-    for (path, got), leaf in zip(eager.items(), jax.tree.leaves(example.result), strict=True):
+    for number, ((path, got), leaf) in enumerate(zip(eager.items(), jax.tree.leaves(example.result), strict=True)):
         wanted = next(expected, None)
         if is_array(leaf):  # a Python number has no width
-            yield _width(example, f"the result{path}", got, wanted)
+            yield _width(example, f"the result{path}", got, wanted, number)
     if program.trace_error is None:
         abstract = program.kept("eval_shape", lambda: jax.eval_shape(program.jitted, *example.call.arrays))
         for way, result in ("from eval_shape", abstract), ("under jit", program.compiled(example.call.arrays)):
@@ -67,7 +70,7 @@ def _kind(dtype: np.dtype) -> str:
     return next((name for name, kind in _KINDS.items() if jnp.issubdtype(dtype, kind)), str(dtype))
 
 
-def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None) -> Observation:
+def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None, leaf: int) -> Observation:
     if wanted is not None and _kind(got) != _kind(wanted) and size_of(example) != "empty":
         return warned(f"{what} holds {_kind(got)} ({got}), but the reference gives {_kind(wanted)}")
     natural = _natural(example, got, wanted)
@@ -75,10 +78,12 @@ def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None) 
         return HELD
     source = max(natural, key=lambda each: each.itemsize)
     if got.itemsize <= source.itemsize:
-        return failed(f"{what} is {got}, narrowed from {source}\n{skip_line('dtype')}")
-    if _promotes(example, source, got):
-        return failed(f"{what} is {got}: {source} was silently promoted. Use a Python scalar, or cast the constant.")
-    return warned(f"{what} is {got}, widened from {source} by a cast")
+        seen = failed(f"{what} is {got}, narrowed from {source}\n{skip_line('dtype')}")
+    elif _promotes(example, source, got):
+        seen = failed(f"{what} is {got}: {source} was silently promoted. Use a Python scalar, or cast the constant.")
+    else:
+        seen = warned(f"{what} is {got}, widened from {source} by a cast")
+    return replace(seen, clue=partial(of_width, example.program.apply, example.call.arrays, leaf, source))
 
 
 def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np.dtype]:

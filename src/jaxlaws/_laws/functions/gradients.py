@@ -9,7 +9,7 @@ from ..._judging.gradients import judge_derivatives
 from ..._judging.naming import array_names
 from ..._judging.point import Point
 from ..._model.case import Case, example_of
-from ..._model.choosing import covering, size_of
+from ..._model.choosing import cheaply_aimed, covering, size_of
 from ..._model.example import Example
 from ..._model.law import declares, law
 from ..._model.observation import Findings, raised, skip_line, skipped, softened
@@ -19,7 +19,11 @@ def _has_gradient(example: Example) -> bool:
     return bool(example.call.differentiable) and example.error is None and bool(float_leaves(example.result))
 
 
-@declares(select=covering("small", "empty", variants=3, where=_has_gradient))
+@declares(
+    select=covering("small", "empty", variants=3, where=_has_gradient),
+    aim=cheaply_aimed,
+    rules=("custom_jvp", "custom_vjp"),
+)
 @law(after=["purity", "jit", "vmap"])
 def grad(case: Case) -> Findings:
     """Forward and reverse mode give the function's slope, in its own dtype too, and through vmap."""

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import jax
 
 from ..._jax.arrays import Array, boxed, on_host, stacked
+from ..._judging.settling import unsettled
 from ..._model.case import Case
-from ..._model.choosing import covering
+from ..._model.choosing import cheaply_aimed, covering
 from ..._model.example import Example, by_signature
 from ..._model.law import declares, law
 from ..._model.observation import Findings, Unjudged, equal, raised, skip_line, skipped
@@ -33,7 +34,7 @@ def _most_signatures(examples: Sequence[Example]) -> list[Example]:
     return list(examples) if len(by_signature(examples)) <= len(by_signature(some)) + 1 else list(some)
 
 
-@declares(select=_most_signatures, reads_reference=False)
+@declares(select=_most_signatures, aim=unsettled, reads_reference=False)
 @law(after=["purity"])
 def jit(case: Case) -> Findings:
     """The compiled function gives what the eager one does."""
@@ -53,7 +54,7 @@ def _ways(arrays: Sequence[Array]) -> list[Axes]:
     return ways[:1] if any(not array.size for array in arrays) else list(dict.fromkeys(ways))
 
 
-@declares(reads_reference=False)
+@declares(aim=cheaply_aimed, rules=("custom_vmap",), reads_reference=False)
 @law(sizes=["small", "empty"], after=["purity", "jit"])
 def vmap(case: Case) -> Findings:
     """Mapping the function over a batch gives what a loop over the batch does."""

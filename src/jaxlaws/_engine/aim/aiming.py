@@ -1,0 +1,69 @@
+"""All aimed examples of a run, and the branches that even they did not take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..._errors import attempted
+from ..._jax.arrays import is_key
+from ..._jax.origins import Line
+from ..._model.choosing import covering, size_of
+from ..._model.example import Example, by_signature
+from .ground import Ground
+from .shapes import at_shapes, references_reach
+from .values import at_seams
+
+MOST_OTHER_VARIANTS = 6
+
+
+@dataclass
+class Aim:
+    ground: Ground
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        ground = self.ground
+        if not ground.bases:
+            return []
+        reach = references_reach(ground)
+        shaped = [each for group in ground.bases for each in at_shapes(ground, group[0], reach)]
+        kinds = by_signature([each for each in shaped if each.aim == "program"])[:2]
+        groups = [*ground.bases, *kinds, *_other_variants(ground)]
+        return [*(each for group in groups for each in at_seams(ground, group)), *shaped]
+
+    def unreached(self) -> list[str]:
+        """The ways of the author's own branches that no example took. Other shapes are compiled only if some remain."""
+        first = [group[0].call.signature for group in self.ground.bases]
+        groups = by_signature([*self.ground.bench.examples, *self.examples]) if first else []
+        missing: dict[tuple[Line, int], set[int]] = {}
+        for group in sorted(groups, key=lambda group: group[0].call.signature not in first):
+            is_first = group[0].call.signature in first
+            if not (is_first or any(missing.values())) or isinstance(seams := self.ground.seams(group[0]), Exception):
+                continue
+            branches = [
+                (g, (g.line, g.ways)) for g in seams.gauges if g.line and (is_first or missing.get((g.line, g.ways)))
+            ]
+            sides = [attempted(seams.sides, each.call.arrays) for each in group if branches]
+            for gauge, key in branches:
+                taken = {way for each in sides if isinstance(each, np.ndarray) for way in np.unique(each[gauge.place])}
+                missing[key] = missing.get(key, set(range(gauge.ways))) - taken
+        return [
+            f"{('the false branch', 'the true branch')[way] if count == 2 else f'branch {way}'} at {line}: {line.text}"
+            for (line, count), ways in missing.items()
+            for way in sorted(ways)
+        ]
+
+
+def _other_variants(ground: Ground) -> list[list[Example]]:
+    """A short shape of each further combination of dtypes and static values.
+
+    Where an argument may be an index, also a shape that can be sharded: its seams move with the shards.
+    """
+    drawn = [each for each in ground.bench.examples if each in ground.samples and size_of(each) in ("small", "even")]
+    groups = {group[0].call.variant: group for group in sorted(by_signature(drawn), key=len)}
+    known = [group[0].call.variant for group in ground.bases]
+    others = [group for variant, group in groups.items() if variant not in known][:MOST_OTHER_VARIANTS]
+    indexed = [each for each in drawn if any(not is_key(x) and x.dtype.kind == "i" for x in each.call.arrays)]
+    even = by_signature(covering("even", variants=2)(indexed))
+    return others + [group for group in even if group not in (*others, *ground.bases)]

@@ -1,0 +1,61 @@
+"""What aim works on: the examples of a run, a way to draw others like them, and their programs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..._errors import attempted
+from ..._inputs.call import Call
+from ..._inputs.pool import Edits
+from ..._inputs.search import Sample, Search
+from ..._jax.seams import Seams, seams_of
+from ..._model.choosing import covering
+from ..._model.example import Aimed, Bench, Example, by_signature, is_inside
+from ..._model.program import Program
+from ..._subjects.subject import Subject
+
+MOST_VARIANTS = 3
+
+
+@dataclass
+class Ground:
+    """Adds to `samples` how each aimed example was drawn."""
+
+    bench: Bench
+    search: Search
+    samples: dict[Example, Sample]
+
+    @cached_property
+    def reader(self) -> Subject:
+        """What is traced: where the subject can be loaded again, a copy, whose state tracing may spoil."""
+        copy = attempted(self.bench.subject.afresh)
+        return self.bench.subject if isinstance(copy, Exception) else copy[0]
+
+    @cached_property
+    def bases(self) -> list[list[Example]]:
+        drawn = [each for each in self.bench.examples if not each.is_pinned and each.call.arrays]
+        groups = by_signature(covering("small", variants=MOST_VARIANTS)(drawn))
+        return [group for group in groups if self.program(group[0].call).trace_error is None]
+
+    def program(self, call: Call) -> Program:
+        key = call.signature if self.reader is self.bench.subject else ("copy", call.signature)
+        return self.bench.kept(key, lambda: Program(self.reader.call, call))
+
+    def replayed(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
+        sample = self.samples[base]
+        plan = sample.tape.plan
+        return self.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
+
+    def admitted(self, samples: Iterable[Sample | None], aim: Aimed, company: Sequence[Example] = ()) -> list[Example]:
+        """Those inside the domain."""
+        found: list[Example] = []
+        for sample in filter(None, samples):
+            example = Example(self.bench, Call.of(sample.arguments), lambda: [*company, *found], aim=aim)
+            if is_inside(example):
+                self.samples[example] = replace(sample, number=-1)
+                found.append(example)
+        return found
+
+    def seams(self, example: Example) -> Seams | Exception:
+        program = self.program(example.call)
+        return program.kept("seams", lambda: attempted(seams_of, program.apply, example.call.arrays))

@@ -1,0 +1,1 @@
+"""Inputs that are aimed at the seams of a program."""

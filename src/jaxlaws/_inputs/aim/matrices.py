@@ -1,0 +1,24 @@
+"""The seams of matrices: singular ones, those of low rank, and repeated eigenvalues."""
+
+import math
+
+import numpy as np
+
+from ..pool import Drawn
+
+
+def degenerate(drawn: Drawn) -> list[np.ndarray]:
+    """Of small whole numbers, so that the dependence is exact. Leading axes hold the same matrix."""
+    if drawn.values.ndim < 2 or min(drawn.values.shape[-2:]) < 2:
+        return []
+    rows, columns = drawn.values.shape[-2:]
+    random, eye = np.random.default_rng(rows), np.eye(rows, columns)
+
+    def of_rank(rank: int) -> np.ndarray:
+        return np.asarray(random.integers(1, 3, (rows, rank)) @ random.integers(0, 2, (rank, columns)) + 0.0)
+
+    general = random.integers(1, 5, (rows, columns)) + 4 * eye
+    matrices = [eye, *(eye * (np.arange(columns) != i) for i in {0, 1, min(rows, columns) - 1}), eye[::-1], eye + 1]
+    matrices += [general[[1, *range(1, rows)]], general * (np.arange(rows) != 1)[:, None], of_rank(1), of_rank(2)]
+    scale = 2.0 ** min(math.floor(math.log2(drawn.elements.largest / 8)), 0)
+    return [drawn.fit(np.broadcast_to(scale * each, drawn.values.shape)) for each in matrices]

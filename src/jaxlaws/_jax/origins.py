@@ -1,0 +1,85 @@
+"""The line of source that an equation came from."""
+
+import linecache
+import sysconfig
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import jax
+from jax.extend.core import JaxprEqn
+
+from .._errors import clipped
+from . import compat
+
+Chain = tuple[JaxprEqn, ...]  # an equation, and then each that holds it, from the inside out
+_JAX, _OURS = Path(jax.__file__).parent, Path(__file__).parent.parent
+_STANDARD = Path(sysconfig.get_path("stdlib"))
+_FAMILIES = {"scipy", "nn", "numpy", "random", "random.py", "image", "ops", "third_party"}  # where JAX has formulas
+_PLUMBING = {"array_methods.py", "ufunc_api.py", "ufuncs.py", "util.py", "vectorize.py", "indexing.py"}
+_BRANCHING = {"where", "_where", "select", "select_n", "cond", "_cond", "switch", "piecewise"}
+USERS, LIBRARY, JAX_ITSELF, NOBODY = range(4)
+
+
+@dataclass(frozen=True)
+class Line:
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.number}"
+
+    @property
+    def text(self) -> str:
+        return clipped(linecache.getline(self.file, self.number).strip(), 200)
+
+
+@cache
+def owner(file: str) -> int:
+    """Whose line a finding should name first: the user's own, then a library's, then one of JAX's formulas."""
+    path = Path(file)
+    if path.is_relative_to(_JAX):
+        parts = path.relative_to(_JAX).parts
+        return JAX_ITSELF if _FAMILIES.intersection(parts[1:2]) and path.name not in _PLUMBING else NOBODY
+    if path.is_relative_to(_OURS) and "_suite" not in path.parts:
+        return NOBODY
+    if {"site-packages", "dist-packages"}.intersection(path.parts):
+        return LIBRARY
+    return NOBODY if path.is_relative_to(_STANDARD) or file.startswith("<frozen") else USERS
+
+
+def _frames(chain: Chain) -> Iterator[tuple[Line, str]]:
+    """Lines and function names, innermost first.
+
+    A nested program is traced once and then reused, so beyond its own frames its traceback is some earlier caller's.
+    """
+    for equation in chain:
+        for file, number, function in compat.frames_of(equation):
+            if function.startswith("trace_to_") and Path(file).is_relative_to(_JAX):
+                break
+            yield Line(file, number), function
+
+
+def nearest_line(lines: Iterable[Line]) -> Line | None:
+    """Among lines from the inside out, the first of those whose owner is nearest to the user."""
+    return min((line for line in lines if owner(line.file) < NOBODY), key=lambda line: owner(line.file), default=None)
+
+
+def line_of(chain: Chain) -> Line | None:
+    return nearest_line(line for line, _ in _frames(chain))
+
+
+def branching_line(chain: Chain) -> Line | None:
+    """The line, if it branches by its author's own `where`, `select` or `cond` and not deep inside JAX."""
+    called = ""
+    for line, function in _frames(chain):
+        if owner(line.file) < JAX_ITSELF:
+            return line if called in _BRANCHING else None
+        called = called if "traceback" in function else function
+    return None
+
+
+def function_at(equation: JaxprEqn) -> str:
+    """The name of the function whose own code made the equation."""
+    return next((function for line, function in _frames((equation,)) if owner(line.file) < NOBODY), "")

@@ -1,0 +1,150 @@
+"""Defects that random inputs almost never meet, each beside a correct twin with the same seam."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import jaxlaws as jl
+from tests.specimens import functions as specimens
+from tests.support import FILLED, at, cases_of, findings, only
+
+MATRICES = jl.arrays("m n", min_value=-10, max_value=10, min_side=1)
+
+
+def patched(at, wrong, right=jnp.sin):
+    return lambda x: jnp.where(at(x), wrong, right(x))
+
+
+def in_a_scan(f):
+    return lambda x: lax.map(f, x)
+
+
+def in_a_while(f):
+    return lambda x: lax.while_loop(lambda s: s[0] < 1, lambda s: (s[0] + 1, f(s[1])), (0, x))[1]
+
+
+def step(x, tie):
+    return jnp.where(x * x < 5.3, x, jnp.where(x * x > 5.3, -x, tie(x)))
+
+
+def blocks_of(size, count):
+    return lambda x: jnp.pad(x, (0, size))[: count(x.size) * size].reshape(-1, size).sum()
+
+
+WRONG = {
+    "a rounded constant": (patched(lambda x: x == 3.3, 0.0), np.sin),
+    "the bottom of a square": (patched(lambda x: (x - 4.1) ** 2 < 1e-9, 0.0), np.sin),
+    "a window": (patched(lambda x: (jnp.exp(x) > 20) & (jnp.exp(x) < 20.001), 0.0), np.sin),
+    "a sum": (patched(lambda x: abs(x.sum() - 1.234) < 1e-4, 0.0), np.sin),
+    "in a scan": (in_a_scan(patched(lambda x: abs(x - 6.7) < 1e-4, 0.0)), np.sin),
+    "in a while loop": (in_a_while(patched(lambda x: abs(x - 6.7) < 1e-4, 0.0)), np.sin),
+    "a third value at a computed jump": (lambda x: step(x, jnp.zeros_like), lambda x: np.where(x * x < 5.3, x, -x)),
+    "a zero divisor": (lambda x: (x * x - 2.89) / (x - 1.7), lambda x: x + 1.7),
+    "a length": (lambda x: x if x.size == 11 else jnp.sort(x), np.sort),
+    "a stretch of lengths": (lambda x: x.sum() * (2 if 40 < x.size < 90 else 1), np.sum),
+    "a whole block": (blocks_of(48, lambda n: n // 48 + (1 if n % 48 else -1)), np.sum),
+    "a very long input": (lambda x: x[:20_000].sum(), np.sum),
+}
+RIGHT = {
+    "a computed jump": (lambda x: step(x, jnp.negative), lambda x: np.where(x * x < 5.3, x, -x)),
+    "a tie of the reference's own": (lambda x: jnp.sign(x - 0.3), lambda x: np.sign(x - 0.3)),
+    "an equality": (patched(lambda x: x == 3.3, 0.0), lambda x: np.where(x == 3.3, 0, np.sin(x))),
+    "a root's edge": (lambda x: jnp.sqrt(7 - x * x), lambda x: np.sqrt(7 - x * x)),
+    "steps": (lambda x: jnp.floor(x / 0.3) * 0.3, lambda x: np.floor(x / 0.3) * 0.3),
+    "a remainder": (lambda x: x % 0.7, lambda x: x % 0.7),
+    "blocks": (blocks_of(48, lambda n: (n + 47) // 48), np.sum),
+    "a loop in Python": (lambda x: sum(x[i : i + 100].sum() for i in range(0, x.size, 100)), np.sum),
+}
+
+
+@pytest.mark.parametrize("name", WRONG)
+def test_a_defect_on_a_seam_is_found(name):
+    f, reference = WRONG[name]
+    assert only("reference", f, FILLED, reference=reference).status == "failed"
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_correct_code_with_a_seam_is_spared(name):
+    f, reference = RIGHT[name]
+    assert not findings(jl.check(f, FILLED, reference=reference, laws=["reference", "jit", "grad"]))
+
+
+@pytest.mark.parametrize("at_point", [0.625, 0.3])
+def test_a_special_case_that_flattens_the_slope(at_point):
+    assert only("grad", patched(lambda x: x == at_point, np.sin(at_point)), FILLED).status == "failed"
+
+
+def test_aim_stays_inside_a_domain_that_a_map_or_filter_makes():
+    inputs = FILLED.map(lambda x: 2 * np.abs(x)).filter(lambda x: (x != 5).all())
+    f = patched(lambda x: (x == 5) | (x == -2) | (abs(x - 17.3) < 1e-3), 9.0)
+    seen = np.concatenate([case.args[0] for case in cases_of(f, inputs)])
+    assert seen.min() >= 0
+    assert 5 not in seen
+    assert (abs(seen - 17.3) < 1e-3).any()
+
+
+def test_the_shapes_that_are_always_tried():
+    shapes = {case.args[0].shape for case in cases_of(jnp.transpose, MATRICES)}
+    assert any(m == n > 1 for m, n in shapes)
+    assert any(min(shape) > 32 for shape in shapes)
+    assert any(max(shape) > 2**15 for shape in shapes)
+
+
+def test_a_static_block_size_meets_its_multiples():
+    lengths = {case.args[0].size for case in cases_of(lambda x, block: x, FILLED, jl.static(jl.pooled([4, 128])))}
+    assert lengths >= {128, 255, 256, 257}
+
+
+def test_the_work_bounds_the_shapes():
+    assert max(case.args[0].size for case in cases_of(lambda x: jnp.outer(x, x).sum(), FILLED)) < 6000
+    by_pairs = cases_of(jnp.cumsum, FILLED, reference=lambda x: np.tri(x.size) @ x)
+    assert max(case.args[0].size for case in by_pairs) < 2**15
+
+
+def test_singular_matrices_are_tried():
+    matrices = [case.args[0] for case in cases_of(jnp.trace, jl.arrays("4 4", min_value=-9, max_value=9))]
+    assert {int(np.linalg.matrix_rank(each)) for each in matrices} >= {0, 1, 2, 3, 4}
+
+
+def test_a_result_names_the_branches_that_no_example_took():
+    def f(x):
+        inside = jnp.where(x > 1, x, -x)
+        return jnp.where(x > 50, 0, inside)
+
+    (branch,) = (found := only("runs", f, FILLED)).unreached
+    assert (
+        branch == f"the true branch at {__file__}:{f.__code__.co_firstlineno + 2}: return jnp.where(x > 50, 0, inside)"
+    )
+    assert f"no example took {branch}" in found.message
+    assert only("runs", jax.nn.softplus, FILLED).unreached == ()
+
+
+def test_a_function_that_keeps_arrays_is_not_blamed_for_being_traced():
+    steps = functools.cache(jnp.arange)
+    assert only("runs", lambda x: x + steps(x.size), FILLED).status == "passed"
+
+
+@pytest.mark.parametrize(("floor", "status"), [(1e-9, "warned"), (0, "passed")])
+def test_a_tail(floor, status):
+    found = at("reference", lambda x: jnp.exp(x) + floor, [-25, 1], reference=np.exp)
+    assert found.status == status
+
+
+@pytest.mark.parametrize(("f", "status"), [(jnp.expm1, "warned"), (jnp.exp, "passed")])
+def test_a_slope_that_is_lost_in_a_tail(f, status):
+    lossy = specimens.with_slope(jnp.expm1, lambda x, t: t * (jnp.expm1(x) + 1))
+    assert at("grad", lossy if f is jnp.expm1 else f, [-20, 1]).status == status
+
+
+@pytest.mark.parametrize(("factor", "status"), [(0.985, "warned"), (1, "passed")])
+def test_a_bias_in_16_bits(factor, status):
+    def f(x):
+        return (factor * jnp.sin(x.astype("float32"))).astype(x.dtype)
+
+    assert (
+        only("reference", f, jl.arrays("n", "bfloat16", min_value=-1, max_value=1), reference=np.sin).status == status
+    )
