@@ -4,7 +4,10 @@ Names are imported on first use, so that the pytest plugin and `jaxlaws --help` 
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
+
+from . import _environment
 
 if TYPE_CHECKING:
     from ._commands.library import grade as grade
@@ -22,6 +25,9 @@ if TYPE_CHECKING:
     from ._inputs.strategies import static as static
     from ._jax.compiles import compiles as compiles
     from ._laws.array_types.adapter import ArrayType as ArrayType
+    from ._laws.functions.inverses import inverts as inverts
+    from ._laws.functions.sampling import follows as follows
+    from ._laws.steps.steps import Steps as Steps
     from ._model.case import Case as Case
     from ._model.contract import Known as Known
     from ._model.contract import exercise as exercise
@@ -46,6 +52,9 @@ _EXPORTS = {
     "_inputs.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
     "_jax.compiles": ("compiles",),
     "_laws.array_types.adapter": ("ArrayType",),
+    "_laws.functions.inverses": ("inverts",),
+    "_laws.functions.sampling": ("follows",),
+    "_laws.steps.steps": ("Steps",),
     "_model.case": ("Case",),
     "_model.contract": ("Known", "exercise", "module_with"),
     "_model.example": ("jax_reference",),
@@ -61,6 +70,8 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxlaws' has no attribute {name!r}")
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the first use of a name is the last moment before JAX may start
+        _environment.share_the_accelerator()
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

@@ -13,9 +13,15 @@ PROFILES = {"quick": 25, "default": 100, "thorough": 1000}
 
 def arrange_devices() -> None:
     """Ask for four CPU devices, keeping the user's own flags and count. No effect on a started backend."""
+    share_the_accelerator()
     flags = os.environ.get("XLA_FLAGS", "")
     if DEVICE_FLAG not in flags:
         os.environ["XLA_FLAGS"] = f"{flags} {DEVICE_FLAG}={DEVICES}".strip()
+
+
+def share_the_accelerator() -> None:
+    """JAX reserves most of a GPU's memory as it starts, which leaves none for the next worker."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def register_profiles(*, derandomize: bool = True) -> None:

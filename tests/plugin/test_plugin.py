@@ -45,7 +45,7 @@ def test_it_is_inert_in_a_suite_that_does_not_use_it(tmp_path):
 
 
 def test_the_seed_and_the_profile_reach_the_runner(tmp_path):
-    logging = RIGHT_SUM.replace("    return", "    open(LOG, 'a').write(f'{x.shape}{x}\\n')\n    return")
+    logging = RIGHT_SUM.replace("    return", "    x.tolist(), open(LOG, 'a').write(f'{x.shape}{x}\\n')\n    return")
 
     def inputs(name, *options):
         write(tmp_path, {"logs.py": f"LOG = {str(tmp_path / name)!r}\n{logging}"})

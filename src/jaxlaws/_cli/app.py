@@ -25,7 +25,12 @@ Html = Annotated[Path | None, Option("--html", metavar="F", help="Write the repo
 Seed = Annotated[int, Option("--hypothesis-seed", "--seed", help="Another seed tries other inputs.")]
 Effort = Annotated[Profile, Option("--hypothesis-profile", "--profile", help="How many examples to try.")]
 Waived = Annotated[list[str] | None, Option(metavar="NAME", help="Waive this law, visibly (repeatable).")]
+Laws = Annotated[list[str] | None, Option("--laws", metavar="all|A,B", help="These laws in place of the usual.")]
 Memory = Annotated[int, Option(min=1, metavar="MIB", help="Memory for each process and its children.")]
+
+
+def _names(given: list[str] | None) -> tuple[str, ...]:
+    return tuple(name for text in given or () for name in text.replace(",", " ").split())
 
 
 @app.callback()
@@ -75,6 +80,7 @@ def check(
     json: Json = None,
     html: Html = None,
     skip_law: Waived = None,
+    laws: Laws = None,
     strict: Annotated[bool, Option("--strict", help="A warning is not ok.")] = False,
     timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each law.")] = 60,
     max_memory: Memory = Limits.memory // MIB,
@@ -83,7 +89,7 @@ def check(
 ) -> None:
     """Hold one function or array type to the laws."""
     choices = Choices(seed, str(profile), None, tuple(skip_law or ()), Limits(timeout, max_memory * MIB))
-    found = run_check(Check(target, tuple(arg or ()), reference, strict), choices, Outputs(json, html))
+    found = run_check(Check(target, tuple(arg or ()), reference, strict, _names(laws)), choices, Outputs(json, html))
     terminal.console().print("\n\n".join(map(str, found)), soft_wrap=True)
     raise typer.Exit(not all(found))
 
@@ -92,7 +98,7 @@ def check(
 def report(
     files: Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")], html: Html = None
 ) -> None:
-    """Merge runs into a grid of law by JAX release. What differs comes first."""
+    """Merge runs into a grid of law by JAX release and backend. What differs comes first."""
     grids, is_sound = run_report(files, html)
     terminal.print_grids(grids)
     raise typer.Exit(not is_sound)

@@ -1,7 +1,7 @@
 """`jaxlaws check` and `jaxlaws report`, and where every command writes its reports."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from .._reports.report import Report, breaks
 from .._reports.views import page
 from .._reports.views.grid import Grid, by_release
 from .._workers.jobs import Check, Choices, Survey
-from .._workers.supervisor import supervising
+from .._workers.supervisor import Supervisor, supervising
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,11 @@ class Outputs:
     json: Path | None = None
     html: Path | None = None
 
-    def save(self, reports: Sequence[Report], seed: int, passed_over: Mapping[str, str] | None = None) -> None:
+    def save(self, reports: Sequence[Report], supervisor: Supervisor, **more: object) -> None:
+        """What is in `more` and not empty is added to the environment."""
         if self.json:
-            storage.save(
-                self.json,
-                storage.Stored(
-                    storage.environment(seed) | ({"passed_over": passed_over} if passed_over else {}), tuple(reports)
-                ),
-            )
+            environment = storage.environment(supervisor.choices.seed) | supervisor.backend
+            storage.save(self.json, storage.Stored(environment | {k: v for k, v in more.items() if v}, tuple(reports)))
         if self.html:
             write(self.html, page.of_reports(reports))
 
@@ -40,7 +37,7 @@ def run_check(job: Check, choices: Choices, outputs: Outputs) -> list[Report]:
     if outcome.refused:
         raise UsageError(outcome.refused.message)
     found = list(outcome.reports.values())
-    outputs.save(found, choices.seed)
+    outputs.save(found, supervisor)
     return found
 
 

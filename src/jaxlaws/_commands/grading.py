@@ -63,7 +63,7 @@ def run_grade(marking: Marking, choices: Choices) -> Graded:
         kept = [
             aside for path in (outputs.json, outputs.html, marking.csv) if is_cut_short and (aside := keep_aside(path))
         ]
-        outputs.save(reports, choices.seed, passed_over)
+        outputs.save(reports, supervisor, passed_over=passed_over)
         if marking.csv:
             write(marking.csv, handouts.gradebook(reports), "utf-8-sig")  # without the mark, Excel garbles names
         _write_feedback(reports, notes)

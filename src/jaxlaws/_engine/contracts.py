@@ -9,16 +9,18 @@ from hypothesis import strategies as st
 from .._errors import UsageError, shown, unknown
 from .._inputs.annotations import from_annotations
 from .._inputs.call import Arguments, Marked
-from .._laws import CATALOGUE, FOR_EXERCISES
+from .._laws import BY_DEFAULT, CATALOGUE, FOR_EXERCISES, FOR_STEPS
 from .._laws.array_types.adapter import ArrayType
 from .._laws.array_types.laws import catalogue
 from .._laws.array_types.operands import draws, kept_whole
+from .._laws.steps.steps import Steps
 from .._model.contract import Contract, Exercise
 from .._model.example import Reference
 from .._model.law import Law, first_paragraph
 from .._subjects.subject import Subject
-from .options import Options, validate
+from .options import Options, by_law, validate
 
+STEPS_WEIGHT = 4  # one example is a dozen calls
 TYPE_WEIGHT = 10  # one draw of a type is dealt out as dozens of sets of operands
 
 
@@ -28,13 +30,30 @@ def make_contract(f: object, strategies: Sequence[object], options: Options) -> 
         return _for_a_type(f, strategies, options)
     if not (callable(f) or isinstance(f, Exercise)):
         raise UsageError(f"f={shown(f)} is not callable.")
+    if isinstance(f, Steps):
+        return _for_steps(f, strategies, options)
     reference = options.get("reference")
-    default = FOR_EXERCISES if isinstance(f, Exercise) else CATALOGUE
+    default = FOR_EXERCISES if isinstance(f, Exercise) else BY_DEFAULT
     laws = _laws(options.get("laws"), default, CATALOGUE | default)
     if isinstance(f, Exercise):
         laws = _for_an_exercise(laws, first_paragraph(reference) if callable(reference) else "")
     calls = _calls(f, strategies, options.get("kwargs") or {}, bool(options.get("pinned")))
     return _contract(f if isinstance(f, Exercise) else Subject(*_named(f), f), calls, laws, CATALOGUE, options)
+
+
+def _for_steps(steps: Steps, strategies: Sequence[object], options: Options) -> Contract:
+    reference = options.get("reference")
+    if reference and not isinstance(getattr(reference, "call", reference), Steps):
+        raise UsageError("The reference of jl.Steps is another jl.Steps.")
+    if options.get("kwargs") or not (strategies or options.get("pinned")):
+        raise UsageError("jl.Steps takes a strategy for the argument of init, then one for each further one of step.")
+    calls = None
+    if strategies:
+        _calls(steps, strategies, {}, False)
+        first, each = _whole_calls(Arguments(tuple(strategies[:1]))), _whole_calls(Arguments(tuple(strategies[1:])))
+        calls = st.tuples(first, *[each] * steps.count).map(lambda c: Arguments((*c[0].args, *(x.args for x in c[1:]))))
+    laws = _laws(options.get("laws"), [name for name in FOR_STEPS if name != "keys"], FOR_STEPS)
+    return replace(_contract(Subject(*_named(steps.step), steps), calls, laws, FOR_STEPS, options), weight=STEPS_WEIGHT)
 
 
 def _for_a_type(adapter: ArrayType, strategies: Sequence[object], options: Options) -> Contract:
@@ -61,7 +80,9 @@ def _contract(
 ) -> Contract:
     skip, known = dict(options.get("skip") or {}), tuple(options.get("known") or ())
     names, reference = {*offered, *(law.name for law in laws)}, options.get("reference")
-    for name in {*skip, *(each.law for each in known), *(name for law in laws for name in law.after)} - names:
+    tolerance, observe = by_law(options.get("tolerance")), by_law(options.get("observe"))
+    named = {*skip, *(each.law for each in known), *(name for law in laws for name in law.after)}
+    for name in (named | {*tolerance, *observe} - {"all"}) - names:
         raise unknown("law", name, names)
     return Contract(
         target=target,
@@ -69,8 +90,8 @@ def _contract(
         laws=laws,
         offered={**offered, **{law.name: law for law in laws}},
         reference=Reference(reference) if callable(reference) else reference,
-        tolerance=options.get("tolerance"),
-        observe=options.get("observe"),
+        tolerance=tolerance,
+        observe=observe,
         pinned=tuple(options.get("pinned") or ()),
         skip=skip,
         known=known,

@@ -11,6 +11,7 @@ from .._inputs import internals
 from .._inputs.call import Call
 from .._inputs.search import Sample, Search
 from .._laws.array_types.adapter import ArrayType
+from .._laws.steps.steps import Steps
 from .._model.contract import Contract, Offering
 from .._model.example import Bench, BrokenReference, Example
 from .._model.law import Law
@@ -51,7 +52,7 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
     extra = max(count // 100 - 1, 0) + EXERCISE_SHAPES * contract.is_graded
     search = Search(contract.calls, seed, count, extra) if contract.calls is not None and count else None
     try:
-        samples = {Example(bench, Call.of(each.arguments)): each for each in (search.examples() if search else ())}
+        samples = {Example(bench, each.call): each for each in (search.examples() if search else ())}
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(bench, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
         with internals.as_a_test():  # a reference may use `assume`
@@ -67,7 +68,7 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
         call, refusal = refusals[-1]
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
-    is_function = not isinstance(bench.subject.f, ArrayType | Offering)
+    is_function = not isinstance(bench.subject.f, ArrayType | Offering | Steps)
     return Supply(
         search, samples, len(refusals), Aim(Ground(bench, search, samples)) if search and is_function else None
     )

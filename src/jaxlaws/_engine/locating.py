@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import partial
 from typing import cast
 
@@ -11,13 +10,9 @@ import numpy as np
 from jax.extend.core import JaxprEqn
 
 from .._jax import walker, words
-from .._jax.arrays import Tree, unboxed
 from .._jax.origins import JAX_ITSELF, Chain, function_at, line_of, owner
 from .._jax.rewriting import Rewriting
-from .._model.example import Example
 from .._model.observation import Cause, cause_at
-from .._model.program import Memo
-from .._subjects.subject import Subject
 from .trial import Finding, Trial
 
 MOST_RULES = 6
@@ -45,7 +40,7 @@ def _custom_rule(trial: Trial, finding: Finding) -> Cause | None:
 
     def persists(without: Hashable) -> bool:
         rewriting = Rewriting(enters=lambda equation: not is_rule(equation) or name(equation) == without)
-        seen = trial.observe(_rewritten(example, rewriting))
+        seen = trial.observe(example.derived(object(), lambda f, call: lambda *arrays: rewriting.of(f, *arrays)[0]))
         return (seen.status, seen.observation.fault) == (finding.status, finding.observation.fault)
 
     rules = {name(chain[0]): chain for chain in walker.chains(example.program.jaxpr) if is_rule(chain[0])}
@@ -53,15 +48,6 @@ def _custom_rule(trial: Trial, finding: Finding) -> Cause | None:
         return None
     guilty = [chain for key, chain in rules.items() if not persists(key)]
     return _blamed(guilty[0]) if len({line_of(chain) for chain in guilty}) == 1 else None
-
-
-def _rewritten(example: Example, rewriting: Rewriting) -> Example:
-    def f(*args: object, **kwargs: object) -> Tree:
-        leaves = zip(jax.tree.leaves((args, kwargs)), example.call.roles, strict=True)
-        return unboxed(rewriting.of(example.program.apply, *(x for x, role in leaves if role != "static"))[0])
-
-    bench = replace(example.bench, subject=Subject("", "", f), kept=Memo())
-    return Example(bench, example.call, lambda: [Example(bench, other.call) for other in example.siblings])
 
 
 def _blamed(chain: Chain) -> Cause | None:

@@ -19,8 +19,8 @@ class Options(TypedDict, total=False):
     reference: Function | Reference | None
     kwargs: Mapping[str, object] | None
     laws: Sequence[str | Law] | Literal["all"] | None
-    tolerance: float | Function | None
-    observe: Function | None
+    tolerance: float | Function | Mapping[str, float | Function] | None
+    observe: Function | Mapping[str, Function] | None
     pinned: Sequence[Arguments]
     skip: Mapping[str, str] | None
     known: Sequence[Known]
@@ -52,5 +52,13 @@ def validate(options: Options) -> None:
         "seed": (lambda x: isinstance(x, int), "a whole number"),
     }
     for name, given in options.items():
-        if given is not None and name in rules and not rules[name][0](given):
+        values = by_law(given).values() if name in ("tolerance", "observe") else [given]
+        if given is not None and name in rules and not all(map(rules[name][0], values)):
             raise UsageError(f"{name}={shown(given)} should be {rules[name][1]}.")
+
+
+def by_law(given: Any) -> dict[str, Any]:
+    """An option that is given for all laws, or as a dict by law or by its name."""
+    if not isinstance(given, Mapping):
+        return {} if given is None else {"all": given}
+    return {str(getattr(law, "name", law)): value for law, value in given.items()}

@@ -53,8 +53,9 @@ def _options(out: Script, contract: Contract, law: Law) -> list[str]:
         spelt = out.spell(reference.call)
         options.append(f"reference=jl.jax_reference({spelt})" if reference.is_jax else f"reference={spelt}")
     for name in "tolerance", "observe":
-        if (value := getattr(contract, name)) is not None:
-            options.append(f"{name}={out.spell(value)}")
+        given = getattr(contract, name)
+        if value := {key: given[key] for key in ("all", law.name) if key in given}:
+            options.append(f"{name}={out.spell(value if law.name in value else value['all'])}")
     laws = {each.name: each for each in contract.laws}
 
     def with_needs(each: Law) -> list[Law]:

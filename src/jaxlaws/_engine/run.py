@@ -1,6 +1,7 @@
 """The one runner. It puts the laws in order, and leaves each step of one law to its neighbours."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from .._errors import attempted
@@ -11,6 +12,7 @@ from .._model.example import Bench, Example
 from .._model.law import Law
 from .._reports.report import Report, Result, Status, blocked
 from .._subjects.subject import Subject
+from .by_law import composed, options_of
 from .concluding import concluded, with_unreached
 from .examples import Problem, Supply, seed_of, supply
 from .reproducer import command_line, script
@@ -35,7 +37,9 @@ class Run:
         self.laws = {law.name: law for law in contract.laws}
         heard = (law for name, law in contract.offered.items() if name in self.laws or contract.waiver(name))
         excuses_raising = any(law.answers_for == "exceptions" for law in heard)
-        self.bench = Bench(subject, contract.reference, contract.tolerance, contract.observe, excuses_raising)
+        self.bench = Bench(
+            subject, contract.reference, contract.tolerance.get("all"), contract.observe.get("all"), excuses_raising
+        )
         self.results: dict[str, Result] = {}
         self.seed, self.count = seed_of(contract), contract.example_count()
         if contract.is_graded:
@@ -112,7 +116,8 @@ class Run:
 
     def _observe(self, law: Law, example: Example) -> Finding:
         self.announce(law.name, example)
-        return observe(law, example)
+        with options_of(law, self.contract, self.bench):
+            return replace(observe(law, composed(law, self.contract, example)), example=example)
 
     def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
         if self.command:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import hypothesis
 
-from .._inputs.call import Call
 from .._inputs.pool import Edits, Tape
 from .._inputs.search import Sample
 from .._inputs.shrink import shrink_arrays
@@ -27,7 +26,7 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
 
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
         nonlocal best
-        example = Example(bench, Call.of(sample.arguments), siblings)
+        example = Example(bench, sample.call, siblings)
         if not is_inside(example) or trial.known(example):
             return False
         simpler = trial.observe(example)
@@ -47,7 +46,7 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         def siblings() -> list[Example]:
             plans = [replace(plan, seed=plan.seed + i, turn=0, edits=replace(edits, values={})) for i in (1, 2)]
             samples = filter(None, (search.replay(simplest, each) for each in plans))
-            return list(filter(is_inside, (Example(bench, Call.of(each.arguments)) for each in samples)))
+            return list(filter(is_inside, (Example(bench, each.call) for each in samples)))
 
         candidate = None if exhausted() else search.replay(simplest, replace(plan, edits=edits))
         return candidate.tape if candidate and still_fails(candidate, siblings) else None

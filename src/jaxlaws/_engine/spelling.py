@@ -24,6 +24,7 @@ from .._inputs.call import StandIn
 from .._jax import words
 from .._jax.arrays import Array, Tree, is_array, is_key
 from .._laws.array_types.adapter import ArrayType
+from .._laws.steps.steps import Steps
 from .._model.law import Law
 from .._subjects.isolation import SITE, home, is_installed
 
@@ -77,6 +78,10 @@ class Script:
             return f"functools.partial({self.arguments((value.func, *value.args), value.keywords)})"
         if is_array(value):
             return self._array(value)
+        if isinstance(value, Steps):
+            return f"jl.Steps({self.arguments((value.init, value.step), {})})"
+        if isinstance(value, Law) and value.recipe:
+            return f"jl.{value.recipe[0]}({self.arguments(value.recipe[1:], {})})"
         if isinstance(value, ArrayType):  # every operand refers to it
             self.definitions.setdefault(
                 "adapter", f"adapter = {self._imported(value) or self._yours(value) or self._pickled(value)}"

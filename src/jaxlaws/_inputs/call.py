@@ -13,6 +13,7 @@ from jax.tree_util import PyTreeDef
 
 from .._jax import compat, words
 from .._jax.arrays import Array, Tree, is_array, is_inexact, paths_of
+from .._numerics.structures import restored
 
 Role = Literal["static", "nondiff"]
 
@@ -55,6 +56,7 @@ class Call:
     leaves: tuple[Any, ...]
     roles: tuple[Role | None, ...]
     weak: frozenset[int] = frozenset()  # the traced leaves that reach the function weakly typed
+    structures: Mapping[int, str] = field(default_factory=dict)  # by position in `arrays`
 
     @classmethod
     def of(cls, given: Arguments) -> "Call":
@@ -97,6 +99,12 @@ class Call:
             _static(leaf) if role == "static" else _weakened(next(given)) if i in self.weak else next(given)
             for i, (leaf, role) in enumerate(zip(self.leaves, self.roles, strict=True))
         )
+
+    def restored(self, arrays: Sequence[Array]) -> list[Array]:
+        """Values near this call's, such as widened or nudged ones, with their declared structure made exact again."""
+        return [
+            restored(self.structures[i], np.asarray(x)) if i in self.structures else x for i, x in enumerate(arrays)
+        ]
 
     def names(self, f: object) -> list[str]:
         """Each leaf as the function's author would write it, such as `params['offset']`."""

@@ -27,6 +27,7 @@ class Elements:
     high: float
     smallest: float = 1
     nonfinite: tuple[float, ...] = ()
+    structure: str | None = None
 
     @cached_property
     def is_whole(self) -> bool:

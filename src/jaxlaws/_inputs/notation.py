@@ -50,7 +50,7 @@ def _options(word: str) -> dict[str, Any]:
     name, equals, value = word.partition("=")
     if name not in _OPTIONS:
         raise unknown("option", name, _OPTIONS)
-    return {name: _literal(value) if equals else True}
+    return {name: value.strip("'\"") if name == "structure" else _literal(value) if equals else True}
 
 
 def _literal(text: str) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._errors import UsageError
 from .elements import BROAD, MIXES, Elements
+from .structuring import structured
 
 LONG = 1500  # entries along an open axis of the long example; shared out where a name stands on several axes
 MOST_RETRIED_SHAPES = 6
@@ -83,7 +84,7 @@ class Drawn:
     elements: Elements
 
     def fit(self, values: np.ndarray) -> np.ndarray:
-        return self.elements.fit(values)
+        return structured(self.elements, self.elements.fit(values))
 
 
 def plans(needs: Needs, seed: int, count: int, extra: int) -> list[Plan]:
@@ -190,13 +191,16 @@ class Tape:
     def array(self, shape: tuple[int, ...], axes: tuple[str | None, ...], elements: Elements) -> np.ndarray:
         number, turn = len(self.arrays), self.plan.turn + self.plan.tries
         if (edited := self.plan.edits.values.get(number)) is not None:
-            values = elements.fit(np.resize(edited, shape))
+            values = np.resize(edited, shape)
+            is_as_drawn = elements.structure and np.array_equal(structured(elements, values), values)
+            values = values if is_as_drawn else elements.fit(values)
         else:
             # Later arguments mostly share the first one's mix, now and then its very values, and otherwise differ.
             luck = self._random(turn, "relation", number).random() if number and turn > 1 else 0.5
             random = self._random(turn, 0 if luck < 0.1 else number)
             other = int(random.choice([*BROAD, int(random.integers(len(MIXES)))]))
             values = elements.fill(shape, other if luck > 0.55 else turn, random)
+        values = structured(elements, values)
         self.arrays.append(Drawn(values, axes, elements))
         return values.copy()
 

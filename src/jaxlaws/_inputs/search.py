@@ -8,16 +8,17 @@ import contextlib
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import hypothesis
+import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity, given
 from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 
 from .._errors import UsageError
 from . import internals
-from .call import Arguments
+from .call import Arguments, Call
 from .internals import Made
 from .pool import TAPE, Needs, NeedsGrew, Plan, Tape, plans, retried
 
@@ -33,6 +34,16 @@ class Sample:
     tape: Tape
     choices: Made
     number: int = 0
+
+    @property
+    def call(self) -> Call:
+        """It knows the structure of each array that has reached it as it was drawn."""
+        call = Call.of(self.arguments)
+        drawn = {
+            (x.values.shape, x.values.tobytes()): x.elements.structure for x in self.tape.arrays if x.elements.structure
+        }
+        found = (drawn.get((x.shape, x.tobytes())) if isinstance(x, np.ndarray) else None for x in call.arrays)
+        return replace(call, structures={i: each for i, each in enumerate(found) if each}) if drawn else call
 
 
 class _Enough(BaseException):

@@ -4,6 +4,7 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import jax
@@ -20,6 +21,7 @@ from . import shapes
 from .call import Marked, Role
 from .elements import MIXES, Elements, elements, limits
 from .pool import LONG, TAPE
+from .structuring import check_structure, structured
 
 T = TypeVar("T")
 MOST_ENTRIES = 10**7
@@ -39,13 +41,15 @@ def arrays(
     max_side: int | None = None,
     allow_nan: bool = False,
     allow_infinity: bool = False,
+    structure: str | None = None,
 ) -> st.SearchStrategy[np.ndarray]:
     """NumPy arrays of a shape written as in jaxtyping. A name has one size across all arguments of an example.
 
     `dtype` is one dtype or several to draw from. Bounds hold for real and imaginary parts alike. An open
     bound means the whole range for integers, and everyday magnitudes for floats. Nonzero magnitudes go below
     1e-10 only where a bound or `min_magnitude` does, and are never subnormal. Infinity is drawn at the open
-    ends or, if there is none, with each sign that the finite values have.
+    ends or, if there is none, with each sign that the finite values have. `structure` is one of those in
+    docs/functions.md, such as "positive-definite" or "simplex".
     """
     axes = shapes.parse(shape)
     dtypes = [_dtype(each) for each in (dtype if isinstance(dtype, list | tuple) else [dtype])]
@@ -62,7 +66,10 @@ def arrays(
     if allow_infinity and not any(map(math.isinf, nonfinite)):
         raise UsageError("allow_infinity=True needs a float or complex dtype, and room for values besides zero.")
     _check_entries(math.prod(shapes.evaluate(axis.size, lambda _: min_side) for axis in axes if axis.size), shape)
-    return _arrays(axes, domains, min_side, max_side)
+    if structure is not None:
+        check_structure(structure, shape, domains)
+        domains = [replace(domain, structure=structure) for domain in domains]
+    return _arrays(axes, domains, max(min_side, int(structure in ("simplex", "unit"))), max_side)
 
 
 def sizes(name: str, *, min_value: int = 0, max_value: int | None = None) -> st.SearchStrategy[int]:
@@ -152,7 +159,7 @@ def _arrays(
     if rest := math.prod(shape) - len(chosen):
         mix, seed = draw(st.integers(0, len(MIXES) - 1)), draw(_SEEDS)
         values = np.concatenate([values, domain.fill((rest,), mix, np.random.default_rng(seed))])
-    return values.reshape(shape)
+    return structured(domain, values.reshape(shape))
 
 
 def _sides(draw: st.DrawFn, axes: tuple[shapes.Axis, ...], low: int, high: int | None) -> list[tuple[str | None, int]]:

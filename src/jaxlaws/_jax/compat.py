@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src import xla_bridge
 from jax._src.lax.lax import _convert_element_type
 from jax.sharding import Mesh
 
@@ -99,3 +100,20 @@ def frames_of(equation: Tree) -> list[tuple[str, int, str]]:
 def compiled_quickly(traced: Tree) -> jax.stages.Compiled:
     """For the engine's own instruments. No law about compiled code may use it."""
     return traced.lower().compile()
+
+
+def transforms_around(equation: Tree) -> list[str]:
+    """Such as "vmap" and "jvp", for an equation that was traced under them."""
+    return [each.name for each in equation.source_info.name_stack.stack if type(each).__name__ == "Transform"]
+
+
+def accelerator() -> jax.Device | None:
+    """The default device, unless it is a CPU."""
+    return None if jax.default_backend() == "cpu" else jax.devices()[0]
+
+
+def backend() -> dict[str, str]:
+    """For a report. Empty until the backend has started, which asking would bring about."""
+    if not xla_bridge.backends_are_initialized():
+        return {}
+    return {"backend": jax.default_backend(), "device_kind": jax.devices()[0].device_kind}

@@ -2,7 +2,7 @@
 
 import linecache
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,7 @@ from jax.extend.core import JaxprEqn
 
 from .._errors import clipped
 from . import compat
+from .walker import Site
 
 Chain = tuple[JaxprEqn, ...]  # an equation, and then each that holds it, from the inside out
 _JAX, _OURS = Path(jax.__file__).parent, Path(__file__).parent.parent
@@ -83,3 +84,8 @@ def branching_line(chain: Chain) -> Line | None:
 def function_at(equation: JaxprEqn) -> str:
     """The name of the function whose own code made the equation."""
     return next((function for line, function in _frames((equation,)) if owner(line.file) < NOBODY), "")
+
+
+def chain_at(met: Mapping[Site, JaxprEqn], site: Site) -> Chain:
+    """`met` holds the equations that a rewriting has come to."""
+    return tuple(met[site[:end]] for end in range(len(site), 0, -1) if site[:end] in met)

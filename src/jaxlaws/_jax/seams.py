@@ -13,7 +13,7 @@ from jax.extend.core import JaxprEqn
 
 from . import compat, primitives
 from .arrays import Array, Function, Tree
-from .origins import Chain, Line, branching_line
+from .origins import Line, branching_line, chain_at
 from .rewriting import Rewriting
 from .variants import step_of
 from .walker import Site, Values, kind_of
@@ -52,13 +52,10 @@ def seams_of(f: Function, arrays: Sequence[Array]) -> Seams:
     met: dict[Site, JaxprEqn] = {}
     gauges: list[Gauge] = []
 
-    def chain(site: Site) -> Chain:
-        return tuple(met[site[:end]] for end in range(len(site), 0, -1) if site[:end] in met)
-
     def tap(site: Site, equation: JaxprEqn, operands: Values) -> jax.Array | None:
         met[site] = equation
         if _is_branch(equation):
-            return jnp.asarray(operands[0], np.float32) if branching_line(chain(site)) else None
+            return jnp.asarray(operands[0], np.float32) if branching_line(chain_at(met, site)) else None
         is_real = all(
             jnp.issubdtype(x.dtype, jnp.floating) or jnp.issubdtype(x.dtype, jnp.integer)
             for x in operands
@@ -73,7 +70,7 @@ def seams_of(f: Function, arrays: Sequence[Array]) -> Seams:
             place, start = slice(start, start + side.size), start + side.size
             if _is_branch(equation := met[site]):
                 ways = len(equation.params.get("branches", equation.invars[1:]))
-                gauges.append(Gauge("branch", place, branching_line(chain(site)), ways))
+                gauges.append(Gauge("branch", place, branching_line(chain_at(met, site)), ways))
             else:
                 gauges.append(Gauge("guide" if _is_square(equation) else "seam", place))
         return jnp.concatenate([np.zeros(0, np.float32), *(side.ravel() for _, side in taps)])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import jax
 from jax._src import config, mesh
 
+from . import compat
 from .arrays import Tree
 
 Setting = tuple[str, str]  # "flag", "local" or "mesh", and a name
@@ -49,11 +50,13 @@ def restore(settings: Mapping[Setting, Tree]) -> None:
 
 @contextlib.contextmanager
 def out_of_the_way() -> Iterator[None]:
-    """Suspend the guards and debugging aids that are on."""
+    """Suspend the guards and debugging aids that are on, and give an accelerator's products all their digits."""
     with contextlib.ExitStack() as stack:
         for name, harmless in _IN_THE_WAY.items():
             if _HOLDERS[name].value not in (None, harmless):
                 stack.enter_context(_HOLDERS[name](harmless))
+        if compat.accelerator() and jax.config.values["jax_default_matmul_precision"] is None:
+            stack.enter_context(jax.default_matmul_precision("highest"))  # or float32 is multiplied in 10 bits
         yield
 
 

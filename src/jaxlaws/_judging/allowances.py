@@ -76,7 +76,7 @@ class Leeway:
         of_many_jumps &= is_unseen | (self.sensitivity.movement > 0)
         if (of_one_jump & ~is_unseen & pair.off(allowed)).any():
             of_one_jump &= is_unseen | self.sensitivity.reaches(got) | (is_a_count & could_jump)
-        is_the_tie = is_shaky & is_two_sided & _is_like(self.sensitivity.ray(1), got, reach).any(axis=0)
+        is_the_tie = is_shaky & is_two_sided & _is_like(self.sensitivity.ray(1), got, allowed).any(axis=0)
         return np.asarray(of_one_jump | of_many_jumps | is_the_tie)
 
 

@@ -60,4 +60,4 @@ def shaken_runs(example: Example, eps: float) -> list[np.ndarray] | None:
         trials = list(itertools.takewhile(lambda leaves: leaves is not None, found))
         return [np.stack(list(map(real_or_complex, leaf))) for leaf in zip(*trials, strict=True)] or None
 
-    return example.kept(("shaken", eps), runs)
+    return example.kept(("shaken", eps, example.bench.observe), runs)

@@ -187,7 +187,7 @@ def _of_free(apply: Function, free: Sequence[int], arrays: Sequence[Array]) -> t
     return f, [jnp.asarray(arrays[i]) for i in free]
 
 
-def _reverse(
+def pulled_back(
     apply: Function, free: Sequence[int], arrays: Sequence[Array], weights: Sequence[Array]
 ) -> tuple[Leaves, Leaves]:
     """Conjugated on both sides, so that real and imaginary parts are differentiated like any other entries."""
@@ -200,7 +200,7 @@ def _reverse(
 def _differentiated(
     apply: Function, free: Sequence[int], modes: Sequence[str], arrays: Leaves, direction: Leaves, weights: Leaves
 ) -> dict[str, tuple[Leaves, Leaves]]:
-    found = {"reverse": _reverse(apply, free, arrays, weights)} if "reverse" in modes else {}
+    found = {"reverse": pulled_back(apply, free, arrays, weights)} if "reverse" in modes else {}
     if "forward" in modes:
         f, values = _of_free(apply, free, arrays)
         found["forward"] = jax.jvp(f, [values], [list(map(jnp.asarray, direction))])
@@ -209,6 +209,6 @@ def _differentiated(
 
 def _batched(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leaves) -> dict[str, Leaves]:
     return {
-        "vmap of grad": jax.vmap(lambda *one: _reverse(apply, free, *one)[1])(arrays, weights),
-        "grad of vmap": _reverse(jax.vmap(apply), free, arrays, weights)[1],
+        "vmap of grad": jax.vmap(lambda *one: pulled_back(apply, free, *one)[1])(arrays, weights),
+        "grad of vmap": pulled_back(jax.vmap(apply), free, arrays, weights)[1],
     }

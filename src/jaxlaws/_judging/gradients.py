@@ -19,19 +19,19 @@ from .causes import of_lost_digits, of_non_finite
 from .derivatives import MODES, flat, float_leaves, shaped
 from .naming import derivative_name
 from .nudging import nudges
-from .point import Point, keeping_symmetry
+from .point import Point, keeping_structure
 from .slopes import ALONE, against_differences
 from .values import judge
 
 Part = Callable[[Point], Iterator[Observation]]
 
 
-def judge_derivatives(point: Point) -> list[Observation]:
+def judge_derivatives(point: Point, last: Part | None = None) -> list[Observation]:
     reference = point.example.bench.reference
     slopes = (
         partial(_against_stated, traceable=reference.call) if reference and reference.is_jax else against_differences
     )
-    parts: list[Part] = [_values_alongside, slopes, _finiteness, _against_float64, _through_vmap]
+    parts: list[Part] = [_values_alongside, slopes, _finiteness, _against_float64, last or _through_vmap]
     seen: list[Observation] = []
     with np.errstate(all="ignore"):
         for part in parts:
@@ -101,7 +101,7 @@ def _compared(
 ) -> Observation:
     """Entries that are not finite are left to `_finiteness`."""
     if mode == "reverse":
-        got, expected = keeping_symmetry(point, got), keeping_symmetry(point, expected)
+        got, expected = keeping_structure(point, got), keeping_structure(point, expected)
     judged = np.isfinite(got) & np.isfinite(expected)
     off = is_far(got, expected, allowed)
     if not off.any():

@@ -24,8 +24,8 @@ def result_name(point: Point, place: int) -> str:
     if np.count_nonzero(point.weights) == 1 and point.weights.max() == 1:
         return result_name(point, int(point.weights.argmax()))
     if (point.weights == 1).all():
-        return "the sum of the result"
-    return f"the sum of the result times {words.values(point.weights)}"
+        return f"the sum of the {point.example.bench.result_name}"
+    return f"the sum of the {point.example.bench.result_name} times {words.values(point.weights)}"
 
 
 def along(point: Point, direction: np.ndarray) -> str:
@@ -52,7 +52,7 @@ def _input_names(point: Point) -> list[str]:
 def _result_names(point: Point) -> list[str]:
     result = point.example.result
     return [
-        f"result{path}"
+        f"{point.example.bench.result_name}{path}"
         for path, leaf in zip(paths_of(result), jax.tree.leaves(result), strict=True)
         if float_leaves(leaf)
     ]

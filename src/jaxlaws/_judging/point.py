@@ -15,6 +15,7 @@ from .._model.traits import FLOAT64, narrowest
 from .._numerics import thresholds
 from .._numerics.differences import Differences
 from .._numerics.entries import Precision, all_alike, distance, largest
+from .._numerics.structures import mirrored, tangent
 from .compare import align
 from .derivatives import Autodiff, Derivatives, Modes, flat, shaped
 from .nudging import neighbours, nudges
@@ -50,7 +51,8 @@ class Point:
 
     @cached_property
     def direction(self) -> np.ndarray:
-        return self._eighths(self.movable)
+        direction = self._eighths(self.movable)
+        return keeping_structure(self, direction) if self.example.call.structures else direction
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -149,15 +151,13 @@ class Point:
         return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.example.program.traits.is_random))
 
 
-def keeping_symmetry(point: Point, direction: np.ndarray) -> np.ndarray:
-    """A symmetric matrix moves to symmetric ones, since a function of those may read one triangle alone."""
+def keeping_structure(point: Point, direction: np.ndarray) -> np.ndarray:
+    """A symmetric matrix stays so even if that was not declared, since a function of those may read one triangle."""
 
-    def mirrored(array: np.ndarray) -> np.ndarray:
-        return np.conj(np.swapaxes(array, -1, -2))
-
-    def kept(array: np.ndarray, move: np.ndarray) -> np.ndarray:
+    def kept(place: int, array: np.ndarray, move: np.ndarray) -> np.ndarray:
         is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2]
-        return (move + mirrored(move)) / 2 if is_square and np.allclose(array, mirrored(array), atol=0) else move
+        seen = "symmetric" if is_square and np.allclose(array, mirrored(array), atol=0) else ""
+        return tangent(point.example.call.structures.get(place, seen), array, move)
 
     inputs = list(map(widened, point.native.inputs))
-    return flat(list(map(kept, inputs, shaped(direction, inputs))))
+    return flat(list(map(kept, point.native.free, inputs, shaped(direction, inputs))))

@@ -12,7 +12,7 @@ from .._numerics.differences import Differences, Slope
 from .._numerics.entries import is_far, is_near
 from .derivatives import MODES
 from .naming import along, input_name, result_name
-from .point import Point, keeping_symmetry
+from .point import Point, keeping_structure
 
 ALONE = 3  # entries of the input that are also moved one at a time
 ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
@@ -33,7 +33,7 @@ class Claim:
 
     @cached_property
     def direction(self) -> np.ndarray:
-        return keeping_symmetry(self.point, self._aim)
+        return keeping_structure(self.point, self._aim)
 
     @cached_property
     def slopes(self) -> np.ndarray:

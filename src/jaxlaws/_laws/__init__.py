@@ -1,17 +1,25 @@
-"""The catalogue of laws for any function, in the order in which they are reported."""
+"""The catalogues of laws, each in the order in which it is reported."""
 
 from dataclasses import replace
 
-from .functions.basic import purity, purity_without_tracing, reference, runs
+from .._model.law import Law
+from .functions.basic import finite, reference, runs
 from .functions.caching import cache
-from .functions.devices import placement, sharding
+from .functions.devices import backend, placement, sharding
 from .functions.dtypes import dtype
 from .functions.exporting import export
-from .functions.gradients import grad
+from .functions.gradients import grad, grad2
+from .functions.purity import purity, purity_without_tracing
+from .functions.randomness import keys
 from .functions.tracing import jit, vmap
+from .steps import laws as steps
 
-CATALOGUE = {
-    law.name: replace(law, needs_a_number=True)
-    for law in (runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export)
-}
-FOR_EXERCISES = {law.name: replace(law, needs_a_number=True) for law in (runs, reference, purity_without_tracing)}
+
+def _by_name(*laws: Law) -> dict[str, Law]:
+    return {law.name: replace(law, needs_a_number=True) for law in laws}
+
+
+BY_DEFAULT = _by_name(runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export)
+CATALOGUE = BY_DEFAULT | _by_name(grad2, keys, finite, backend)
+FOR_EXERCISES = _by_name(runs, reference, purity_without_tracing)
+FOR_STEPS = _by_name(steps.runs, steps.carry, steps.cache, steps.scan, steps.purity, finite, reference, keys)

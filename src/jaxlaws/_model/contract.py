@@ -72,8 +72,8 @@ class Contract:
     laws: tuple[Law, ...]
     offered: Mapping[str, Law]  # those that can be named, chosen or not
     reference: Reference | None = None
-    tolerance: float | Function | None = None
-    observe: Function | None = None
+    tolerance: Mapping[str, float | Function] = field(default_factory=dict)  # by law, or under "all"
+    observe: Mapping[str, Function] = field(default_factory=dict)
     pinned: tuple[Arguments, ...] = ()
     skip: Mapping[str, str] = field(default_factory=dict)
     waived: tuple[str, ...] = ()  # for a whole run, from the command line

@@ -1,11 +1,12 @@
 """One example, as the engine sees it. Its eager result and its reference answer are shared by all laws."""
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import numpy as np
@@ -14,7 +15,7 @@ from hypothesis.errors import UnsatisfiedAssumption
 from .._errors import UsageError, shown, summary
 from .._inputs.call import Call
 from .._jax import compat
-from .._jax.arrays import Array, Function, Tree, is_inexact, on_device, on_host, widened
+from .._jax.arrays import Array, Function, Tree, is_inexact, on_device, on_host, unboxed, widened
 from .._subjects.subject import Subject
 from .observation import Unjudged
 from .program import Memo, Program
@@ -55,6 +56,7 @@ class Bench:
     tolerance: float | Function | None = None
     observe: Function | None = None
     excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
+    result_name: str = "result"
     examples: list["Example"] = field(default_factory=list)
     kept: Memo = field(default_factory=Memo)
 
@@ -138,6 +140,7 @@ class Example:
         """The reference's answer for other values of the traced arrays, and Python floats scaled by `factor`."""
         reference = self.bench.reference
         assert reference
+        arrays = self.call.restored(arrays)
         call = replace(self.call, leaves=tuple(x * factor if type(x) is float else x for x in self.call.leaves))
 
         def answer(given: Sequence[Array]) -> Tree:
@@ -175,11 +178,38 @@ class Example:
         others = [other for other in self.siblings if other.error is None]
         for factor in (0.75, 0.5)[len(others) :]:
             arrays = [np.asarray(on_host(x) * factor, x.dtype) if is_inexact(x) else x for x in self.call.arrays]
-            others.append(scaled if (scaled := self.with_arrays(arrays)).error is None else self)
+            scaled = self.with_arrays(self.call.restored(arrays))
+            others.append(scaled if scaled.error is None else self)
         return [self, *others]
 
     def with_arrays(self, arrays: Sequence[Array]) -> "Example":
         return Example(self.bench, self.call.with_arrays(arrays))
+
+    def derived(self, key: Hashable, change: Callable[[Function, Call], Function], **changes: Any) -> "Example":
+        """The same input on another bench. `change` makes its function of the traced arrays from this one's."""
+
+        def bench() -> Bench:
+            f = by_arrays(self.bench.subject.call, change, self.call)
+            subject = replace(self.bench.subject, f=functools.wraps(self.bench.subject.f, (), ())(f), origin=None)
+            return replace(
+                self.bench, subject=replace(subject, scope=contextlib.nullcontext), examples=[], kept=Memo(), **changes
+            )
+
+        def siblings() -> list[Example]:
+            return [other.derived(key, change, **changes) for other in self.siblings]
+
+        return self.kept(key, lambda: Example(self.bench.kept((key, self.call.signature), bench), self.call, siblings))
+
+
+def by_arrays(f: Function, change: Callable[[Function, Call], Function], call: Call) -> Function:
+    """What `change` makes of `f`, to be called like `f` on arguments of this signature."""
+    changed = change(Program(f, call).apply, call)
+
+    def called(*args: object, **kwargs: object) -> Tree:
+        leaves = zip(jax.tree.leaves((args, kwargs)), call.roles, strict=True)
+        return unboxed(changed(*(leaf for leaf, role in leaves if role != "static")))
+
+    return called
 
 
 def _is_only_nan(result: Tree) -> bool:

@@ -13,7 +13,7 @@ from .observation import Findings
 Statement = Callable[[Case], Findings]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Law:
     """A named statement about one example, and its part in a run.
 
@@ -35,12 +35,14 @@ class Law:
     needs_devices: bool = False
     aim: Aiming | None = every_aimed  # it picks from the aimed examples, given those that `select` picked
     rules: tuple[str, ...] = ()  # the kinds of custom rule that can break it
+    composes: bool = False  # an `observe=` for this law is traced as part of the function
+    recipe: tuple[object, ...] = ()  # the public function that made it, by name, and its arguments
     needs_a_number: bool = False  # holding on a result of NaN alone does not count
 
     @property
     def is_ours(self) -> bool:
         """Whether its name is enough to ask for it."""
-        return getattr(self.statement, "func", self.statement).__module__.startswith("jaxlaws._")
+        return not self.recipe and getattr(self.statement, "func", self.statement).__module__.startswith("jaxlaws._")
 
 
 class LawOptions(TypedDict, total=False):
@@ -90,6 +92,7 @@ class Part(TypedDict, total=False):
     select: Selection
     aim: Aiming | None
     answers_for: Literal["exceptions", "values"]
+    composes: bool
     rules: tuple[str, ...]
     waits: bool
     reads_reference: bool

@@ -101,6 +101,16 @@ class Differences:
         agrees = is_near(claimed, central, thresholds.AGREEMENT * np.abs(central) + noise)
         return agrees, (size > 0) & (noise > thresholds.UNRESOLVED * size)
 
+    def curvature(self, direction: np.ndarray, weights: np.ndarray) -> tuple[float, float] | None:
+        """The second derivative of a weighted sum and its doubt, if left, middle and right agree at every step."""
+        found = []
+        for step in thresholds.CURVATURE_STEPS:
+            heights = [self._quotient(direction, k * step) @ weights * k * step if k else 0 for k in range(-2, 3)]
+            found += list(np.diff(heights, 2) / step**2)
+        noise = self.rounding @ np.abs(weights) / min(thresholds.CURVATURE_STEPS) ** 2
+        middle, spread = float(found[-2]), float(np.ptp(found))
+        return (middle, spread + noise) if spread <= thresholds.CURVATURE_AGREEMENT * abs(middle) + noise else None
+
     def slope(self, direction: np.ndarray) -> Slope:
         shortest = min(thresholds.SHORTEST_STEP_IN_EPS * self.eps, thresholds.SHORTEST_STEP)
         steps = np.geomspace(thresholds.LONGEST_STEP, shortest, thresholds.STEPS)

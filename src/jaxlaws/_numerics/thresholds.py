@@ -48,8 +48,14 @@ SURE, SURE_IN_FLOAT32 = (
 EPS_OF_FLOAT32 = 1e-10  # between the eps of float64 and of float32
 ROUGHNESS_SHARE = 10  # roughness adds up several doubts, so it needs this much less of a margin
 NEARLY_THE_CLAIM = 4  # a quotient this many times nearer to the claim than the slope is excuses it
+CURVATURE_STEPS = 1e-3, 3.7e-4  # a second difference drowns in rounding at shorter ones
+CURVATURE_AGREEMENT, SURE_OF_CURVATURE = 0.01, 30  # one-sided ones differ by about the step; a jump by far more
 FAR_STEP, NEAR_STEP = 1e-4, 1e-9  # far enough apart that even a logarithmic pole shows
 STEEP_GROWTH = 1.5  # what a logarithm gains between those steps; at a kink quotients do not grow
+
+# Samplers
+CHANCE = 1e-12  # of each one-sided test; a run makes fewer than a million of them
+GRAIN = 2  # in eps: a uniform number has as many bits as its dtype, so a probability can be off by this much
 
 # Array types, whose operands are quarters from -4 to 4
 MATERIALISE_ROUNDINGS = 4  # materialising is a product and a sum at most

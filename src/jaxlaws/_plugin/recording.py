@@ -1,5 +1,6 @@
 """Writes the JSON report of a pytest run. Results travel with test reports, so xdist's workers bring them home."""
 
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,8 @@ class Recorder:
                 report, place = _as_report(outcome), 0
             seed = self.config.getoption("--hypothesis-seed", None)
             outcome.jaxlaws = {"report": as_json(report), "place": place, "environment": storage.environment(seed)}
+            if compat := sys.modules.get("jaxlaws._jax.compat"):
+                outcome.jaxlaws["backend"] = compat.backend()
         return outcome
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -56,7 +59,10 @@ class Recorder:
         for subject in (row["report"] for row in rows):
             whole = merged.setdefault((subject["source"], subject["name"]), subject | {"results": []})
             whole["results"] += subject["results"]
-        environments = [row["environment"] for row in rows if "environment" in row] or [storage.environment(None)]
+        backend: Json = next((row["backend"] for row in rows if row.get("backend")), {})
+        environments = [
+            row["environment"] | (row.get("backend") or backend) for row in rows if "environment" in row
+        ] or [storage.environment(None)]
         others = [each for i, each in enumerate(environments) if each not in environments[:i]][1:]
         reports = tuple(storage.report_of(subject) for _, subject in sorted(merged.items()))
         storage.save(self.path, storage.Stored(environments[0] | ({"others": others} if others else {}), reports))

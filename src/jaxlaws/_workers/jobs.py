@@ -57,6 +57,7 @@ class Check:
     arguments: tuple[str, ...] = ()
     reference: str | None = None
     strict: bool = False
+    laws: tuple[str, ...] = ()
 
 
 Job = Survey | Grade | Check
@@ -73,6 +74,7 @@ class Planned:
 
     laws: dict[str, list[str]]
     lacks: dict[str, str] = field(default_factory=dict)
+    backend: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,11 @@ def contracts_for(job: Check) -> list[tuple[Contract, Subject]]:
     target = _named(job.source)
     if not (contracts := contracts_of(target)):
         reference = _named(job.reference) if job.reference else None
-        contracts = {"": make_contract(target, args, {"kwargs": kwargs, "reference": reference})}
-    elif job.arguments or job.reference:
-        raise UsageError(f"{job.source} is a contract and has its own inputs. Leave out --arg and --reference.")
+        contracts = {
+            "": make_contract(target, args, {"kwargs": kwargs, "reference": reference, "laws": job.laws or None})
+        }
+    elif job.arguments or job.reference or job.laws:
+        raise UsageError(f"{job.source} is a contract and has its own inputs. Leave out --arg, --reference and --laws.")
     source, _, name = job.source.rpartition(":")
     found = []
     for label, contract in contracts.items():

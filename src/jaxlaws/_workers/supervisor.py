@@ -97,6 +97,7 @@ class Supervisor:
     context: Any
     scratch: str
     interrupted: threading.Event
+    backend: dict[str, str] = field(default_factory=dict)  # as the survey found it
 
     def run(self, job: Job) -> Outcome:
         """Do the job. After a hang or crash in one subject, a new worker goes on with the others."""
@@ -117,6 +118,7 @@ class Supervisor:
         """What a survey finds. If even that fails, no file is to blame."""
         outcome = self.run(job)
         if outcome.planned and not outcome.refused:
+            self.backend.update(outcome.planned.backend)
             return outcome.planned
         if self.interrupted.is_set():
             raise KeyboardInterrupt
@@ -178,7 +180,6 @@ def supervising(choices: Choices, interrupted: threading.Event, *, fork: bool = 
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
         os.environ.update({RUN_VARIABLE: scratch, "PYTHONSAFEPATH": "1"})
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share a GPU
         try:
             yield Supervisor(choices, context, scratch, interrupted)
         finally:

@@ -22,6 +22,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from .._engine.run import Run
 from .._environment import STOPPING, arrange_devices, register_profiles
 from .._errors import UsageError, attempted, summary, unknown, with_user_frames
+from .._jax import compat
 from .._jax.settings import out_of_the_way
 from .._model.contract import Contract, Exercise
 from .._model.example import Example
@@ -127,7 +128,7 @@ def _survey(job: Survey, choices: Choices, log: Path) -> Planned:
     with out_of_the_way():
         if isinstance(error := attempted(lambda: jax.jit(jax.numpy.negative)(1).item()), Exception):
             raise UsageError(f"JAX cannot compute here: {summary(error)}")
-    return Planned({name: _names(contract) for name, contract in contracts.items()})
+    return Planned({name: _names(contract) for name, contract in contracts.items()}, backend=compat.backend())
 
 
 def _share_compiles(folder: Path) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import jax
+
 from ..._errors import attempted
 from ..._inputs.call import Call
 from ..._inputs.pool import Edits
@@ -35,6 +37,7 @@ class Ground:
     def bases(self) -> list[list[Example]]:
         drawn = [each for each in self.bench.examples if not each.is_pinned and each.call.arrays]
         groups = by_signature(covering("small", variants=MOST_VARIANTS)(drawn))
+        groups = [group for group in groups if group[0].error or jax.tree.leaves(group[0].result)]
         return [group for group in groups if self.program(group[0].call).trace_error is None]
 
     def program(self, call: Call) -> Program:
@@ -50,7 +53,7 @@ class Ground:
         """Those inside the domain."""
         found: list[Example] = []
         for sample in filter(None, samples):
-            example = Example(self.bench, Call.of(sample.arguments), lambda: [*company, *found], aim=aim)
+            example = Example(self.bench, sample.call, lambda: [*company, *found], aim=aim)
             if is_inside(example):
                 self.samples[example] = replace(sample, number=-1)
                 found.append(example)

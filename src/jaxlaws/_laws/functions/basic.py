@@ -1,22 +1,24 @@
-"""The laws that need no tracing: `runs`, `reference` and `purity`."""
+"""The laws that need no tracing: `runs`, `reference` and `finite`."""
 
 from dataclasses import replace
 from functools import partial
 
-import jax
 import numpy as np
 from hypothesis import assume
 from hypothesis.errors import UnsatisfiedAssumption
 
 from ..._errors import attempted
-from ..._jax import compat, words
-from ..._jax.arrays import Tree, is_array, is_inexact, is_same
+from ..._jax import words
+from ..._jax.arrays import boxed, is_inexact, widened
+from ..._judging.causes import like, of_non_finite
+from ..._judging.compare import Pair, align
 from ..._judging.settling import unsettled
 from ..._judging.values import against_reference
 from ..._model.case import Case, example_of
-from ..._model.choosing import first_of_each_shape, size_of
+from ..._model.example import Example
 from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, equal, failed, raised
+from ..._model.observation import HELD, Findings, Observation, Unjudged, failed, raised
+from ..._numerics.entries import real_or_complex
 
 
 @declares(answers_for="exceptions", aim=unsettled, reads_reference=False)
@@ -34,75 +36,24 @@ def reference(case: Case) -> Findings:
     yield against_reference(example_of(case))
 
 
-@declares(reads_reference=False)
-@law(per_shape=4)
-def purity(case: Case) -> Findings:
-    """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
-    yield from _leaves_no_mark(case)
-    example = example_of(case)  # the search collects garbage, which is slow, so it is not made for every shape
-    key = "leak", example.call.variant, size_of(example) in ("empty", "one")
-    if case.trace_error is None and (leak := example.bench.kept(key, lambda: _leak(case))):
-        yield failed(leak)
+@declares(aim=unsettled, composes=True)
+@law(after=["reference"], advisory=True)
+def finite(case: Case) -> Findings:
+    """Finite inputs give a finite result, unless the reference has a NaN or infinity there too."""
+    result, example = boxed(case.result), example_of(case)
+    given = (x for x in example.call.leaves if is_inexact(x) or isinstance(x, float))
+    if not all(np.isfinite(widened(x)).all() for x in given):
+        raise Unjudged("")
+    pairs = attempted(lambda: align(result, boxed(example.expected)))
+    for pair in align(result, result) if isinstance(pairs, Exception) else pairs:
+        if is_inexact(pair.got) and pair.got.size:
+            lost = ~np.isfinite(widened(pair.got))
+            lost &= isinstance(pairs, Exception) or np.abs(real_or_complex(pair.expected)) <= pair.top
+            yield _not_finite(example, pair, lost) if lost.any() else HELD
 
 
-def _leak(case: Case) -> str:
-    returned = []
-
-    def traced(*arrays: jax.Array) -> None:
-        case.apply(*arrays)
-        returned.append(True)
-
-    try:
-        with jax.checking_leaks():
-            jax.eval_shape(traced, *case.arrays)
-    except Exception as error:
-        if returned or compat.is_leak(error):  # JAX can stumble while it names the holder
-            holder = f" under the name {name}" if (name := compat.leak_holder(error)) else ""
-            return f"a tracer outlives the call{holder}; return values rather than store them"
-    return ""
-
-
-def _leaves_no_mark(case: Case) -> Findings:
-    first, args, kwargs, other = case.result, case.args, case.kwargs, case.other
-    held, structure = jax.tree.flatten((args, kwargs))
-    if other.error is None:
-        other.apply(*other.arrays)
-    again = jax.block_until_ready(case.f(*args, **kwargs))
-    after, structure_after = jax.tree.flatten((args, kwargs))
-    if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in held):
-        yield failed("the call deleted its input; do not donate or delete it")
-    elif str(structure_after) != str(structure):
-        yield failed(f"the call changed the structure of its input, to {words.value(args)}")
-    else:
-        names = case.once("names", lambda: example_of(case).call.names(example_of(case).bench.subject.f))
-        for name, now, before in zip(names, after, jax.tree.leaves((case.args, case.kwargs)), strict=True):
-            if is_array(before):
-                yield equal(now, before, f"the input {name} after the call", tolerance=0)
-            elif not is_same(now, before):
-                yield failed(f"the call changed its input {name}, from {words.value(before)} to {words.value(now)}")
-        yield equal(again, first, "a second call with the same input", tolerance=0)
-        yield from _sees_new_contents(case, args, kwargs)
-
-
-def _sees_new_contents(case: Case, args: tuple[Tree, ...], kwargs: dict[str, Tree]) -> Findings:
-    """A NumPy array can change between two calls and stay the same object."""
-    changing = [
-        x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, np.ndarray) and x.size and x.flags.writeable
-    ]
-    for array in changing:
-        array[...] = np.flip(array) / 2 if is_inexact(array) else np.flip(array).copy()
-    args_copy, kwargs_copy = jax.tree.map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, (args, kwargs))
-    if changing and not isinstance(expected := attempted(partial(case.f, *args_copy, **kwargs_copy)), Exception):
-        yield equal(
-            case.f(*args, **kwargs), expected, "a call with the same NumPy array, changed in place", tolerance=0
-        )
-
-
-purity_without_tracing = replace(
-    purity,
-    statement=_leaves_no_mark,
-    select=first_of_each_shape(2),
-    sentence="A call leaves its inputs as they were, and gives the same answer whatever was called before.",
-    waits=True,
-    reads_reference=True,
-)
+def _not_finite(example: Example, pair: Pair, lost: np.ndarray) -> Observation:
+    index = [int(i) for i in np.argwhere(lost)[0]] if lost.ndim else ""
+    message = f"the result{pair.path}{index} is {words.number(pair.got[lost].flat[0])}, although every input is finite"
+    clue = partial(of_non_finite, example.program.apply, example.call.arrays, like(pair.got, lost))
+    return replace(failed(message), clue=clue)

@@ -1,4 +1,4 @@
-"""`placement` and `sharding`: where the inputs lie changes no value, and the result stays with them."""
+"""`placement`, `sharding` and `backend`: where the inputs lie changes no value, and the result stays with them."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -178,3 +178,19 @@ def _matching_specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
 def _sides(array: Array) -> tuple[int, ...]:
     is_raw_key = array.dtype == "uint32" and array.shape[-1:] == (2,)  # whose two words must stay together
     return (*array.shape[:-1], 0) if is_raw_key else array.shape
+
+
+@declares(aim=at_their_seams, reads_reference=False)
+@law(sizes=["small", "long"], after=["purity"])
+def backend(case: Case) -> Findings:
+    """The default device gives what the CPU does."""
+    if compat.accelerator() is None:
+        raise Unjudged("the default device is a CPU")
+    require_result(case)
+    if isinstance(cpus := attempted(jax.devices, "cpu"), Exception):
+        raise Unjudged("JAX was started without its CPU backend")
+    with jax.default_device(cpus[-1]):
+        on_cpu = attempted(case.apply, *(on_device(array, cpus[-1]) for array in case.arrays))
+    if isinstance(on_cpu, Exception):
+        raise Unjudged(f"it does not run on the CPU: {summary(on_cpu)}")
+    yield equal(jax.tree.map(on_host, on_cpu), case.result, "on the CPU, beside the default device")

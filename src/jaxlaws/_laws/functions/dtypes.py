@@ -26,7 +26,7 @@ _KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating
 _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
 
-@declares(select=jit.select, aim=cheaply_aimed)
+@declares(select=jit.select, aim=cheaply_aimed, composes=True)
 @law
 def dtype(case: Case) -> Findings:
     """The result is neither wider nor narrower than the inputs, and has the same dtypes however it is computed."""

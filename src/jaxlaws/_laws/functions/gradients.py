@@ -1,18 +1,22 @@
-"""`grad`: JAX's derivatives are the function's slopes."""
+"""`grad` and `grad2`: JAX's derivatives are the function's slopes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ..._errors import summary
 from ..._jax import compat
+from ..._judging.curvature import against_curvature, gradient_of, what_is_differentiated
 from ..._judging.derivatives import MODES, Autodiff, flat, float_leaves
-from ..._judging.gradients import judge_derivatives
+from ..._judging.gradients import Part, judge_derivatives
 from ..._judging.naming import array_names
 from ..._judging.point import Point
 from ..._model.case import Case, example_of
 from ..._model.choosing import cheaply_aimed, covering, size_of
 from ..._model.example import Example
 from ..._model.law import declares, law
-from ..._model.observation import Findings, raised, skip_line, skipped, softened
+from ..._model.observation import Findings, Observation, raised, skip_line, skipped, softened
+from ..._reports.report import Status
 
 
 def _has_gradient(example: Example) -> bool:
@@ -22,23 +26,49 @@ def _has_gradient(example: Example) -> bool:
 @declares(
     select=covering("small", "empty", variants=3, where=_has_gradient),
     aim=cheaply_aimed,
+    composes=True,
     rules=("custom_jvp", "custom_vjp"),
 )
 @law(after=["purity", "jit", "vmap"])
 def grad(case: Case) -> Findings:
     """Forward and reverse mode give the function's slope, in its own dtype too, and through vmap."""
     _, example = case.result, example_of(case)
+    yield from _judged(example)
+
+
+@declares(select=grad.select, aim=cheaply_aimed, composes=True, rules=grad.rules)
+@law(after=["purity", "jit", "vmap", "grad"])
+def grad2(case: Case) -> Findings:
+    """Forward over reverse mode and reverse over reverse mode give the slope of the gradient."""
+    _, example = case.result, example_of(case)
+    if not _has_gradient(example) or size_of(example) == "empty":
+        yield skipped("" if _has_gradient(example) else "there is no gradient")
+        return
+    refusals = case.once(
+        "no gradient", lambda: [i for i in example.call.differentiable if Autodiff(example, case.apply, (i,)).refusal()]
+    )
+    free = tuple(i for i in example.call.differentiable if i not in refusals)
+    gradient = gradient_of(example, free)
+    if not free or gradient.error:
+        yield skipped(f"reverse mode gives no gradient{f': {summary(gradient.error)}' if gradient.error else ''}")
+        return
+    for seen in _judged(gradient, partial(against_curvature, example, free)):
+        is_finding = seen.status in (Status.FAILED, Status.WARNED)
+        yield replace(seen, message=f"{seen.message}\n{what_is_differentiated(example)}") if is_finding else seen
+
+
+def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]:
     if not _has_gradient(example):
         yield skipped("no result is a float" if example.call.differentiable else "no argument is differentiable")
         return
-    native = Autodiff(example, case.apply, tuple(example.call.differentiable))
-    refused = case.once("refused arguments", lambda: _refused(native))
+    native = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
+    refused = example.program.kept("refused arguments", lambda: _refused(native))
     if len(refused) < len(native.free):
         yield from (
             skipped(f"the derivative by {array_names(example)[i]} is not offered: {refused[i]}") for i in refused
         )
         native = replace(native, free=tuple(i for i in native.free if i not in refused))
-    yield from _missing_modes(native)
+    yield from _missing_modes(native, "grad2" if last else "grad")
     if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
         return
     wide = replace(native, is_wide=True)
@@ -46,7 +76,7 @@ def grad(case: Case) -> Findings:
         error = next(iter(wide.modes.errors.values()))
         yield skipped(f"it does not run in float64, so only gross errors show: {summary(error)}")
         wide = native
-    yield from judge_derivatives(Point(example, native, wide))
+    yield from judge_derivatives(Point(example, native, wide), last)
 
 
 def _refused(native: Autodiff) -> dict[int, str]:
@@ -57,11 +87,11 @@ def _refused(native: Autodiff) -> dict[int, str]:
     return {i: summary(error) for i, error in refusals.items() if error}
 
 
-def _missing_modes(native: Autodiff) -> Findings:
+def _missing_modes(native: Autodiff, name: str) -> Iterator[Observation]:
     example = native.example
     for mode, error in native.modes.errors.items():
         if compat.is_missing_rule(error):
             yield skipped(f"{mode} mode is not offered: {summary(error)}")
         else:  # an empty input has no gradient to get wrong
-            seen = raised(error, f"{mode} mode raised ", f"\n{skip_line('grad')}", brief=True)
+            seen = raised(error, f"{mode} mode raised ", f"\n{skip_line(name)}", brief=True)
             yield softened(seen) if size_of(example) == "empty" and not example.program.trace_error else seen

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..report import Report, Result, Status, breaks
-from ..storage import Stored
+from ..storage import Json, Stored
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,15 @@ def _section(cells: Sequence[Result | None]) -> str:
 
 
 def _labels(runs: Sequence[tuple[str, Stored]]) -> list[str]:
-    """The JAX release and, where two runs share it, their files' names."""
-    releases = [f"{run.environment.get('jax', '?')}{' x64' * bool(run.environment.get('x64'))}" for _, run in runs]
-    return [each + f" ({name})" * (releases.count(each) > 1) for each, (name, _) in zip(releases, runs, strict=True)]
+    """The JAX release, the device where the runs differ in that, and their files' names if two are still alike."""
+    places = [run.environment for _, run in runs]
+    has_several = len({str(each["device_kind"]) for each in places if "device_kind" in each}) > 1
+
+    def label(place: Json) -> str:
+        device = " ".join(dict.fromkeys(str(place[key]) for key in ("backend", "device_kind") if key in place))
+        return " ".join(
+            filter(None, [str(place.get("jax", "?")), "x64" * bool(place.get("x64")), device * has_several])
+        )
+
+    labels = list(map(label, places))
+    return [each + f" ({name})" * (labels.count(each) > 1) for each, (name, _) in zip(labels, runs, strict=True)]

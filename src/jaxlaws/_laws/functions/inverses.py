@@ -1,0 +1,44 @@
+"""`inverts`: another function undoes this one."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import replace
+
+import jax
+
+from ..._errors import UsageError, attempted, shown
+from ..._jax.arrays import Array, Function, Tree, is_array, on_device
+from ..._judging.inverses import round_trip
+from ..._model.case import Case, example_of
+from ..._model.law import Law, declares, law
+from ..._model.observation import Findings, raised
+
+
+def inverts(g: Function) -> Law:
+    """The law that `g(f(x))` is `x`, as nearly as the rounding of `f(x)` lets it be.
+
+    `x` is the first argument. `g` gets the others too, if it takes them.
+    """
+    if not callable(g):
+        raise UsageError(f"g={shown(g)} is not callable.")
+
+    @declares(reads_reference=False)
+    @law
+    def inverts(case: Case) -> Findings:
+        """The inverse gives back the first argument."""
+        if not case.args:
+            raise UsageError("jl.inverts needs a positional argument.")
+        example, result = example_of(case), case.result
+        takes_all = not isinstance(attempted(lambda: inspect.signature(g).bind(*case.args, **case.kwargs)), Exception)
+
+        def back(y: Tree, arrays: Sequence[Array]) -> Tree:
+            args, kwargs = example.call.filled(list(map(on_device, arrays)))
+            y = jax.tree.map(lambda leaf: on_device(leaf) if is_array(leaf) else leaf, y)
+            return g(y, *args[1:], **kwargs) if takes_all else g(y)
+
+        if isinstance(got := attempted(back, result, example.call.arrays), Exception):
+            yield raised(got, "the inverse raised ")
+        else:
+            yield round_trip(example, got, case.args[0], back)
+
+    return replace(inverts, recipe=("inverts", g))

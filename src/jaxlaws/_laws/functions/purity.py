@@ -1,0 +1,123 @@
+"""`purity`: a call leaves no mark."""
+
+import inspect
+import operator
+from dataclasses import replace
+from functools import partial
+
+import jax
+import numpy as np
+
+from ..._errors import attempted
+from ..._jax import compat, words
+from ..._jax.arrays import Tree, is_array, is_inexact, is_same
+from ..._judging.values import judge
+from ..._model.case import Case, example_of
+from ..._model.choosing import first_of_each_shape, size_of
+from ..._model.law import declares, law
+from ..._model.observation import Findings, equal, failed
+
+UPDATES_ITSELF = (
+    "\nIf that is a module that updates itself, as BatchNorm does, pass its state in and return the new one: "
+    'see "Modules that update themselves" in docs/recipes.md.'
+)
+
+
+@declares(reads_reference=False)
+@law(per_shape=4)
+def purity(case: Case) -> Findings:
+    """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
+    yield from _leaves_no_mark(case)
+    example = example_of(case)  # the search collects garbage, which is slow, so it is not made for every shape
+    key = "leak", example.call.variant, size_of(example) in ("empty", "one")
+    if case.trace_error is None and (leak := example.bench.kept(key, lambda: _leak(case))):
+        yield failed(leak)
+
+
+def _leak(case: Case) -> str:
+    returned = []
+
+    def traced(*arrays: jax.Array) -> None:
+        case.apply(*arrays)
+        returned.append(True)
+
+    try:
+        with jax.checking_leaks():
+            jax.eval_shape(traced, *case.arrays)
+    except Exception as error:
+        if returned or compat.is_leak(error):  # JAX can stumble while it names the holder
+            holder = f" under the name {name}" if (name := compat.leak_holder(error)) else ""
+            return f"a tracer outlives the call{holder}; return values rather than store them"
+    return ""
+
+
+def _leaves_no_mark(case: Case) -> Findings:
+    first, args, kwargs, other = case.result, case.args, case.kwargs, case.other
+    held, structure = jax.tree.flatten((args, kwargs))
+    if other.error is None:
+        other.apply(*other.arrays)
+    modules = _modules(f := example_of(case).bench.subject.f)
+    again = jax.block_until_ready(case.f(*args, **kwargs))
+    for name, leaves in _modules(f).items():
+        if not all(map(operator.is_, leaves, modules.get(name, leaves))):
+            yield failed(f"the call changed arrays that it keeps in `{name}`{UPDATES_ITSELF}")
+    after, structure_after = jax.tree.flatten((args, kwargs))
+    if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in held):
+        yield failed("the call deleted its input; do not donate or delete it")
+    elif str(structure_after) != str(structure):
+        yield failed(f"the call changed the structure of its input, to {words.value(args)}")
+    else:
+        names = case.once("names", lambda: example_of(case).call.names(example_of(case).bench.subject.f))
+        for name, now, before in zip(names, after, jax.tree.leaves((case.args, case.kwargs)), strict=True):
+            if is_array(before):
+                seen = judge(example_of(case), equal(now, before, f"the input {name} after the call", tolerance=0))
+                yield (
+                    replace(seen, message=seen.message + UPDATES_ITSELF)
+                    if seen.message and not name.isidentifier()
+                    else seen
+                )
+            elif not is_same(now, before):
+                yield failed(f"the call changed its input {name}, from {words.value(before)} to {words.value(now)}")
+        yield equal(again, first, "a second call with the same input", tolerance=_repeatable(case))
+        yield from _sees_new_contents(case, args, kwargs)
+
+
+def _sees_new_contents(case: Case, args: tuple[Tree, ...], kwargs: dict[str, Tree]) -> Findings:
+    """A NumPy array can change between two calls and stay the same object."""
+    changing = [
+        x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, np.ndarray) and x.size and x.flags.writeable
+    ]
+    for array in changing:
+        array[...] = np.flip(array) / 2 if is_inexact(array) else np.flip(array).copy()
+    args_copy, kwargs_copy = jax.tree.map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, (args, kwargs))
+    if changing and not isinstance(expected := attempted(partial(case.f, *args_copy, **kwargs_copy)), Exception):
+        yield equal(
+            case.f(*args, **kwargs),
+            expected,
+            "a call with the same NumPy array, changed in place",
+            tolerance=_repeatable(case),
+        )
+
+
+purity_without_tracing = replace(
+    purity,
+    statement=_leaves_no_mark,
+    select=first_of_each_shape(2),
+    sentence="A call leaves its inputs as they were, and gives the same answer whatever was called before.",
+    waits=True,
+    reads_reference=True,
+)
+
+
+def _modules(f: object) -> dict[str, list[Tree]]:
+    """The leaves of each pytree with a class of its own that the function is, or refers to by name."""
+    names = {"itself": getattr(f, "__self__", f)}
+    if inspect.isfunction(f) and not isinstance(found := attempted(inspect.getclosurevars, f), Exception):
+        names = {**found.globals, **found.nonlocals}
+    trees = {name: x for name, x in names.items() if callable(x) and not isinstance(x, dict | list)}
+    return {name: list(filter(is_array, jax.tree.leaves(tree))) for name, tree in trees.items()}
+
+
+def _repeatable(case: Case) -> float | None:
+    """The tolerance between two calls. An accelerator adds up in whatever order its threads finish."""
+    return None if compat.accelerator() and example_of(case).program.traits.accumulates else 0

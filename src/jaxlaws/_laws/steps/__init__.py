@@ -1,0 +1,1 @@
+"""A subject that is a sequence of steps, and its laws."""

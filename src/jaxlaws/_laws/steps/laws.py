@@ -1,0 +1,124 @@
+"""The laws for `jl.Steps`. Every state is one that earlier steps have reached."""
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from hypothesis import assume
+from hypothesis.errors import UnsatisfiedAssumption
+from jax import lax
+
+from ..._errors import attempted, shown, summary
+from ..._jax.arrays import Function, Tree, boxed, is_array, on_host, paths_of, unboxed
+from ..._jax.compiles import explain, recording
+from ..._model.case import Case, example_of
+from ..._model.law import declares, law
+from ..._model.observation import HELD, Findings, Unjudged, equal, failed, holds, raised
+from ..functions.purity import purity as purity_of_a_function
+from .steps import Steps, copied, named, where_raised
+
+
+def _steps(case: Case) -> Steps:
+    return cast(Steps, example_of(case).bench.subject.f)
+
+
+@declares(answers_for="exceptions", reads_reference=False)
+@law
+def runs(case: Case) -> Findings:
+    """Neither init nor any step raises."""
+    assume(not isinstance(case.error, UnsatisfiedAssumption))
+    yield HELD if case.error is None else raised(case.error, f"{where_raised(case.error)} raised ")
+
+
+def _type(leaf: Tree) -> str:
+    if not (is_array(leaf) or isinstance(leaf, int | float | complex)):
+        return type(leaf).__name__
+    is_weak = getattr(leaf, "weak_type", type(leaf) in (int, float, complex))
+    dtype = jax.dtypes.result_type(leaf)
+    return f"{'weak ' * is_weak}{dtype}[{','.join(map(str, np.shape(leaf)))}]"
+
+
+@declares(reads_reference=False)
+@law
+def carry(case: Case) -> Findings:
+    """A step keeps the state's tree, shapes, dtypes and weak types."""
+    for (_, before), (name, after) in itertools.pairwise(case.result.items()):
+        old, new = (cast(Any, jax.tree.structure(each)) for each in (before, after))
+        if old != new:
+            lone = sorted(set(paths_of(before)) ^ set(paths_of(after)))[:1]
+            at = f" at state{lone[0]}" if lone else ""
+            yield failed(f"{name} changes the state's tree{at}, from {shown(old)} to {shown(new)}")
+        for path, one, other in zip(paths_of(before), jax.tree.leaves(before), jax.tree.leaves(after), strict=True):
+            yield holds(_type(one) == _type(other), f"{name} turns state{path} from {_type(one)} into {_type(other)}")
+
+
+def _rows(turns: Sequence[Tree]) -> tuple[list[list[jax.Array]], Function]:
+    """The traced arrays of each step, and what makes a step's arguments of such arrays."""
+
+    def kind(turn: Tree) -> object:
+        leaves, structure = jax.tree.flatten(turn)
+        return structure, [_type(x) if isinstance(x, jax.Array) else repr(x) for x in leaves]
+
+    if any(kind(turn) != kind(turns[0]) for turn in turns):
+        raise Unjudged("steps whose arguments differ in shape, dtype or static value share no program")
+    leaves, structure = jax.tree.flatten(turns[0])
+    fixed = {i: x for i, x in enumerate(leaves) if not isinstance(x, jax.Array)}
+
+    def each(row: Sequence[jax.Array]) -> Tree:
+        given = iter(row)
+        return jax.tree.unflatten(structure, [fixed[i] if i in fixed else next(given) for i in range(len(leaves))])
+
+    return [[x for x in jax.tree.leaves(turn) if isinstance(x, jax.Array)] for turn in turns], each
+
+
+@declares(reads_reference=False)
+@law(sizes=["small"], per_shape=2)
+def cache(case: Case) -> Findings:
+    """Under jit, only the first step compiles."""
+    (rows, each), step = _rows(case.args[1:]), _steps(case).step
+    advance = jax.jit(lambda state, row: boxed(step(unboxed(state), *each(row))))
+    state = attempted(advance, boxed(copied(case.result["init"])), rows[0])
+    if isinstance(state, Exception):
+        raise Unjudged(f"the step cannot be traced ({summary(state)})")
+    for number, row in enumerate(rows[1:], 2):
+        with recording() as compiled:
+            state = advance(state, row)
+        yield holds(not compiled, f"step {number} compiles again:\n{explain(compiled)}")
+
+
+@declares(reads_reference=False)
+@law(sizes=["small", "empty"], per_shape=12, after=["carry", "purity"])
+def scan(case: Case) -> Findings:
+    """A `lax.scan` over the steps gives the states of a Python loop."""
+    (rows, each), step = _rows(case.args[1:]), _steps(case).step
+
+    def turn(state: Tree, row: Sequence[jax.Array]) -> tuple[Tree, Tree]:
+        return (after := boxed(step(unboxed(state), *each(row)))), after
+
+    def scanned(first: Tree, rows: Sequence[Sequence[jax.Array]]) -> Tree:
+        return lax.scan(turn, first, list(map(jnp.stack, zip(*rows, strict=True))), len(rows))[1]
+
+    first = boxed(case.result["init"])
+    if isinstance(stacks := attempted(case.once("scan", lambda: jax.jit(scanned)), first, rows), Exception):
+        yield raised(stacks, "under lax.scan it raised ", brief=True)
+        return
+    stacks = jax.tree.map(on_host, stacks)
+    states = [jax.tree.map(operator.itemgetter(i), stacks) for i in range(len(rows))]
+    yield equal(named([first, *states]), boxed(case.result), "under lax.scan")
+
+
+@declares(reads_reference=False)
+@law(per_shape=2)
+def purity(case: Case) -> Findings:
+    """A step leaves the state that it was given as it was, and the same steps give the same states again."""
+    before, state = case.result["init"], copied(case.result["init"])
+    held = jax.tree.leaves(state)
+    _steps(case).step(state, *case.args[1])
+    now = dict(zip(paths_of(state), jax.tree.leaves(state), strict=True))
+    for path, leaf in zip(paths_of(before), held, strict=True):
+        yield holds(now.get(path) is leaf, f"step 1 changed state{path} in place; return a new state")
+    yield from purity_of_a_function.statement(case)

@@ -1,0 +1,66 @@
+"""A state, and a function that advances it."""
+
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+
+from ..._errors import UsageError, shown
+from ..._jax import compat
+from ..._jax.arrays import Function, Tree, on_device
+
+_AT_STEP = "_jaxlaws_step"
+
+
+@dataclass(frozen=True)
+class Steps:
+    """`state = init(first)`, and then `count` times `state = step(state, *each)`, with `each` drawn anew.
+
+    Called with `first` and a tuple for each step, it gives every state on the way, by name.
+    """
+
+    init: Function
+    step: Function
+    count: int = 12
+
+    def __post_init__(self) -> None:
+        if not (callable(self.init) and callable(self.step)):
+            raise UsageError("jl.Steps takes two functions: init(first) and step(state, *each).")
+        if not isinstance(self.count, int) or self.count < 2:
+            raise UsageError(f"count={shown(self.count)} should be 2 or more.")
+
+    def __call__(self, first: Tree, *turns: Sequence[Tree]) -> Mapping[str, Tree]:
+        states: list[Tree] = []
+        try:
+            states.append(self.init(first))
+            for each in turns:
+                states.append(self.step(copied(states[-1]), *each))
+        except Exception as error:
+            vars(error)[_AT_STEP] = name_of(len(states))
+            raise
+        return named(states)
+
+
+def name_of(number: int) -> str:
+    return f"step {number}" if number else "init"
+
+
+def named(states: Sequence[Tree]) -> Mapping[str, Tree]:
+    return OrderedDict((name_of(number), state) for number, state in enumerate(states))
+
+
+def where_raised(error: Exception) -> str:
+    return str(vars(error).get(_AT_STEP, "it"))
+
+
+def copied(state: Tree) -> Tree:
+    """A step may donate its state, and the earlier states are still to be looked at."""
+
+    def copy(leaf: Tree) -> Tree:
+        if not isinstance(leaf, jax.Array) or isinstance(leaf, jax.core.Tracer):
+            return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+        return compat.weakened(on_device(leaf)) if getattr(leaf, "weak_type", False) else on_device(leaf)
+
+    return jax.tree.map(copy, state)
