@@ -20,9 +20,9 @@ import scipy.special as sp
 import scipy.stats as stats
 from hypothesis import strategies as st
 from jax import lax
-from packaging.version import Version
 
 import jaxlaws as jl
+from examples.known import known
 
 conforms = functools.partial(jl.conforms, strict=True)
 
@@ -37,12 +37,6 @@ def filled(shape, *bounds, **options):
 
 def choice(*values):
     return jl.static(jl.pooled(values))
-
-
-def known(*laws, reason, since="0", before="1000", when=None):
-    """A true defect, on these releases."""
-    shows = Version(since) <= Version(jax.__version__) < Version(before)
-    return [jl.Known(law, reason, when) for law in laws if shows]
 
 
 # jax.numpy

@@ -10,9 +10,12 @@ from typer import Argument, Option
 
 from .._commands.checking import Outputs, run_check, run_report
 from .._commands.grading import Marking, run_grade
+from .._commands.scanning import Scanning, run_scan, share_of, users_cache
 from .._environment import PROFILES, RUN_VARIABLE
+from .._reports.scans import is_scan
 from .._reports.views import terminal
-from .._workers.jobs import KIB, MIB, Check, Choices, Limits
+from .._reports.views.grid import by_release
+from .._workers.jobs import KIB, MIB, Check, Choices, Limits, Scan
 
 INTERRUPTED = 130
 
@@ -95,10 +98,46 @@ def check(
 
 
 @app.command()
-def report(
-    files: Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")], html: Html = None
+def scan(
+    target: Annotated[str, Argument(metavar="MODULE|FILE", help="Whose public functions to check.")],
+    reference: Annotated[str | None, Option(metavar="MODULE|FILE", help="Has twins of the same names.")] = None,
+    like: Annotated[str | None, Option(metavar="MODULE", help="Hold it to the catalogue of, say, jax.numpy.")] = None,
+    only: Annotated[list[str] | None, Option(metavar="PATTERN", help="These functions, such as 'log*'.")] = None,
+    share: Annotated[str, Option(metavar="I/N", help="One of N shares, for `report` to merge.")] = "1/1",
+    baseline: Annotated[Path | None, Option(metavar="OLD.json", help="Only new failures count.")] = None,
+    write_tests: Annotated[Path | None, Option(metavar="FILE", help="Write a test module with these domains.")] = None,
+    json: Json = None,
+    html: Html = None,
+    laws: Laws = None,
+    skip_law: Waived = None,
+    jobs: Annotated[int, Option(min=1, help="Functions at a time.")] = os.cpu_count() or 1,
+    timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each law.")] = 120,
+    max_memory: Memory = Limits.memory // MIB,
+    seed: Seed = 0,
+    profile: Effort = USUAL,
+    cache: Annotated[bool, Option(help="Keep compiled programs for the next scan.")] = True,
 ) -> None:
-    """Merge runs into a grid of law by JAX release and backend. What differs comes first."""
-    grids, is_sound = run_report(files, html)
-    terminal.print_grids(grids)
+    """Check every public function of a module. It calls them, with your rights."""
+    limits = Limits(timeout, max_memory * MIB)
+    choices = Choices(seed, str(profile), None, tuple(skip_law or ()), limits, users_cache() if cache else None)
+    job = Scan(target, reference, like, _names(laws))
+    scanned = run_scan(
+        Scanning(job, only or (), share_of(share), jobs, Outputs(json, html), baseline, write_tests), choices
+    )
+    terminal.print_scan(scanned.reports, scanned.changes, scanned.kept)
+    raise typer.Exit(INTERRUPTED if scanned.is_interrupted else not scanned.is_ok)
+
+
+@app.command()
+def report(
+    files: Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")],
+    html: Html = None,
+    json: Json = None,
+) -> None:
+    """Set runs side by side, by JAX release and backend, or merge the shares of a scan."""
+    runs, is_sound = run_report(files, Outputs(json, html))
+    if len(runs) == 1 and is_scan(runs[0][1].reports):
+        terminal.print_scan(runs[0][1].reports)
+    else:
+        terminal.print_grids(by_release(runs))
     raise typer.Exit(not is_sound)

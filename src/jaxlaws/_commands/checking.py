@@ -9,8 +9,9 @@ from .._errors import UsageError
 from .._reports import storage
 from .._reports.files import check_writable, write
 from .._reports.report import Report, breaks
+from .._reports.scans import merged
+from .._reports.storage import Stored
 from .._reports.views import page
-from .._reports.views.grid import Grid, by_release
 from .._workers.jobs import Check, Choices, Survey
 from .._workers.supervisor import Supervisor, supervising
 
@@ -41,11 +42,15 @@ def run_check(job: Check, choices: Choices, outputs: Outputs) -> list[Report]:
     return found
 
 
-def run_report(files: Sequence[Path], html: Path | None) -> tuple[list[Grid], bool]:
-    """The runs as grids, and whether all of them are sound."""
-    check_writable([html], inputs=files)
-    runs = [(str(file), storage.load(file)) for file in files]
-    if html:
-        write(html, page.of_runs(runs))
+def run_report(files: Sequence[Path], outputs: Outputs) -> tuple[list[tuple[str, Stored]], bool]:
+    """The runs, with the shares of a scan merged, and whether all of them are sound."""
+    check_writable([outputs.html, outputs.json], inputs=files)
+    runs = merged([(str(file), storage.load(file)) for file in files])
+    if outputs.json:
+        if len(runs) > 1:
+            raise UsageError("--json takes the shares of one scan, and these reports are of several runs.")
+        storage.save(outputs.json, runs[0][1])
+    if outputs.html:
+        write(outputs.html, page.of_runs(runs))
     is_broken = any(breaks(result, each.strict) for _, run in runs for each in run.reports for result in each.results)
-    return by_release(runs), not is_broken and all(any(run.reports) for _, run in runs)
+    return runs, not is_broken and all(any(run.reports) for _, run in runs)

@@ -1,9 +1,7 @@
 """`jaxlaws grade`: grades many files side by side, and makes rows of what became of each."""
 
-import contextlib
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +11,7 @@ from .._errors import unknown
 from .._reports.files import check_writable, keep_aside, write
 from .._reports.report import Report, Result, Status
 from .._reports.views import handouts, terminal
-from .._workers.jobs import MIB, Choices, Grade, Refused, Survey
+from .._workers.jobs import Choices, Grade, Survey
 from .._workers.supervisor import Outcome, Supervisor, supervising
 from .checking import Outputs
 from .files import submissions
@@ -84,12 +82,11 @@ def _grade_files(
 ) -> list[Report]:
     """A report for each exercise in each file. After Ctrl-C, a file that was not reached gets a row that says so."""
     required = _validated(supervisor, required, files)
-    with ThreadPoolExecutor(jobs) as pool:
-        futures = {pool.submit(_grade, file, supervisor): file for file in files}
-        for future in as_completed(futures):
-            if not supervisor.interrupted.is_set():
-                on_done(futures[future])
-    outcomes = {file: future.result() for future, file in futures.items()}
+    outcomes = dict.fromkeys(files, Outcome(Survey()))
+    for job, outcome in supervisor.run_all((Grade(str(file), file.absolute()) for file in files), jobs):
+        outcomes[Path(job.source)] = outcome
+        if not supervisor.interrupted.is_set():
+            on_done(Path(job.source))
     imported = {Path(name).resolve() for outcome in outcomes.values() for name in outcome.imported}
     helpers = {file for file in files if file.resolve() in imported or file.name == "__init__.py"}
     reports = [row for file, outcome in outcomes.items() for row in _rows(file, outcome, required, file in helpers)]
@@ -105,14 +102,6 @@ def _validated(supervisor: Supervisor, required: Collection[str], files: Sequenc
     for name in set(required) - {"all", *exercises}:
         raise unknown("exercise", name, exercises)
     return list(exercises) if "all" in required else required
-
-
-def _grade(file: Path, supervisor: Supervisor) -> Outcome:
-    job, limit = Grade(str(file), file.absolute()), supervisor.choices.limits.file_size
-    with contextlib.suppress(OSError):  # the worker says why a file cannot be read
-        if file.stat().st_size > limit:
-            return Outcome(job, refused=Refused(f"{file} is larger than {limit / MIB:g} MiB (--max-file-size)."))
-    return supervisor.run(job)
 
 
 def _row(file: Path, name: str, law: str, status: Status, message: str, output: str = "") -> Report:

@@ -1,14 +1,16 @@
 """Makes the examples of one run."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import jax
+import numpy as np
 
 from .._errors import UsageError, summary, with_user_frames
 from .._inputs import internals
 from .._inputs.call import Call
+from .._inputs.elements import MIXES
 from .._inputs.search import Sample, Search
 from .._laws.array_types.adapter import ArrayType
 from .._laws.steps.steps import Steps
@@ -18,6 +20,7 @@ from .._model.law import Law
 from .aim.aiming import Aim
 from .aim.ground import Ground
 
+USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 300  # in one example; a leaf costs as much as this many entries
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
 
 
@@ -38,13 +41,19 @@ class Supply:
     outside: int
     aim: Aim | None = None
 
-    def for_law(self, law: Law, pooled: Sequence[Example]) -> Iterator[Example]:
+    def for_law(
+        self, law: Law, pooled: Sequence[Example], announce: Callable[[Example | None], None]
+    ) -> Iterator[Example]:
         """Aim is taken only after the pool has passed, so that tracing cannot spoil a function that keeps state."""
         yield from (chosen := law.select(pooled))
         if law.aim and self.aim:
+            announce(None)
             with internals.as_a_test():
                 aimed = law.aim(self.aim.examples, chosen)
-            yield from (each for each in aimed if not isinstance(each.error, jax.errors.UnexpectedTracerError))
+            for example in aimed:
+                announce(example)
+                if not isinstance(example.error, jax.errors.UnexpectedTracerError):
+                    yield example
 
 
 def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | Problem:
@@ -52,6 +61,8 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
     extra = max(count // 100 - 1, 0) + EXERCISE_SHAPES * contract.is_graded
     search = Search(contract.calls, seed, count, extra) if contract.calls is not None and count else None
     try:
+        if search and contract.examples is None:
+            search.count = _affordable(search)
         samples = {Example(bench, each.call): each for each in (search.examples() if search else ())}
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(bench, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
@@ -72,6 +83,15 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
     return Supply(
         search, samples, len(refusals), Aim(Ground(bench, search, samples)) if search and is_function else None
     )
+
+
+def _affordable(search: Search) -> int:
+    """Large inputs get fewer examples. Each entry of one is a trial of its own."""
+    sizes = [
+        sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves)
+        for each in replace(search, count=1).examples()
+    ]
+    return min(search.count, max(int(search.count * USUAL_ENTRIES / np.mean(sizes)), len(MIXES)))
 
 
 def seed_of(contract: Contract) -> int:

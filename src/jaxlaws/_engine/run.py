@@ -54,6 +54,19 @@ class Run:
                 self.results[name] = self._result(self.laws[name])
         return self.results[name]
 
+    def first_rejection(self, law: Law) -> Exception | str | None:
+        """For a domain that is only a guess: what the function first raises on this law's examples,
+        or why there are no examples.
+        """
+        if isinstance(supplied := self._supplied, Problem):
+            return supplied.message
+        announce = partial(self.announce, next(iter(self.laws)))
+        for example in supplied.for_law(law, self.bench.examples, announce):
+            announce(example)
+            if example.error:
+                return example.error
+        return None
+
     @cached_property
     def _supplied(self) -> Supply | Problem:
         return supply(self.contract, self.bench, self.seed, self.count)
@@ -73,7 +86,8 @@ class Run:
 
     def _tried(self, law: Law, supplied: Supply) -> Result:
         trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
-        tally = tallied(trial, supplied.for_law(law, self.bench.examples))
+        tally = tallied(trial, supplied.for_law(law, self.bench.examples, partial(self.announce, law.name)))
+        self.bench.has_warned = False
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
@@ -107,6 +121,7 @@ class Run:
         return earlier or (name if always_fails or status in (Status.FAILED, Status.ERROR) else None)
 
     def _left_to(self, law: Law, example: Example) -> str | None:
+        self.bench.has_warned = False  # another law may be run from here
         for name in law.after:
             is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
             is_heard = is_reported or self.contract.waiver(name)

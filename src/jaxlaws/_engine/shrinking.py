@@ -11,6 +11,7 @@ from .._inputs.search import Sample
 from .._inputs.shrink import shrink_arrays
 from .._jax.compiles import recording
 from .._model.example import Example, is_inside
+from .._reports.report import Status
 from .examples import Supply
 from .trial import Finding, Trial
 
@@ -22,6 +23,8 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
     search, bench, drawn = supplied.search, finding.example.bench, supplied.samples.get(finding.example)
     if search is None or drawn is None or hypothesis.Phase.shrink not in trial.contract.hypothesis_settings().phases:
         return finding
+    if finding.status is Status.WARNED and finding.example.program.compiles_anew:
+        return finding  # every try would cost a compile
     best, plan, deadline = finding, drawn.tape.plan, time.monotonic() + SECONDS
 
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:

@@ -151,7 +151,7 @@ def tallied(trial: Trial, examples: Iterable[Example]) -> Tally:
             tally.worst = finding
             break
         elif finding.status is Status.WARNED and tally.worst is None:
-            tally.worst = finding
+            tally.worst, example.bench.has_warned = finding, True
     if tally.only_nan and tally.compared == tally.blank and not (tally.worst or tally.excused):
         tally.compared = 0  # an empty result does not make up for them
     return tally

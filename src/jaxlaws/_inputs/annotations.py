@@ -51,8 +51,12 @@ def _strategy(annotation: Any) -> st.SearchStrategy | None:
         return next((found for found in map(_strategy, members) if found is not None), None)
     if not hasattr(annotation, "dim_str"):
         return None
-    allowed = annotation.dtypes if isinstance(annotation.dtypes, tuple) else _USUAL
-    if "prng_key" in allowed:
+    if (dtype := dtype_of(annotation)) == "prng_key":
         words = arrays(f"{annotation.dim_str} 2", "uint32").map(jax.device_put)
         return words.map(lambda bits: jax.random.wrap_key_data(bits, impl="threefry2x32"))
-    return arrays(annotation.dim_str, next((name for name in _USUAL if name in allowed), allowed[0]))
+    return arrays(annotation.dim_str, dtype)
+
+
+def dtype_of(annotation: Any) -> str:
+    allowed = annotation.dtypes if isinstance(annotation.dtypes, tuple) else _USUAL
+    return next((name for name in ("prng_key", *_USUAL) if name in allowed), allowed[0])

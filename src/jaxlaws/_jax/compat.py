@@ -97,11 +97,6 @@ def frames_of(equation: Tree) -> list[tuple[str, int, str]]:
     return [(each.file_name, each.line_num, each.function_name.rpartition(".")[2]) for each in frames]
 
 
-def compiled_quickly(traced: Tree) -> jax.stages.Compiled:
-    """For the engine's own instruments. No law about compiled code may use it."""
-    return traced.lower().compile()
-
-
 def transforms_around(equation: Tree) -> list[str]:
     """Such as "vmap" and "jvp", for an equation that was traced under them."""
     return [each.name for each in equation.source_info.name_stack.stack if type(each).__name__ == "Transform"]

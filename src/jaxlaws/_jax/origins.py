@@ -2,7 +2,7 @@
 
 import linecache
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -71,14 +71,18 @@ def line_of(chain: Chain) -> Line | None:
     return nearest_line(line for line, _ in _frames(chain))
 
 
-def branching_line(chain: Chain) -> Line | None:
-    """The line, if it branches by its author's own `where`, `select` or `cond` and not deep inside JAX."""
+def is_authors_call(chain: Chain, functions: Collection[str]) -> bool:
+    """Whether the equation comes from the author's own call of one of these, and not from deep inside JAX."""
     called = ""
     for line, function in _frames(chain):
         if owner(line.file) < JAX_ITSELF:
-            return line if called in _BRANCHING else None
+            return called in functions
         called = called if "traceback" in function else function
-    return None
+    return False
+
+
+def branching_line(chain: Chain) -> Line | None:
+    return line_of(chain) if is_authors_call(chain, _BRANCHING) else None
 
 
 def function_at(equation: JaxprEqn) -> str:

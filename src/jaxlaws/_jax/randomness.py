@@ -13,6 +13,7 @@ from jax.extend.core import JaxprEqn
 from . import compat, walker
 from .arrays import Array, Function, Tree, is_key
 from .origins import JAX_ITSELF, Chain, chain_at, line_of, owner
+from .quick import compiled_quickly
 from .rewriting import Rewriting
 from .walker import Site, Values, bind, kind_of, nested
 
@@ -53,7 +54,7 @@ def consumption(f: Function, arrays: Sequence[Array]) -> Callable[[Sequence[Arra
     traced = jax.jit(lambda *given: rewriting.of(f, *given)[1]).trace(*arrays)
     if not (sites := sorted(traced.out_info)):
         return None
-    uses, compiled = [_use(chain_at(met, site)) for site in sites], compat.compiled_quickly(traced)
+    uses, compiled = [_use(chain_at(met, site)) for site in sites], compiled_quickly(traced)
 
     def consumed(given: Sequence[Array]) -> Consumed:
         taps = compiled(*given)

@@ -11,9 +11,10 @@ import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 
-from . import compat, primitives
+from . import primitives
 from .arrays import Array, Function, Tree
 from .origins import Line, branching_line, chain_at
+from .quick import compiled_quickly
 from .rewriting import Rewriting
 from .variants import step_of
 from .walker import Site, Values, kind_of
@@ -76,7 +77,7 @@ def seams_of(f: Function, arrays: Sequence[Array]) -> Seams:
         return jnp.concatenate([np.zeros(0, np.float32), *(side.ravel() for _, side in taps)])
 
     traced = jax.jit(sides).trace(*arrays)
-    compiled = cache(lambda: compat.compiled_quickly(traced))
+    compiled = cache(lambda: compiled_quickly(traced))
     return Seams(gauges, lambda given: np.asarray(compiled()(*given)))
 
 

@@ -13,10 +13,12 @@ import numpy as np
 from .._errors import attempted
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
+from .._jax.quick import compiled_quickly, quick_jit
 from .._jax.variants import lifted, stairs
 from .._model.example import Example
 from .._model.observation import Cause, Clue
 from .._model.traits import FLOAT64, Traits, narrowest
+from .._numerics.entries import real_or_complex
 from .causes import at_place
 
 MODES = ("reverse", "forward")
@@ -29,7 +31,8 @@ def float_leaves(result: Tree) -> list[Array]:
 
 def flat(arrays: Sequence[Array]) -> np.ndarray:
     """All entries in one float64 vector. A complex entry takes two places."""
-    return np.concatenate([np.zeros(0), *(widened(np.asarray(array)).ravel().view(float) for array in arrays)])
+    parts = [np.ascontiguousarray(real_or_complex(np.asarray(array))).ravel().view(float) for array in arrays]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0), *parts])
 
 
 def shaped(vector: np.ndarray, like: Sequence[Array]) -> list[np.ndarray]:
@@ -38,7 +41,12 @@ def shaped(vector: np.ndarray, like: Sequence[Array]) -> list[np.ndarray]:
     for array in like:
         is_complex = array.dtype.kind == "c"
         end = start + array.size * (1 + is_complex)
-        arrays.append(vector[start:end].view(complex if is_complex else float).reshape(array.shape).astype(array.dtype))
+        arrays.append(
+            vector[start:end]
+            .view(complex if is_complex else float)
+            .reshape(array.shape)
+            .astype(array.dtype, copy=False)
+        )
         start = end
     return arrays
 
@@ -115,11 +123,15 @@ class Autodiff:
         if program.trace_error or not program.traits.rounds_to_whole:
             return np.zeros(0)
         with self._scope():
-            return flat(program.kept("stairs", lambda: jax.jit(partial(stairs, self.apply)))(*self.arrays_at(x)))
+            return flat(
+                program.kept(("stairs", self.is_wide), lambda: quick_jit(partial(stairs, self.apply)))(
+                    *self.arrays_at(x)
+                )
+            )
 
     def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
         """This example's gradient when it is the first of a batch, with vmap outside and inside."""
-        both = self.example.program.kept("grad of vmap", lambda: jax.jit(partial(_batched, self.apply, self.free)))
+        both = self.example.program.kept("grad of vmap", lambda: quick_jit(partial(_batched, self.apply, self.free)))
         arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
         found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
@@ -168,9 +180,9 @@ class Autodiff:
         eps = Traits.of(traced.jaxpr).precision.eps
         if self.is_wide and eps > FLOAT64.eps:
             with contextlib.suppress(Exception):  # not every primitive takes another dtype
-                compiled = jax.jit(lifted(run)).trace(*given).lower().compile()
+                compiled = compiled_quickly(jax.jit(lifted(run)).trace(*given))
                 return Modes(compiled, None, FLOAT64.eps, eps)
-        return Modes(traced.lower().compile(), None, eps)
+        return Modes(compiled_quickly(traced), None, eps)
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:

@@ -44,7 +44,7 @@ def judge_derivatives(point: Point, last: Part | None = None) -> list[Observatio
 def _plainest(part: Part, point: Point) -> list[Observation]:
     """What one part sees. A finding is restated without the random weights, if it shows without them."""
     worst = worst_of(seen := list(part(point)))
-    if worst.status not in (Status.FAILED, Status.WARNED):
+    if worst.status is not Status.FAILED and (worst.status is not Status.WARNED or point.example.bench.has_warned):
         return seen
     others = (worst_of(part(plainer)) for plainer in point.plainer())
     plain = next((each for each in others if (each.status, each.fault) == (worst.status, worst.fault)), worst)
@@ -175,6 +175,8 @@ def _against_float64(point: Point) -> Iterator[Observation]:
             continue
         # Forward mode sums over the input, so its terms are as large as the gradient's.
         terms = largest(point.exact.slopes.get("reverse", np.zeros(0)))
+        if point.is_gradient and point.example.program.traits.accumulates:  # a curvature is what is left of such terms
+            terms = max(terms, largest(point.exact.value))
         allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
         if is_far(got, expected, allowed).any():
             allowed = allowed + point.multiple * point.movement(point.wide, mode, expected)
@@ -182,7 +184,7 @@ def _against_float64(point: Point) -> Iterator[Observation]:
         seen = _compared(point, mode, got, expected, allowed, f"{mode} mode", source)
         if seen.status is not Status.FAILED:
             yield seen
-            yield from _tail(point, mode, got, expected)
+            yield from () if point.example.bench.has_warned else _tail(point, mode, got, expected)
         elif (lone := _wrong_here_alone(point, mode, got, expected) & is_far(got, expected, allowed)).any():
             yield _compared(
                 point, mode, got, expected, np.where(lone, allowed, np.inf), f"{mode} mode", "as on both sides"
@@ -212,6 +214,7 @@ def _tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Ite
     ):
         return
     moved = point.movement(point.wide, mode, expected)
+    off &= all(x.dtype.kind != "c" for x in point.native.inputs)  # one part of a complex slope is lost beside the other
     if (off := off & (moved > 0) & (point.multiple * moved < thresholds.TAIL * np.abs(expected))).any():
         source = "as in float64, so the slope is lost in this tail"
         seen = _compared(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)

@@ -4,7 +4,7 @@ import contextlib
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -31,10 +31,22 @@ class Point:
     native: Autodiff
     wide: Autodiff
     plain_weights: np.ndarray | None = None
+    is_gradient: bool = False  # the function is another's gradient
 
     @cached_property
     def x(self) -> np.ndarray:
         return flat(self.native.inputs)
+
+    @cached_property
+    def structures(self) -> list[str]:
+        """A symmetric matrix stays so even undeclared, since a function of those may read one triangle."""
+
+        def seen(x: np.ndarray) -> str:
+            is_square = x.ndim > 1 and x.shape[-1] == x.shape[-2]
+            return "symmetric" * (is_square and np.allclose(widened(x), mirrored(widened(x)), atol=0))
+
+        declared = self.example.call.structures
+        return [declared.get(i) or seen(x) for i, x in zip(self.native.free, self.native.inputs, strict=True)]
 
     def random(self) -> np.random.Generator:
         return np.random.default_rng(zlib.crc32(self.x.tobytes()))
@@ -82,9 +94,11 @@ class Point:
     def _differences(self, function: Callable[[np.ndarray], np.ndarray], eps: float) -> Differences:
         """Of the result's entries and, last, of their weighted sum, which is what reverse mode differentiates."""
 
+        weights, is_weighed = self.weights, self.weights != 0  # a closure over self would keep its arrays alive
+
         def extended(x: np.ndarray) -> np.ndarray:
             y = function(x)
-            return np.append(y, y[self.weights != 0] @ self.weights[self.weights != 0])
+            return np.append(y, np.sum(y * weights, where=is_weighed))
 
         return Differences(extended, self.x, eps)
 
@@ -113,10 +127,10 @@ class Point:
     @cached_property
     def authority(self) -> Differences:
         """The reference's differences where it computes what the function does, or else the function's own."""
-        example = self.example
+        example, wide = self.example, replace(self.wide, is_wide=True)
 
         def answer(x: np.ndarray) -> np.ndarray:
-            arrays = replace(self.wide, is_wide=True).arrays_at(x)
+            arrays = wide.arrays_at(x)
             pairs = [pair for pair in align(example.result, boxed(example.ask(arrays))) if is_inexact(pair.got)]
             return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
 
@@ -139,9 +153,9 @@ class Point:
 
     def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
         """How far this derivative moves when the inputs move by one rounding of their own dtype."""
-        moved = [flat(arrays) for arrays in nudges(list(map(widened, self.native.inputs)), self.native.modes.eps)]
-        there = np.array([self.derivatives(by, x).slopes[mode] for x in moved])
-        return np.where(np.isfinite(there).all(axis=0), distance(there, centre).max(axis=0), np.inf)
+        moved = map(flat, nudges(list(map(widened, self.native.inputs)), self.native.modes.eps))
+        there = (self.derivatives(by, x).slopes[mode] for x in moved)
+        return reduce(np.maximum, (np.where(np.isfinite(each), distance(each, centre), np.inf) for each in there))
 
     @cached_property
     def own_error(self) -> np.ndarray:
@@ -152,12 +166,7 @@ class Point:
 
 
 def keeping_structure(point: Point, direction: np.ndarray) -> np.ndarray:
-    """A symmetric matrix stays so even if that was not declared, since a function of those may read one triangle."""
-
-    def kept(place: int, array: np.ndarray, move: np.ndarray) -> np.ndarray:
-        is_square = array.ndim > 1 and array.shape[-1] == array.shape[-2]
-        seen = "symmetric" if is_square and np.allclose(array, mirrored(array), atol=0) else ""
-        return tangent(point.example.call.structures.get(place, seen), array, move)
-
+    if not any(point.structures):
+        return direction
     inputs = list(map(widened, point.native.inputs))
-    return flat(list(map(kept, point.native.free, inputs, shaped(direction, inputs))))
+    return flat(list(map(tangent, point.structures, inputs, shaped(direction, inputs))))

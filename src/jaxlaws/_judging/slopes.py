@@ -8,14 +8,18 @@ import numpy as np
 
 from .._model.observation import HELD, Observation, failed, skipped, softened
 from .._numerics import thresholds
-from .._numerics.differences import Differences, Slope
+from .._numerics.differences import Differences
 from .._numerics.entries import is_far, is_near
 from .derivatives import MODES
 from .naming import along, input_name, result_name
 from .point import Point, keeping_structure
 
 ALONE = 3  # entries of the input that are also moved one at a time
+MANY = 50_000  # among this many entries, three are not worth a pass over all the others each
 ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
+
+
+Refuted = dict[int, tuple[float, float]]  # by place in the result: the slope, and the allowance
 
 
 @dataclass(frozen=True)
@@ -42,27 +46,33 @@ class Claim:
         reverse = found["reverse"][moves] @ self.direction[moves] if "reverse" in found else np.nan
         return np.append(found.get("forward", np.full(point.weights.shape, np.nan)), reverse)
 
-    def refuted(self, suspect: np.ndarray, authority: Differences) -> tuple[np.ndarray, Slope, np.ndarray]:
-        """Which of the suspects are wrong, by which slope and beyond which allowance."""
-        slope = authority.slope(self.direction)
+    def refuted(self, suspect: np.ndarray, authority: Differences) -> Refuted:
+        """Which of the suspects are wrong. Of very many, a sample is judged: each takes many rows of differences."""
+        places = np.arange(suspect.size)
+        if suspect.size >= MANY:
+            places = np.unique(np.quantile(places[suspect], np.linspace(0, 1, 1000), method="nearest"))
+        own, claimed = self.around.among(places), self.slopes[places]
+        judge = own if authority is self.around else authority.among(places)
+        slope = judge.slope(self.direction)
         allowed = self.point.allowance(slope.value, self.point.wide.modes)
-        if self.around.is_fine:
+        if own.is_fine:
             allowed = thresholds.WHOLLY_WRONG * np.abs(slope.value) + self.point.example.bench.fixed_tolerance
-        wrong = suspect & authority.refutes(slope, self.slopes, allowed)
-        if wrong.any() and authority is not self.around:
-            gap = np.abs(self.slopes - slope.value) / thresholds.NEARLY_THE_CLAIM
-            wrong &= ~self.around.slope(self.direction).comes_within(self.slopes, gap)
+        wrong = suspect[places] & judge.refutes(slope, claimed, allowed)
+        if wrong.any() and judge is not own:
+            gap = np.abs(claimed - slope.value) / thresholds.NEARLY_THE_CLAIM
+            wrong &= ~own.slope(self.direction).comes_within(claimed, gap)
         # A jump in one entry, such as a sign, can spoil the others.
         if wrong.any() and (self.around.is_steep(self.direction) or self._climbs_stairs(slope.step[wrong].min())):
             wrong &= False
-        return wrong, slope, allowed + thresholds.AGREEMENT * np.abs(slope.value)
+        allowed = allowed + thresholds.AGREEMENT * np.abs(slope.value)
+        return {int(places[i]): (slope.value[i], allowed[i]) for i in np.flatnonzero(wrong)}
 
     def _climbs_stairs(self, step: float) -> bool:
         """Whether a rounding has steps so fine that the differences saw a ramp."""
         here, *sides = (self.point.wide.stairs(self.point.x + side * step * self.direction) for side in (0, 1, -1))
         return bool((is_far(sides[0], here, 0) & is_far(sides[1], here, 0)).any())
 
-    def failure(self, place: int, slope: Slope, allowed: np.ndarray) -> Observation:
+    def failure(self, place: int, slope: float, allowed: float) -> Observation:
         point, mode = self.point, MODES[place < self.point.weights.size]
         if self.alone is not None and np.array_equal(self.direction, self._aim):
             unit, by = self.around.scale[self.alone], f"by {input_name(point, self.alone)}"
@@ -70,7 +80,7 @@ class Claim:
             unit, by = 1, along(point, self.direction)
         return failed(
             f"{mode} mode, the derivative of {result_name(point, place)} {by}: got {self.slopes[place] / unit:.7g}, "
-            f"expected {slope.value[place] / unit:.7g} from differences (allowance {allowed[place] / unit:.2g})",
+            f"expected {slope / unit:.7g} from differences (allowance {allowed / unit:.2g})",
             "slope",
         )
 
@@ -80,7 +90,11 @@ def against_differences(point: Point) -> Iterator[Observation]:
     if point.own.eps > thresholds.EPS_OF_16_BITS:
         yield skipped("it computes in 16 bits, where differences say nothing")
         return
-    aimed = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
+    aimed = (
+        np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
+        if x.size < MANY
+        else np.zeros(0, int)
+    )
     for alone in [*(int(i) for i in aimed[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
         claim = Claim(point, point.own, alone)
         judged = np.isfinite(claim.slopes) & np.isfinite(point.own.centre)
@@ -88,9 +102,8 @@ def against_differences(point: Point) -> Iterator[Observation]:
         if (judged & confirmed).any():
             yield HELD
         if (suspect := judged & ~confirmed).any():
-            wrong, slope, allowed = claim.refuted(suspect, point.authority)
-            if wrong.any():
-                found = claim.failure(int(wrong.argmax()), slope, allowed)
+            for place, (slope, allowed) in claim.refuted(suspect, point.authority).items():
+                found = claim.failure(place, slope, allowed)
                 yield replace(found, message=f"{found.message}\n{ON_PURPOSE}")
                 return
         if (small := judged & unresolved).any():
@@ -108,10 +121,9 @@ def _when_small(claim: Claim, small: np.ndarray) -> Iterator[Observation]:
         suspect := suspect & is_far(claim.slopes, central, thresholds.WHOLLY_WRONG * np.abs(central) + noise)
     ).any():
         return
-    wrong, slope, allowed = claim.refuted(suspect, fine)
-    if (wrong := wrong & (np.abs(slope.value) > point.tiny)).any():
-        # A right rule that subtracts numbers near 1 loses this much, even in float64.
-        lost = point.own.rounding / thresholds.LONGEST_STEP
-        beyond = wrong & is_far(claim.slopes, slope.value, lost)
-        found = claim.failure(int((beyond if beyond.any() else wrong).argmax()), slope, allowed)
-        yield found if beyond.any() else softened(found, "; a slope this small is either wrong or lost to rounding")
+    wrong = {place: each for place, each in claim.refuted(suspect, fine).items() if abs(each[0]) > point.tiny}
+    lost = point.own.rounding / thresholds.LONGEST_STEP  # by a right rule that subtracts numbers near 1
+    beyond = [place for place, (slope, _) in wrong.items() if is_far(claim.slopes[place], slope, lost[place])]
+    for place in [*beyond, *wrong][:1]:
+        found = claim.failure(place, *wrong[place])
+        yield found if beyond else softened(found, "; a slope this small is either wrong or lost to rounding")

@@ -44,7 +44,11 @@ def against_reference(example: Example) -> Observation:
     moved = sensitivities(example, partial(_nudged_answers, example, pairs), precision.eps, [p.expected for p in pairs])
     leeways = [Leeway(example, i, pair, precision, moved[i]) for i, pair in enumerate(pairs)]
     seen = worst_of([*map(_explained, leeways), HELD])
-    return worst_of([*map(bias if precision.is_16_bit else tail, leeways), HELD]) if seen is HELD else seen
+    return (
+        worst_of([*map(bias if precision.is_16_bit else tail, leeways), HELD])
+        if seen is HELD and not example.bench.has_warned
+        else seen
+    )
 
 
 def judge(example: Example, equation: Equation) -> Observation:

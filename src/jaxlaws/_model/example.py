@@ -18,7 +18,7 @@ from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_device, on_host, unboxed, widened
 from .._subjects.subject import Subject
 from .observation import Unjudged
-from .program import Memo, Program
+from .program import Habits, Memo, Program
 
 # These say that the reference cannot take the input. Any other exception says that it is broken.
 REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError, UnsatisfiedAssumption)
@@ -56,6 +56,7 @@ class Bench:
     tolerance: float | Function | None = None
     observe: Function | None = None
     excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
+    has_warned: bool = False  # the present law has its warning, so no further one is worth any cost
     result_name: str = "result"
     examples: list["Example"] = field(default_factory=list)
     kept: Memo = field(default_factory=Memo)
@@ -80,7 +81,8 @@ class Example:
 
     @cached_property
     def program(self) -> Program:
-        return self.bench.kept(self.call.signature, lambda: Program(self.bench.subject.call, self.call))
+        habits = self.bench.kept(Habits, Habits)
+        return self.bench.kept(self.call.signature, lambda: Program(self.bench.subject.call, self.call, habits=habits))
 
     @cached_property
     def _outcome(self) -> tuple[Tree, Exception | None]:
@@ -198,7 +200,9 @@ class Example:
         def siblings() -> list[Example]:
             return [other.derived(key, change, **changes) for other in self.siblings]
 
-        return self.kept(key, lambda: Example(self.bench.kept((key, self.call.signature), bench), self.call, siblings))
+        made = self.kept(key, lambda: Example(self.bench.kept((key, self.call.signature), bench), self.call, siblings))
+        made.bench.has_warned, made.bench.tolerance = self.bench.has_warned, self.bench.tolerance
+        return made
 
 
 def by_arrays(f: Function, change: Callable[[Function, Call], Function], call: Call) -> Function:

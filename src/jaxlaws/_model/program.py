@@ -14,7 +14,10 @@ from jax.extend.core import ClosedJaxpr
 from .._inputs.call import Call
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, boxed, is_inexact, on_device, on_host, widened
+from .._jax.compiles import recording
+from .._jax.quick import quick_jit
 from .._jax.variants import shaken
+from .._jax.walker import bind, evaluate
 from .traits import Traits
 
 T = TypeVar("T")
@@ -29,6 +32,13 @@ class Memo(dict[Hashable, Any]):
         return self[key]
 
 
+@dataclass
+class Habits:
+    """What one signature has shown of a function holds for the others."""
+
+    compiles_anew: bool = False  # on every eager call, as a loop over a lambda does
+
+
 @dataclass(eq=False)
 class Program:
     """`apply` is a function of the traced arrays alone."""
@@ -37,13 +47,41 @@ class Program:
     call: Call
     kept: Memo = field(default_factory=Memo)
 
+    habits: Habits = field(default_factory=Habits)
+    is_called: bool = False
+
+    @property
+    def compiles_anew(self) -> bool:
+        return self.habits.compiles_anew and self.is_called and not self.trace_error
+
     def apply(self, *arrays: Array) -> Tree:
+        if self.compiles_anew and self._is_as_traced(arrays):
+            return self._replayed(*arrays)
         args, kwargs = self.call.filled(arrays)
         return boxed(self.f(*args, **kwargs))
 
     def eager(self, arrays: Sequence[Array]) -> Tree:
         """The result on fresh copies of these arrays."""
-        return jax.block_until_ready(self.apply(*map(on_device, arrays)))
+        copies = list(map(on_device, arrays))
+        with recording() as compiled:
+            result = jax.block_until_ready(self.apply(*copies))
+        if self._is_as_traced(copies):
+            self.habits.compiles_anew |= self.is_called and bool(compiled)
+            self.is_called = True
+        return result
+
+    def _is_as_traced(self, arrays: Sequence[Array]) -> bool:
+        pairs = zip(arrays, self.call.arrays, strict=True)
+        return all(not isinstance(x, jax.core.Tracer) and (x.shape, x.dtype) == (y.shape, y.dtype) for x, y in pairs)
+
+    def _replayed(self, *arrays: Array) -> Tree:
+        """The traced program, one equation at a time as in an eager call. Its loops compile only once."""
+        results = evaluate(self.jaxpr, arrays, lambda _, equation, operands: bind(equation, operands))
+        return jax.tree.unflatten(self._structure, [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in results])
+
+    @cached_property
+    def _structure(self) -> Tree:
+        return jax.tree.structure(jax.eval_shape(self.jitted, *self.call.arrays))
 
     @cached_property
     def jitted(self) -> jax.stages.Wrapped:
@@ -89,7 +127,7 @@ class Program:
     def _shaken(self) -> Function:
         floats = [jnp.finfo(array.dtype) for array in self.call.arrays if is_inexact(array)]
         dtype = max(floats, key=lambda info: float(info.eps), default=jnp.finfo(np.float32)).dtype
-        return jax.jit(partial(shaken, self.apply, dtype))
+        return quick_jit(partial(shaken, self.apply, dtype))
 
 
 def _wide_copy(array: Array) -> jax.Array:

@@ -1,9 +1,11 @@
 """How a computation rounds."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn
@@ -36,6 +38,7 @@ class Traits:
     decomposes: bool = False
     rounds_to_whole: bool = False
     is_random: bool = False
+    names_a_device: bool = True
     precision: Precision = FLOAT64
 
     @classmethod
@@ -50,6 +53,7 @@ class Traits:
             decomposes=bool(names & primitives.DECOMPOSING),
             rounds_to_whole=any(map(rounds_to_whole, equations)),
             is_random=any(primitives.is_random(e.primitive.name) for e in equations),
+            names_a_device=any(map(_names_a_device, equations)),
             precision=narrowest(dtype for made in dtypes for dtype in made),
         )
 
@@ -57,6 +61,17 @@ class Traits:
 def _rounds(equation: JaxprEqn) -> bool:
     """An equation that holds a program, such as a checkpoint or a cond, rounds only as that program does."""
     return equation.primitive.name not in primitives.EXACT and not walker.nested(equation)
+
+
+def _names_a_device(equation: JaxprEqn) -> bool:
+    given = jax.tree.leaves(
+        [value for name, value in equation.params.items() if re.search("device|sharding|mesh", name)]
+    )
+    return any(
+        isinstance(each, jax.Device | jax.sharding.Sharding | jax.sharding.Mesh)
+        and not getattr(getattr(each, "mesh", each), "empty", False)
+        for each in given
+    )
 
 
 def _floats(dtypes: list[np.dtype]) -> bool:

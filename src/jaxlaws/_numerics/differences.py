@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,11 @@ class Differences:
     x: np.ndarray
     eps: float
     is_fine: bool = False
+    height: float = 0  # of entries of the result that have been left out
+
+    def among(self, places: np.ndarray) -> "Differences":
+        """The same for a few entries of the result."""
+        return replace(self, function=lambda x: self.function(x)[places], height=largest(self.centre))
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -79,7 +84,7 @@ class Differences:
     @cached_property
     def rounding(self) -> np.ndarray:
         """Of each entry of the result."""
-        sizes = np.abs(self.centre) if self.is_fine else max(1, largest(self.x), largest(self.centre))
+        sizes = np.abs(self.centre) if self.is_fine else max(1, self.height, largest(self.x), largest(self.centre))
         return thresholds.ROUNDINGS * self.eps * np.broadcast_to(sizes, self.centre.shape)
 
     def _quotient(self, direction: np.ndarray, step: float) -> np.ndarray:

@@ -78,6 +78,7 @@ class Report:
     results: tuple[Result, ...]
     strict: bool = False
     output: str = ""
+    domain: str | None = None  # in a scan: the inputs that were assumed, or empty if the function was not checked
 
     @property
     def ok(self) -> bool:
@@ -98,6 +99,10 @@ class Report:
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
+
+
+def unchecked(name: str, source: str, reason: str) -> Report:
+    return Report(name, source, (Result("checked", Status.SKIPPED, message=reason),), domain="")
 
 
 def verdict(report: Report) -> str:

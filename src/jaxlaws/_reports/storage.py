@@ -66,7 +66,7 @@ def load(path: Path) -> Stored:
 
 def report_of(subject: Json) -> Report:
     results = tuple(map(_result_of, _field(subject, "results", list)))
-    more = _field(subject, "strict", bool, False), _field(subject, "output", str, "")
+    more = _field(subject, "strict", bool, False), _field(subject, "output", str, ""), _optional(subject, "domain")
     return Report(_field(subject, "name", str), _field(subject, "source", str), results, *more)
 
 

@@ -30,6 +30,7 @@ class Choices:
     suite: Path | None = None
     waived: tuple[str, ...] = ()
     limits: Limits = Limits()
+    cache: Path | None = None  # where a scan keeps compiled programs for the next
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,18 @@ class Check:
     laws: tuple[str, ...] = ()
 
 
-Job = Survey | Grade | Check
+@dataclass(frozen=True)
+class Scan:
+    """List the functions of a module or file, or with `name` check one of them. `like` is a module of the catalogue."""
+
+    source: str
+    reference: str | None = None
+    like: str | None = None
+    laws: tuple[str, ...] = ()
+    name: str = ""
+
+
+Job = Survey | Grade | Check | Scan
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,13 @@ class Trying:
 
 
 @dataclass(frozen=True)
+class Assumed:
+    """The arguments of `jl.conforms` with which a scanned function is checked, in Python. The first is the function."""
+
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Imported:
     """Files beside the solution that it has imported."""
 
@@ -106,4 +125,4 @@ class Finished:
     pass
 
 
-Event = Loading | Planned | Trying | Imported | Refused | Finished | Result | Report
+Event = Assumed | Loading | Planned | Trying | Imported | Refused | Finished | Result | Report

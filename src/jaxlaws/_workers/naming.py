@@ -45,7 +45,7 @@ def _named(text: str) -> Tree:
     place, _, dotted = text.rpartition(":")
     if not (place and all(part.isidentifier() for part in dotted.split("."))):
         raise UsageError(f"{text!r} is not MODULE:NAME or FILE:NAME, such as jax.nn:softmax or mine.py:f.")
-    found: object = _module(place)
+    found: object = module_at(place)
     for name in dotted.split("."):
         if not hasattr(found, name):
             raise UsageError(f"{text}: {unknown('function, contract or adapter', name, dir(found))}")
@@ -54,7 +54,7 @@ def _named(text: str) -> Tree:
 
 
 @functools.cache
-def _module(place: str) -> ModuleType:
+def module_at(place: str) -> ModuleType:
     source = Source.of(place)
     if source.path:
         loaded = source.load()

@@ -8,12 +8,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
@@ -23,19 +24,23 @@ from .._reports.report import Report, Result, Status, blocked
 from .jobs import (
     LAST_WORDS,
     MIB,
+    Assumed,
     Check,
     Choices,
     Event,
     Finished,
+    Grade,
     Imported,
     Job,
     Loading,
     Planned,
     Refused,
+    Scan,
     Survey,
     Trying,
 )
 
+J = TypeVar("J", bound=Job)
 POLL_SECONDS = 0.05
 LOOK_SECONDS = 0.2  # between looks at a worker's children and memory
 LONGEST_TEMPORARY = 60  # the helper's socket lies in the temporary folder, and its path may have about 100 bytes
@@ -56,6 +61,7 @@ class Outcome:
     imported: set[str] = field(default_factory=set)
     refused: Refused | None = None
     trying: Trying | None = None
+    assumed: tuple[str, ...] = ()
     results: list[Result] = field(default_factory=list)
 
     @property
@@ -66,6 +72,8 @@ class Outcome:
         match event:
             case Planned():
                 self.planned = event
+            case Assumed():
+                self.assumed = event.arguments
             case Trying():
                 self.trying = event
             case Result():
@@ -102,6 +110,8 @@ class Supervisor:
     def run(self, job: Job) -> Outcome:
         """Do the job. After a hang or crash in one subject, a new worker goes on with the others."""
         outcome = Outcome(job)
+        if isinstance(job, Grade) and (refusal := _too_large(job, self.choices.limits.file_size)):
+            return replace(outcome, refused=refusal)
         while not self.interrupted.is_set():
             before = len(outcome.reports)
             try:
@@ -114,7 +124,14 @@ class Supervisor:
                 break
         return outcome
 
-    def survey(self, job: Survey) -> Planned:
+    def run_all(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
+        """As they finish. After an interruption, those that are left come with nothing done."""
+        with ThreadPoolExecutor(at_a_time) as pool:
+            futures = {pool.submit(self.run, job): job for job in jobs}
+            for future in as_completed(futures):
+                yield futures.pop(future), future.result()
+
+    def survey(self, job: Survey | Scan) -> Planned:
         """What a survey finds. If even that fails, no file is to blame."""
         outcome = self.run(job)
         if outcome.planned and not outcome.refused:
@@ -134,7 +151,7 @@ class Supervisor:
         theirs.close()
         family: set[psutil.Process] = set()
         try:
-            yield from self._listen(ours, worker, family, Result if isinstance(job, Check) else Report)
+            yield from self._listen(ours, worker, family, Result if isinstance(job, Check | Scan) else Report)
         finally:
             _kill(family | _family(worker.pid))
             worker.join()
@@ -170,13 +187,17 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def supervising(choices: Choices, interrupted: threading.Event, *, fork: bool = True) -> Iterator[Supervisor]:
+def supervising(
+    choices: Choices, interrupted: threading.Event, *, fork: bool = True, preload: Sequence[str] = ()
+) -> Iterator[Supervisor]:
     """On Linux, workers fork from a helper that has imported JAX and made no array. Elsewhere each starts anew."""
     arrange_devices()
     can_fork = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMPORARY
     context = multiprocessing.get_context("forkserver" if fork and can_fork else "spawn")
     ours = [name for name in sys.modules if name.startswith("jaxlaws._") and "__main__" not in name]
-    context.set_forkserver_preload([*ours, f"{__package__}.preload"])  # each worker imports the main script again
+    context.set_forkserver_preload(
+        [*ours, *preload, f"{__package__}.preload"]
+    )  # each worker imports the main script again
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
         os.environ.update({RUN_VARIABLE: scratch, "PYTHONSAFEPATH": "1"})
@@ -193,6 +214,13 @@ def _work(job: Job, choices: Choices, done: Collection[str], scratch: str, conne
         connection.send(Refused(f"This installation is broken: {with_user_frames(error)}"))
     else:
         work(job, choices, done, scratch, connection)
+
+
+def _too_large(job: Grade, limit: int) -> Refused | None:
+    with contextlib.suppress(OSError):  # the worker says why a file cannot be read
+        if job.path.stat().st_size > limit:
+            return Refused(f"{job.source} is larger than {limit / MIB:g} MiB (--max-file-size).")
+    return None
 
 
 def _ending(code: int | None) -> str:

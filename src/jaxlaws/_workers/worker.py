@@ -12,6 +12,7 @@ import threading
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -43,10 +44,12 @@ from .jobs import (
     Loading,
     Planned,
     Refused,
+    Scan,
     Survey,
     Trying,
 )
 from .naming import contracts_for
+from .scanning import listed, scanned
 
 Send = Callable[[Event], None]
 
@@ -90,6 +93,9 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
         elif isinstance(job, Grade):
             _share_compiles(Path(scratch, "compiled"))
             _grade(job, choices, done, send, output)
+        elif isinstance(job, Scan):
+            _share_compiles(choices.cache or Path(scratch, "compiled"))
+            send(scanned(job, send, partial(_started, choices, send)) if job.name else listed(job, choices.waived))
         else:
             _check(job, choices, done, send, output)
     except UsageError as error:
@@ -190,18 +196,22 @@ def _check(job: Check, choices: Choices, done: Collection[str], send: Send, outp
             send(_run(contract, subject, choices, send, output))
 
 
-def _run(
-    contract: Contract, subject: Subject, choices: Choices, send: Send, output: Output, command: Sequence[str] = ()
-) -> Report:
+def _started(choices: Choices, send: Send, contract: Contract, subject: Subject, command: Sequence[str] = ()) -> Run:
     describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")
 
     def announce(law: str, example: Example | None) -> None:
         send(Trying(subject.name, law, describe(example)))
 
     seed = choices.seed if contract.seed is None else contract.seed
-    run = Run(replace(contract, seed=seed, waived=choices.waived), subject, announce, command)
+    return Run(replace(contract, seed=seed, waived=choices.waived), subject, announce, command)
+
+
+def _run(
+    contract: Contract, subject: Subject, choices: Choices, send: Send, output: Output, command: Sequence[str] = ()
+) -> Report:
+    run = _started(choices, send, contract, subject, command)
     for law in run.laws:
-        announce(law, None)
+        run.announce(law, None)
         send(run.result(law))
     report = run.report()
     return replace(report, output="" if report.ok else str(output))

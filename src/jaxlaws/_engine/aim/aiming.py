@@ -30,7 +30,7 @@ class Aim:
         shaped = [each for group in ground.bases for each in at_shapes(ground, group[0], reach)]
         kinds = by_signature([each for each in shaped if each.aim == "program"])[:2]
         groups = [*ground.bases, *kinds, *_other_variants(ground)]
-        return [*(each for group in groups for each in at_seams(ground, group)), *shaped]
+        return [*shaped, *(each for group in groups for each in at_seams(ground, group))]
 
     def unreached(self) -> list[str]:
         """The ways of the author's own branches that no example took. Other shapes are compiled only if some remain."""

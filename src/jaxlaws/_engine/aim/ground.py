@@ -41,8 +41,9 @@ class Ground:
         return [group for group in groups if self.program(group[0].call).trace_error is None]
 
     def program(self, call: Call) -> Program:
-        key = call.signature if self.reader is self.bench.subject else ("copy", call.signature)
-        return self.bench.kept(key, lambda: Program(self.reader.call, call))
+        if self.reader is self.bench.subject:
+            return Example(self.bench, call).program
+        return self.bench.kept(("copy", call.signature), lambda: Program(self.reader.call, call))
 
     def replayed(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
         sample = self.samples[base]

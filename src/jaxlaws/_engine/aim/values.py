@@ -17,6 +17,7 @@ from ..._jax.outline import work_of
 from ..._model.example import Example
 from .ground import Ground
 
+MOST_MATRIX = 10_000  # entries, for singular ones to be added
 MOST_AT_SEAMS = 36  # examples of one signature
 STEPS, STEPS_THROUGH_STRATEGIES, WORK = 2500, 400, 1e8  # for bisecting one signature
 
@@ -27,7 +28,7 @@ def at_seams(ground: Ground, group: Sequence[Example]) -> list[Example]:
     matrices = [
         [x if i == number else each.values for i, each in enumerate(tape.arrays)]
         for number, drawn in enumerate(tape.arrays[:3])
-        for x in degenerate(drawn)
+        for x in (degenerate(drawn) if drawn.values.size <= MOST_MATRIX else ())
     ]
     by_seam = attempted(_hunted, ground, group)
     in_turn = itertools.chain(*itertools.zip_longest(*([] if isinstance(by_seam, Exception) else by_seam)))

@@ -1,7 +1,7 @@
 """`cache`: new values compile nothing."""
 
 from ..._jax.compiles import explain, recording, start_afresh
-from ..._model.case import Case
+from ..._model.case import Case, example_of
 from ..._model.law import declares, law
 from ..._model.observation import HELD, Findings, failed, skip_line, warned
 
@@ -10,17 +10,22 @@ from ..._model.observation import HELD, Findings, failed, skip_line, warned
 @law(sizes=["small"], per_shape=3)
 def cache(case: Case) -> Findings:
     """New values of the same shape and dtype compile nothing."""
-    _, (first, *others) = case.result, [member.arrays for member in case.batch]
+    _, (first, *others) = case.result, [(member.args, member.kwargs) for member in case.batch]
+    if example_of(case).program.compiles_anew:  # each call costs a compile, and one shows it
+        others = others[:1]
+        if example_of(case).bench.has_warned:
+            return
     if case.trace_error:  # it may compile for each value, and earlier laws have shown it these
         start_afresh()
-    case.apply(*first)
+    case.f(*first[0], **first[1])
     with recording() as compiled:
-        for other in others:
-            case.apply(*other)
+        for args, kwargs in others:
+            case.f(*args, **kwargs)
     if not compiled:
         yield HELD
         return
-    found = f"{len(compiled)} compilations in {len(others)} calls with new values:\n{explain(compiled)}"
+    calls = "a call" if len(others) == 1 else f"{len(others)} calls"
+    found = f"{len(compiled)} compilation{'s' * (len(compiled) > 1)} in {calls} with new values:\n{explain(compiled)}"
     if case.trace_error:
         yield failed(f"{found}\n{skip_line('cache')}")
     else:

@@ -49,7 +49,8 @@ def _require(case: Case, devices: int) -> None:
 def placement(case: Case) -> Findings:
     """When the inputs are committed to a device, the result is on that device."""
     _require(case, 2)
-    for device in jax.devices()[-1], jax.devices()[0]:  # code that moves its result cannot suit both
+    may_move = case.trace_error or example_of(case).program.traits.names_a_device
+    for device in [jax.devices()[-1], jax.devices()[0]][: 1 + bool(may_move)]:  # a moved result cannot suit both
         with _own_placement(case):
             result = case.apply(*(on_device(array, device) for array in case.arrays))
         yield equal(result, case.result, f"on device {device.id}")
@@ -76,7 +77,7 @@ def _varies(case: Case, leaf: int) -> bool:
 
 
 @declares(aim=at_their_seams, needs_devices=True, reads_reference=False)
-@law(sizes=["even"], variants=2, after=["purity", "jit", "placement"])
+@law(sizes=["even"], variants=2, per_shape=10, after=["purity", "jit", "placement"])
 def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)

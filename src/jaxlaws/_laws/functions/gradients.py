@@ -76,7 +76,7 @@ def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]
         error = next(iter(wide.modes.errors.values()))
         yield skipped(f"it does not run in float64, so only gross errors show: {summary(error)}")
         wide = native
-    yield from judge_derivatives(Point(example, native, wide), last)
+    yield from judge_derivatives(Point(example, native, wide, is_gradient=last is not None), last)
 
 
 def _refused(native: Autodiff) -> dict[int, str]:

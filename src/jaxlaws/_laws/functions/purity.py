@@ -11,11 +11,13 @@ import numpy as np
 from ..._errors import attempted
 from ..._jax import compat, words
 from ..._jax.arrays import Tree, is_array, is_inexact, is_same
+from ..._judging.allowances import largest_input, stretch_of
 from ..._judging.values import judge
 from ..._model.case import Case, example_of
 from ..._model.choosing import first_of_each_shape, size_of
 from ..._model.law import declares, law
 from ..._model.observation import Findings, equal, failed
+from ..._model.traits import narrowest
 
 UPDATES_ITSELF = (
     "\nIf that is a module that updates itself, as BatchNorm does, pass its state in and return the new one: "
@@ -27,6 +29,9 @@ UPDATES_ITSELF = (
 @law(per_shape=4)
 def purity(case: Case) -> Findings:
     """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
+    program = example_of(case).program
+    if program.compiles_anew and case.once("purity", lambda: case) is not case:
+        return  # each real call costs a compile, so one example of a shape has to do
     yield from _leaves_no_mark(case)
     example = example_of(case)  # the search collects garbage, which is slow, so it is not made for every shape
     key = "leak", example.call.variant, size_of(example) in ("empty", "one")
@@ -118,6 +123,10 @@ def _modules(f: object) -> dict[str, list[Tree]]:
     return {name: list(filter(is_array, jax.tree.leaves(tree))) for name, tree in trees.items()}
 
 
-def _repeatable(case: Case) -> float | None:
+def _repeatable(case: Case) -> float:
     """The tolerance between two calls. An accelerator adds up in whatever order its threads finish."""
-    return None if compat.accelerator() and example_of(case).program.traits.accumulates else 0
+    example = example_of(case)
+    if not (compat.accelerator() and example.program.traits.accumulates):
+        return 0
+    precision = narrowest(x.dtype for x in jax.tree.leaves((case.arrays, case.result)) if is_inexact(x))
+    return precision.multiple * precision.eps * stretch_of(example, precision) * largest_input(example)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import jax
 
 from ..._jax.arrays import Array, boxed, on_host, stacked
+from ..._jax.quick import quick_jit
 from ..._judging.settling import unsettled
-from ..._model.case import Case
+from ..._model.case import Case, example_of
 from ..._model.choosing import cheaply_aimed, covering
 from ..._model.example import Example, by_signature
 from ..._model.law import declares, law
@@ -63,13 +64,14 @@ def vmap(case: Case) -> Findings:
         return
     yield from untraceable(case)
     arrays, *others = (member.arrays for member in case.batch)
-    for axes in _ways(arrays):
+    is_extra = case.once("is extra", lambda: example_of(case).aim == "program")  # a shape that aim has added
+    for axes in _ways(arrays)[: 1 if is_extra else None]:
         yield from _mapped(case, arrays, others, axes)
 
 
 def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
     """Each example answers for its own row, at either end of the batch."""
-    mapped = case.once(("vmap", axes), lambda: jax.jit(jax.vmap(case.apply, axes)))
+    mapped = case.once(("vmap", axes), lambda: quick_jit(jax.vmap(case.apply, axes)))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
     for row in 0, len(rows):
         columns = zip(*rows[:row], arrays, *rows[row:], strict=True)

@@ -61,6 +61,12 @@ def by_submission(reports: Sequence[Report]) -> list[Grid]:
     return grids
 
 
+def by_function(reports: Sequence[Report]) -> Grid:
+    columns = list(dict.fromkeys(result.law for report in reports for result in report.results))
+    rows = [Row(each.name, list(map({r.law: r for r in each.results}.get, columns)), each) for each in reports]
+    return Grid("Every function that was checked", "function", columns, sorted(rows, key=lambda row: bool(row.report)))
+
+
 def by_release(runs: Sequence[tuple[str, Stored]]) -> list[Grid]:
     """`runs` are file names and their contents. What differs comes first."""
     runs = sorted(runs, key=lambda run: [int(n) for n in re.findall(r"\d{1,9}", str(run[1].environment.get("jax")))])

@@ -6,13 +6,20 @@ import jinja2
 
 from ..._errors import printable
 from ..report import Report
+from ..scans import broken_laws, is_scan, roots, scan_headline
 from ..storage import Stored
-from .grid import by_release, by_submission, mistakes
+from .grid import by_function, by_release, by_submission, mistakes
 
 MOST_MISTAKES = 10
 
 
 def of_reports(reports: Sequence[Report]) -> str:
+    if is_scan(reports):
+        left_out = [report for report in reports if report.domain == "" and not broken_laws([report])]
+        grid = by_function([report for report in reports if report not in left_out])
+        return _render(
+            headline=scan_headline(reports), roots=roots(reports), grids=[grid] * bool(grid.rows), left_out=left_out
+        )
     headline = f"{sum(report.ok for report in reports)} of {len(reports)} ok"
     return _render(headline=headline, mistakes=mistakes(reports)[:MOST_MISTAKES], grids=by_submission(reports))
 

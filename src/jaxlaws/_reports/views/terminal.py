@@ -17,6 +17,7 @@ from rich.text import Text
 
 from ..._errors import printable
 from ..report import Report, Status, breaks, counts, findings, verdict
+from ..scans import Changes, roots, scan_headline
 from .grid import Grid
 
 _STYLES = {"passed": "green", "failed": "bold red", "error": "bold red", "warned": "yellow", "known": "yellow"}
@@ -70,6 +71,34 @@ def print_grades(reports: Sequence[Report], passed_over: Mapping[str, str], kept
     out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok")
 
 
+def print_scan(reports: Sequence[Report], changes: Changes | None = None, kept: Sequence[Path] = ()) -> None:
+    out = console()
+
+    def say(text: str, style: str = "") -> None:
+        out.print(Text(printable(text), style), soft_wrap=True)
+
+    for report in reports:
+        broken = ", ".join(result.law for result in report.results if breaks(result))
+        state = f"FAILS {broken}" if broken else "ok" if report.ok else "not checked"
+        say(f"{report.name}: {state}", "bold red" if broken else "green" if report.ok else "dim")
+        say(f"    {report.domain or report.results[0].message}", "dim")
+    for root in roots(reports):
+        (report, result), others = root.findings[0], root.functions[1:]
+        say(f"\n{root.title}", "bold red" if root.breaks else "yellow")
+        say(
+            textwrap.indent(
+                f"{report.name}: {result if root.breaks else f'{result.law} warned: {result.reason}'}", "  "
+            )
+        )
+        if others:
+            say(f"  also in {', '.join(others)}")
+    for title, laws in (("New since the baseline", changes.new), ("Mended", changes.mended)) if changes else ():
+        say(f"\n{title}: {', '.join(f'{name} ({law})' for name, law in laws) or 'nothing'}", "bold")
+    for path in kept:
+        say(f"\nThe scan was stopped, so the earlier output is kept as {path}.")
+    say(f"\n{scan_headline(reports)}")
+
+
 def print_grids(grids: Sequence[Grid]) -> None:
     out = console()
     for grid in grids:
@@ -83,12 +112,12 @@ def print_grids(grids: Sequence[Grid]) -> None:
 
 
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Callable[[Path], None]]:
+def progress(total: int, doing: str = "grading") -> Iterator[Callable[[object], None]]:
     """A bar on a terminal, and a line for each file elsewhere."""
     out, done = console(stderr=True), itertools.count(1)
     if not out.is_terminal:
         yield lambda file: out.print(printable(f"[{next(done)}/{total}] {file}"), soft_wrap=True)
         return
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=out, transient=True) as bar:
-        task = bar.add_task("grading", total=total)
+        task = bar.add_task(doing, total=total)
         yield lambda file: bar.advance(task)
