@@ -139,4 +139,5 @@ test_count_jaxpr_eqns = jl.conforms(
         traces_the_expression,
         follows_the_trace,
     ],
+    points={"reference": 3, "purity": 1, traces_the_expression: 3, follows_the_trace: 3},
 )

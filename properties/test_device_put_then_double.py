@@ -122,4 +122,5 @@ test_device_put_then_double = jl.conforms(
         keeps_commitment,
         keeps_devices,
     ],
+    points={"reference": 4, "purity": 1, doubles_the_placed_array: 3, keeps_commitment: 1, keeps_devices: 1},
 )

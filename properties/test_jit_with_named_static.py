@@ -134,4 +134,5 @@ test_jit_with_named_static = jl.conforms(
         tiles_in_named_static_jit,
         reuses_compilation,
     ],
+    points={"reference": 4, "purity": 1, tiles_in_named_static_jit: 3, reuses_compilation: 2},
 )

@@ -56,4 +56,5 @@ test_polymorphic_sum = jl.conforms(
         "purity",
         exports_symbolically,
     ],
+    points={"result_type": 2, "reference": 6, "purity": 2},
 )

@@ -13,7 +13,7 @@ def python_of(page):
     return "\n\n".join(re.findall(r"^```python\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.S | re.M))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_of(page) and page != "exercises.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if python_of(page) and page != "course.md"])
 def test_the_examples_run(page, tmp_path):
     run = pytest_run(
         "-W", "error::jaxlaws._engine.promises.LawWarning", cwd=write(tmp_path, {"test_page.py": python_of(page)})

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from ._laws.array_types.adapter import ArrayType as ArrayType
     from ._laws.functions.inverses import inverts as inverts
     from ._laws.functions.sampling import follows as follows
+    from ._laws.mechanisms.calls import avoids as avoids
+    from ._laws.mechanisms.calls import uses as uses
+    from ._laws.mechanisms.loops import no_python_loop as no_python_loop
     from ._laws.steps.steps import Steps as Steps
     from ._model.case import Case as Case
     from ._model.contract import Known as Known
@@ -54,6 +57,8 @@ _EXPORTS = {
     "_laws.array_types.adapter": ("ArrayType",),
     "_laws.functions.inverses": ("inverts",),
     "_laws.functions.sampling": ("follows",),
+    "_laws.mechanisms.calls": ("avoids", "uses"),
+    "_laws.mechanisms.loops": ("no_python_loop",),
     "_laws.steps.steps": ("Steps",),
     "_model.case": ("Case",),
     "_model.contract": ("Known", "exercise", "module_with"),

@@ -177,13 +177,13 @@ def test_from_python_with_a_required_exercise(tmp_path):
 
 def test_the_documented_exercise_without_forking(tmp_path):
     files = {
-        "course/test_row_norms.py": python_of("exercises.md"),
+        "course/test_row_norms.py": python_of("course.md"),
         "in/right.py": "from jax import vmap, numpy as jnp\nrow_norms = vmap(jnp.linalg.norm)",
         "in/wrong.py": "import jax.numpy as jnp\nrow_norms = lambda x: jnp.linalg.norm(x, axis=1)",
     }
     run = jaxlaws("grade", "--suite", "course", "in", "--no-fork", "--json=r.json", cwd=write(tmp_path, files))
     assert [subject["ok"] for subject in subjects(tmp_path / "r.json")] == [True, False]
-    assert "uses_vmap failed: the result does not come from jax.vmap" in run.stdout
+    assert "uses_vmap failed: jax.vmap is not called" in run.stdout
     assert f"jaxlaws grade in/wrong.py --suite={tmp_path / 'course'}" in run.stdout
 
 

@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +9,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from .._commands.caches import cache_folder
 from .._commands.checking import Outputs, run_check, run_report
-from .._commands.grading import Marking, run_grade
-from .._commands.scanning import Scanning, run_scan, share_of, users_cache
+from .._commands.grading.command import Marking, run_grade
+from .._commands.scanning import Scanning, run_scan, share_of
 from .._environment import PROFILES, RUN_VARIABLE
+from .._errors import UsageError
 from .._reports.scans import is_scan
 from .._reports.views import terminal
 from .._reports.views.grid import by_release
@@ -22,6 +25,8 @@ INTERRUPTED = 130
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Profile = StrEnum("Profile", list(PROFILES))  # type: ignore[misc]
 USUAL = Profile("default")
+By = StrEnum("By", ["file", "folder", "canvas"])
+BY_FILE = By("file")
 
 Json = Annotated[Path | None, Option("--json", metavar="F", help="Write the report as JSON.")]
 Html = Annotated[Path | None, Option("--html", metavar="F", help="Write the report as one HTML page.")]
@@ -36,6 +41,12 @@ def _names(given: list[str] | None) -> tuple[str, ...]:
     return tuple(name for text in given or () for name in text.replace(",", " ").split())
 
 
+def _numbers(text: str) -> list[int]:
+    if not all(re.fullmatch(r"[1-9]\d{0,8}", each) for each in _names([text])):
+        raise UsageError(f"--k {text} is not a list of whole numbers from 1 up, such as 1,10.")
+    return list(map(int, _names([text])))
+
+
 @app.callback()
 def jaxlaws() -> None:
     """Property-based laws for JAX code. Exit status: 0 all ok, 1 something is not, 2 used wrongly."""
@@ -43,11 +54,17 @@ def jaxlaws() -> None:
 
 @app.command()
 def grade(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, notebooks and folders.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Files, notebooks, folders, zips and .jsonl samples.")
+    ],
     json: Json = None,
     html: Html = None,
     csv: Annotated[Path | None, Option(metavar="F", help="Write a row per submission and exercise.")] = None,
     feedback: Annotated[Path | None, Option(metavar="DIR", help="Write a text file per submission.")] = None,
+    gradescope: Annotated[Path | None, Option(metavar="F", help="Write Gradescope's results for one student.")] = None,
+    by: Annotated[By, Option(help="One line a file, a folder (as from Moodle), or a student of Canvas.")] = BY_FILE,
+    k: Annotated[str, Option("--k", metavar="1,10", help="Give pass@k of the samples.")] = "",
+    resume: Annotated[bool, Option("--resume", help="Do not grade again what has not changed.")] = False,
     require: Annotated[list[str] | None, Option(metavar="NAME|all", help="Each file must define this.")] = None,
     skip_law: Waived = None,
     suite: Annotated[Path | None, Option(metavar="DIR", exists=True, file_okay=False, help="Other exercises.")] = None,
@@ -64,11 +81,13 @@ def grade(
     """Grade solutions, each file in a process of its own. They run with your rights: this is no sandbox."""
     limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB))
     choices = Choices(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
-    marking = Marking(paths, require or (), jobs, fork, Outputs(json, html), csv, feedback)
+    marking = Marking(
+        paths, require or (), jobs, fork, Outputs(json, html), csv, feedback, gradescope, str(by), _numbers(k), resume
+    )
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return
     graded = run_grade(marking, choices)
-    terminal.print_grades(graded.reports, graded.passed_over, graded.kept)
+    terminal.print_grades(graded.reports, graded.passed_over, graded.kept, graded.pass_at_k)
     raise typer.Exit(INTERRUPTED if graded.is_interrupted else not all(graded.reports))
 
 
@@ -119,7 +138,9 @@ def scan(
 ) -> None:
     """Check every public function of a module. It calls them, with your rights."""
     limits = Limits(timeout, max_memory * MIB)
-    choices = Choices(seed, str(profile), None, tuple(skip_law or ()), limits, users_cache() if cache else None)
+    choices = Choices(
+        seed, str(profile), None, tuple(skip_law or ()), limits, cache_folder("compiled") if cache else None
+    )
     job = Scan(target, reference, like, _names(laws))
     scanned = run_scan(
         Scanning(job, only or (), share_of(share), jobs, Outputs(json, html), baseline, write_tests), choices

@@ -1,7 +1,7 @@
 """`jaxlaws check` and `jaxlaws report`, and where every command writes its reports."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,11 +21,22 @@ class Outputs:
     json: Path | None = None
     html: Path | None = None
 
-    def save(self, reports: Sequence[Report], supervisor: Supervisor, **more: object) -> None:
+    def save(
+        self,
+        reports: Sequence[Report],
+        supervisor: Supervisor,
+        pass_at_k: Mapping[str, float] | None = None,
+        **more: object,
+    ) -> None:
         """What is in `more` and not empty is added to the environment."""
         if self.json:
             environment = storage.environment(supervisor.choices.seed) | supervisor.backend
-            storage.save(self.json, storage.Stored(environment | {k: v for k, v in more.items() if v}, tuple(reports)))
+            storage.save(
+                self.json,
+                storage.Stored(
+                    environment | {k: v for k, v in more.items() if v}, tuple(reports), dict(pass_at_k or {})
+                ),
+            )
         if self.html:
             write(self.html, page.of_reports(reports))
 

@@ -1,6 +1,5 @@
 """`jaxlaws scan`: every function of a module, each in a process of its own."""
 
-import contextlib
 import fnmatch
 import re
 import threading
@@ -8,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
-
-import platformdirs
 
 from .._environment import stopping_gently
 from .._errors import UsageError
@@ -19,14 +16,14 @@ from .._reports.report import Report, Result, Status, breaks, has_compared, unch
 from .._reports.scans import Changes, broken_laws, changes_since
 from .._reports.views import terminal
 from .._subjects.loading import Source
-from .._workers.jobs import MIB, Choices, Scan
+from .._workers.jobs import Choices, Scan
 from .._workers.supervisor import Outcome, Supervisor, supervising
+from .caches import prune
 from .checking import Outputs
 from .writing import module_of_tests
 
 CATALOGUED = "jax", "jax.numpy", "jax.scipy", "jax.nn"
 PRELOADED = "scipy.signal", "scipy.stats", "scipy.ndimage", "jax.scipy.stats", "jax.scipy.signal"
-MOST_CACHED = 500 * MIB
 
 
 @dataclass(frozen=True)
@@ -55,10 +52,6 @@ class Scanned:
         return not broken and any(
             has_compared(result) or breaks(result) for each in self.reports for result in each.results
         )
-
-
-def users_cache() -> Path:
-    return platformdirs.user_cache_path("jaxlaws") / "compiled"
 
 
 def share_of(text: str) -> tuple[int, int]:
@@ -104,7 +97,7 @@ def run_scan(scanning: Scanning, choices: Choices) -> Scanned:
                 ),
             )
         if choices.cache:
-            _prune(choices.cache)
+            prune(choices.cache)
     return Scanned(
         reports, changes_since(earlier or (), reports) if scanning.baseline else None, kept, interrupted.is_set()
     )
@@ -156,18 +149,3 @@ def _report(outcome: Outcome) -> Report:
             job.name, job.source, (Result("loads", Status.ERROR, message=outcome.refused.message),), domain=""
         )
     return unchecked(job.name, job.source, "the scan was interrupted")
-
-
-def _prune(folder: Path) -> None:
-    """Keeps the entries that were used last."""
-    with contextlib.suppress(OSError):
-        files, size = (
-            sorted(
-                ((file.stat(), file) for file in folder.iterdir()),
-                key=lambda each: -max(each[0].st_atime, each[0].st_mtime),
-            ),
-            0,
-        )
-        for status, file in files:
-            if (size := size + status.st_size) > MOST_CACHED:
-                file.unlink()

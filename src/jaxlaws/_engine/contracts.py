@@ -84,7 +84,11 @@ def _contract(
     named = {*skip, *(each.law for each in known), *(name for law in laws for name in law.after)}
     for name in (named | {*tolerance, *observe} - {"all"}) - names:
         raise unknown("law", name, names)
+    points = by_law(options.get("points"))
+    for name in points.keys() - {"all", *(law.name for law in laws)}:
+        raise UsageError(f"points= names {name!r}, which is not among this contract's laws.")
     return Contract(
+        points=points,
         target=target,
         calls=calls,
         laws=laws,
@@ -122,7 +126,7 @@ def _named(f: object) -> tuple[str, str]:
 
 
 def _laws(chosen: Sequence[str | Law] | None, default: Iterable[str], catalogue: Mapping[str, Law]) -> tuple[Law, ...]:
-    """The chosen laws, each after those that it needs."""
+    """The chosen laws, each after those that it needs. "all" stands for the whole catalogue."""
     chosen = [
         each
         for given in ([chosen] if isinstance(chosen, str) else chosen or default)

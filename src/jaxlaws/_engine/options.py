@@ -1,5 +1,6 @@
 """The keyword arguments of `check` and `conforms`."""
 
+import math
 import numbers
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +28,7 @@ class Options(TypedDict, total=False):
     examples: int | None
     seed: int | None
     strict: bool
+    points: float | Mapping[Any, float] | None
 
 
 def validate(options: Options) -> None:
@@ -49,10 +51,11 @@ def validate(options: Options) -> None:
         "skip": (lambda x: isinstance(x, Mapping) and all(x.values()), "a dict of reasons by law name"),
         "known": (all_are(Known), "a list of jl.Known(...)"),
         "examples": (lambda x: isinstance(x, int) and x >= (not options.get("pinned")), "1 or more (0 with pinned=)"),
+        "points": (lambda x: isinstance(x, int | float) and 0 <= x < math.inf, "0 or more, or a dict of that by law"),
         "seed": (lambda x: isinstance(x, int), "a whole number"),
     }
     for name, given in options.items():
-        values = by_law(given).values() if name in ("tolerance", "observe") else [given]
+        values = by_law(given).values() if name in ("tolerance", "observe", "points") else [given]
         if given is not None and name in rules and not all(map(rules[name][0], values)):
             raise UsageError(f"{name}={shown(given)} should be {rules[name][1]}.")
 

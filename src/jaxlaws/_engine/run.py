@@ -10,6 +10,7 @@ from .._jax.settings import out_of_the_way
 from .._model.contract import Contract
 from .._model.example import Bench, Example
 from .._model.law import Law
+from .._reports.marks import marked
 from .._reports.report import Report, Result, Status, blocked
 from .._subjects.subject import Subject
 from .by_law import composed, options_of
@@ -46,7 +47,10 @@ class Run:
             start_afresh()  # one implementation's traces can hide another's mistake, or cause one
 
     def report(self) -> Report:
-        return Report(self.subject.name, self.subject.source, tuple(map(self.result, self.laws)), self.contract.strict)
+        results = tuple(map(self.result, self.laws))
+        return marked(
+            Report(self.subject.name, self.subject.source, results, self.contract.strict), self.contract.points
+        )
 
     def result(self, name: str) -> Result:
         if name not in self.results:
@@ -91,7 +95,7 @@ class Run:
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
-        if tally.worst and tally.worst.status is not Status.ERROR:
+        if tally.worst and tally.worst.status is not Status.ERROR and law.shrinks:
             tally.worst = shrunk(trial, tally.worst, supplied)
         result = concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
         if result.status is Status.PASSED and supplied.aim and law is self._speaks_of_reach:

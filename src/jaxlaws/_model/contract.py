@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from .._inputs import internals
 from .._inputs.call import Arguments
 from .._jax.arrays import Function
+from .._reports.marks import Points
 from .._reports.report import Waiver
 from .._subjects.loading import Loaded
 from .._subjects.subject import Subject
@@ -82,6 +83,7 @@ class Contract:
     seed: int | None = None
     strict: bool = False
     settings: hypothesis.settings | None = None
+    points: Points = field(default_factory=dict)
     weight: int = 1  # how many of the profile's examples one of ours is worth
 
     @property

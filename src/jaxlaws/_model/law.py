@@ -35,6 +35,7 @@ class Law:
     needs_devices: bool = False
     aim: Aiming | None = every_aimed  # it picks from the aimed examples, given those that `select` picked
     rules: tuple[str, ...] = ()  # the kinds of custom rule that can break it
+    shrinks: bool = True  # not where the simplest input would say nothing of the mistake
     composes: bool = False  # an `observe=` for this law is traced as part of the function
     recipe: tuple[object, ...] = ()  # the public function that made it, by name, and its arguments
     needs_a_number: bool = False  # holding on a result of NaN alone does not count

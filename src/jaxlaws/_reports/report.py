@@ -79,6 +79,9 @@ class Report:
     strict: bool = False
     output: str = ""
     domain: str | None = None  # in a scan: the inputs that were assumed, or empty if the function was not checked
+    score: float | None = None
+    max_score: float | None = None
+    student: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -109,6 +112,11 @@ def verdict(report: Report) -> str:
     return "ok" if report.ok else "NOT OK"
 
 
+def mark(*reports: Report) -> str:
+    """Their sum, such as "6 of 10"."""
+    return f"{sum(each.score or 0 for each in reports):g} of {sum(each.max_score or 0 for each in reports):g}"
+
+
 def counts(report: Report) -> str:
     tally = Counter(result.status for result in report.results)
     return ", ".join(f"{tally[status]} {status}" for status in Status if tally[status])
@@ -123,7 +131,8 @@ def findings(report: Report) -> list[str]:
 
 def report_text(report: Report) -> str:
     width = max((len(result.law) for result in report.results), default=0)
-    lines = [f"{report.name}: {verdict(report)} ({counts(report)})"]
+    points = f", {mark(report)} points" * (report.max_score is not None)
+    lines = [f"{report.name}: {verdict(report)} ({counts(report)}){points}"]
     for result in report.results:
         compared = f"{result.compared} compared" if result.compared else ""
         row = f"  {result.law:{width}}  {result.status:7}  {compared}"

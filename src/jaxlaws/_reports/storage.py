@@ -3,10 +3,11 @@
 import functools
 import importlib.metadata
 import json
+import numbers
 import os
 import platform
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -25,6 +26,7 @@ class Stored:
 
     environment: Json
     reports: tuple[Report, ...]
+    pass_at_k: Json = field(default_factory=dict)
 
 
 def environment(seed: int | str | None) -> Json:
@@ -39,14 +41,13 @@ def _versions() -> Json:
 
 def as_json(report: Report) -> Json:
     """In plain types alone, since xdist carries nothing else."""
-    return json.loads(json.dumps({"ok": report.ok} | asdict(report)))
+    fields = {name: value for name, value in asdict(report).items() if value is not None}
+    return json.loads(json.dumps({"ok": report.ok} | fields))
 
 
 def save(path: Path, stored: Stored) -> None:
-    subjects = list(map(as_json, stored.reports))
-    write(
-        path, json.dumps({"schema": SCHEMA, "environment": stored.environment, "subjects": subjects}, indent=1) + "\n"
-    )
+    whole = {"schema": SCHEMA, "environment": stored.environment, "subjects": list(map(as_json, stored.reports))}
+    write(path, json.dumps(whole | ({"pass_at_k": stored.pass_at_k} if stored.pass_at_k else {}), indent=1) + "\n")
 
 
 def load(path: Path) -> Stored:
@@ -55,7 +56,11 @@ def load(path: Path) -> Stored:
         schema = _field(data, "schema", int)
         if schema > SCHEMA:
             raise ValueError(f"its schema is {schema}, and this jaxlaws reads up to {SCHEMA}. Upgrade jaxlaws")
-        return Stored(_field(data, "environment", dict), tuple(map(report_of, _field(data, "subjects", list))))
+        return Stored(
+            _field(data, "environment", dict),
+            tuple(map(report_of, _field(data, "subjects", list))),
+            _field(data, "pass_at_k", dict, {}),
+        )
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
@@ -66,8 +71,20 @@ def load(path: Path) -> Stored:
 
 def report_of(subject: Json) -> Report:
     results = tuple(map(_result_of, _field(subject, "results", list)))
+    scores = [
+        None if subject.get(name) is None else _field(subject, name, cast(Any, numbers.Real))
+        for name in ("score", "max_score")
+    ]
     more = _field(subject, "strict", bool, False), _field(subject, "output", str, ""), _optional(subject, "domain")
-    return Report(_field(subject, "name", str), _field(subject, "source", str), results, *more)
+    return Report(
+        _field(subject, "name", str),
+        _field(subject, "source", str),
+        results,
+        *more,
+        scores[0],
+        scores[1],
+        _optional(subject, "student"),
+    )
 
 
 def _result_of(stored: Json) -> Result:

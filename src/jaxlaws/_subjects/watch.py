@@ -5,10 +5,10 @@ import functools
 import importlib
 import sys
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import jax
@@ -22,8 +22,22 @@ from .subject import Subject
 Spy = Function  # spy(watched, real, *args, **kwargs)
 
 
+_PLUMBING = "jax.", "jaxlaws._", "numpy."
+
+
 class BrokenSpy(BaseException):
     """A spy raised. Not an Exception, so that no law takes it for the solution's doing."""
+
+
+def _aliases(real: Function, name: str, subject: Subject) -> Iterator[tuple[ModuleType, str]]:
+    """The same function in its package's other public modules, and in that of a subject that cannot be reloaded."""
+    package = str(getattr(real, "__module__", "")).partition(".")[0]
+    for module_name, module in list(sys.modules.items()):
+        if module_name.partition(".")[0] == package and "._" not in module_name and vars(module).get(name) is real:
+            yield module, name
+    home = sys.modules.get(getattr(subject.f, "__module__", ""))
+    if home and subject.origin is None and not home.__name__.startswith(f"{package}."):
+        yield from ((home, alias) for alias, value in vars(home).items() if value is real)
 
 
 def _spied(spy: Spy, watched: "Watched", real: Function, args: Sequence[object], kwargs: Mapping[str, object]) -> Tree:
@@ -53,7 +67,8 @@ class Watched:
             module_name, _, name = dotted.rpartition(".")
             watched._files.add(getattr(getattr(getattr(spy, "func", spy), "__code__", None), "co_filename", ""))
             module = importlib.import_module(module_name)
-            watched._proxies[module, name] = watched._proxy(name, getattr(module, name), spy)
+            proxy = watched._proxy(name, real := getattr(module, name), spy)
+            watched._proxies |= dict.fromkeys([(module, name), *_aliases(real, name, subject)], proxy)
         # Asserts are left out: they are right to reject the values that a spy marks.
         with watched._installed(), recording() as compiled:
             watched._subject, errors = subject.afresh(asserts=False)
@@ -94,9 +109,11 @@ class Watched:
         def proxy(*args: object, **kwargs: object) -> Tree:
             caller = sys._getframe(1)
             # JAX's own use names the function. One that a user handed to JAX, as to `tree.map`, does not.
-            by_jax = caller.f_globals.get("__name__", "").startswith("jax.") and name in caller.f_code.co_names
+            by_jax = caller.f_globals.get("__name__", "").startswith(_PLUMBING) and name in caller.f_code.co_names
             return real(*args, **kwargs) if by_jax or not self._active else _spied(spy, self, real, args, kwargs)
 
+        for method in ("reduce", "accumulate", "outer", "at", "reduceat") * hasattr(real, "reduce"):  # of a ufunc
+            setattr(proxy, method, getattr(real, method))
         return proxy
 
     @contextlib.contextmanager
@@ -111,3 +128,13 @@ class Watched:
             self._active = False
             for place, real in before.items():
                 setattr(*place, real)
+
+
+@contextlib.contextmanager
+def profiled(on_event: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
+    before = sys.getprofile()
+    sys.setprofile(on_event)
+    try:
+        yield
+    finally:
+        sys.setprofile(before)

@@ -48,6 +48,7 @@ class Grade:
 
     source: str
     path: Path
+    only: str | None = None  # the one exercise to grade
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Planned:
     laws: dict[str, list[str]]
     lacks: dict[str, str] = field(default_factory=dict)
     backend: dict[str, str] = field(default_factory=dict)
+    points: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

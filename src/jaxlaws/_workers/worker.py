@@ -134,7 +134,8 @@ def _survey(job: Survey, choices: Choices, log: Path) -> Planned:
     with out_of_the_way():
         if isinstance(error := attempted(lambda: jax.jit(jax.numpy.negative)(1).item()), Exception):
             raise UsageError(f"JAX cannot compute here: {summary(error)}")
-    return Planned({name: _names(contract) for name, contract in contracts.items()}, backend=compat.backend())
+    points = {name: dict(contract.points) for name, contract in contracts.items()}
+    return Planned({name: _names(contract) for name, contract in contracts.items()}, {}, compat.backend(), points)
 
 
 def _share_compiles(folder: Path) -> None:
@@ -149,7 +150,7 @@ def _share_compiles(folder: Path) -> None:
 
 
 def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:
-    contracts = suite.contracts(choices.suite)
+    contracts = {name: each for name, each in suite.contracts(choices.suite).items() if job.only in (None, name)}
     source = Source(job.source, job.path)
     suite.hide_answers(choices.suite, job.path)
     os.chdir(job.path.parent)

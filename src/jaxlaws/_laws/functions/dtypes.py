@@ -20,6 +20,7 @@ from ..._model.choosing import cheaply_aimed, size_of
 from ..._model.example import Example
 from ..._model.law import declares, law
 from ..._model.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
+from ..._subjects.watch import profiled
 from .tracing import jit
 
 _KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating, "complex": jnp.complexfloating}
@@ -115,12 +116,8 @@ def _is_handed_on(example: Example, got: np.dtype) -> bool:
         if event == "call" and is_users(frame) and not _is_plumbing(frame):
             found.extend(name for name, value in frame.f_locals.items() if _names(value, got))
 
-    before = sys.getprofile()
-    sys.setprofile(on_call)
-    try:
+    with profiled(on_call):
         attempted(example.program.eager, example.call.arrays)
-    finally:
-        sys.setprofile(before)
     return bool(found)
 
 

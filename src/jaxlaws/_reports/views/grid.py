@@ -56,7 +56,10 @@ def by_submission(reports: Sequence[Report]) -> list[Grid]:
         own = sorted((report for report in reports if _group(report) == name), key=lambda report: report.ok)
         laws = [*(each.law for each in common if each.subject == name), *(r.law for each in own for r in each.results)]
         columns = list(dict.fromkeys(laws))
-        rows = [Row(each.source, list(map({r.law: r for r in each.results}.get, columns)), each) for each in own]
+        rows = [
+            Row(each.student or each.source, list(map({r.law: r for r in each.results}.get, columns)), each)
+            for each in own
+        ]
         grids.append(Grid(name, "file", columns, rows))
     return grids
 

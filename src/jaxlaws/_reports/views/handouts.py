@@ -1,32 +1,59 @@
-"""What a teacher takes away: a gradebook, and a text for each submission."""
+"""What a teacher takes away: a gradebook, a text for each submission, and Gradescope's results."""
 
 import csv
 import io
+import json
 import os
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..._errors import clipped, printable
-from ..report import Report, breaks, report_text
+from ..marks import by_student, marked
+from ..report import Report, breaks, mark, report_text
 
 COLUMNS = ("submission", "exercise", "ok", "laws_passed", "laws_total", "laws_failed", "reason")
 LONGEST_REASON = 1000
 
 
 def gradebook(reports: Sequence[Report]) -> str:
+    """A line for each report, or for each student if they are known."""
+    students = by_student(reports)
+    scored = list(dict.fromkeys(report.name for report in reports if report.max_score is not None))
+    headings = [*COLUMNS, *(["student", *scored] if students else []), *["score", "max_score"] * bool(scored)]
+    rows: list[Sequence[object]] = [headings]
+    for own in students.values() or [[report] for report in reports]:
+        parts = [own[0].student, *(f"{each.score:g}" for each in own if each.name in scored)] if students else []
+        has_mark = any(each.max_score is not None for each in own)
+        rows.append([*_row(own), *parts, *(mark(*own).split(" of ") if has_mark else ["", ""] * bool(scored))])
     text = io.StringIO()
-    csv.writer(text).writerows([COLUMNS, *([_as_text(str(cell)) for cell in _row(report)] for report in reports)])
+    csv.writer(text).writerows([_as_text(str(cell)) for cell in row] for row in rows)
     return text.getvalue()
 
 
-def _row(report: Report) -> tuple[object, ...]:
+def _row(own: Sequence[Report]) -> tuple[object, ...]:
     """A law that does not apply counts as passed. One that a mistake kept from being judged does not."""
-    counted = [r for r in report.results if r.waived_by != "--skip-law" and (r.law, r.status) != ("loads", "warned")]
-    broken = [r for r in counted if breaks(r, report.strict)]
-    passed = len(counted) - len(broken) - sum(r.blocked_by is not None for r in counted)
-    reason = clipped(" ".join((broken[0].reason or broken[0].message).split()), LONGEST_REASON) if broken else ""
-    ok = "yes" if report.ok else "no"
-    return report.source, report.name, ok, passed, len(counted), " ".join(r.law for r in broken), reason
+    counted = [
+        (x, r)
+        for x in own
+        for r in x.results
+        if r.waived_by != "--skip-law" and (r.law, r.status) != ("loads", "warned")
+    ]
+    broken = [(f"{x.name}: " * (len(own) > 1), r) for x, r in counted if breaks(r, x.strict)]
+    passed = len(counted) - len(broken) - sum(r.blocked_by is not None for _, r in counted)
+    reasons = [clipped(" ".join(f"{name}{r.reason or r.message}".split()), LONGEST_REASON) for name, r in broken]
+    laws = " ".join(f"{name.strip()}{r.law}" for name, r in broken)
+    name = " ".join(each.name for each in own)
+    return (
+        own[0].student or own[0].source,
+        name,
+        "yes" if all(own) else "no",
+        passed,
+        len(counted),
+        laws,
+        "".join(reasons[:1]),
+    )
 
 
 def _as_text(cell: str) -> str:
@@ -34,14 +61,50 @@ def _as_text(cell: str) -> str:
     return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
 
 
-def feedback_paths(files: Sequence[Path], folder: Path) -> dict[str, Path]:
-    """By source: the submissions' own layout under the folder, so that equal names stay apart."""
-    whole = {str(file): Path(os.path.normpath(file.absolute())) for file in files}
+def feedback_files(reports: Sequence[Report], folder: Path) -> dict[Path, list[Report]]:
+    """A file for each student. Without those, the submissions' own layout, so that equal names stay apart."""
+    if students := by_student(reports):
+        return {folder / f"{re.sub(r'[/:]', '_', name)}.txt": own for name, own in students.items()}
+    whole = {report.source: Path(os.path.normpath(Path(report.source).absolute())) for report in reports}
     root = os.path.commonpath([path.parent for path in whole.values()])
-    return {source: folder / f"{path.relative_to(root)}.txt" for source, path in whole.items()}
+    files: dict[Path, list[Report]] = {}
+    for report in reports:
+        files.setdefault(folder / f"{whole[report.source].relative_to(root)}.txt", []).append(report)
+    return files
 
 
-def feedback(reports: Sequence[Report]) -> str:
-    """For the reports of one file."""
-    printed = [f"It printed:\n{report.output}" for report in reports if report.output][-1:]
-    return printable("\n\n".join([reports[0].source, *map(report_text, reports), *printed])) + "\n"
+def feedback(reports: Sequence[Report], suite: Path | None) -> str:
+    """For the reports of one file or student."""
+    head = reports[0].student or Path(reports[0].source).name
+    head += f": {mark(*reports)} points" * any(report.max_score is not None for report in reports)
+    return printable("\n\n".join([head, *(_for_the_student(report, suite) for report in reports)])) + "\n"
+
+
+def _for_the_student(report: Report, suite: Path | None) -> str:
+    """Without the instructor's folders, or a command that only the instructor can run."""
+    results = tuple(replace(each, reproducer="" if suite else each.reproducer) for each in report.results)
+    text = report_text(replace(report, results=results)) + f"\n\nIt printed:\n{report.output}" * bool(report.output)
+    source = Path(report.source)
+    folders = {source.absolute().parent, source.resolve().parent, source.parent, *([suite] if suite else [])} - {Path()}
+    for folder in sorted(map(str, folders), key=len, reverse=True):
+        text = text.replace(f"{folder}{os.sep}", "")
+    return re.sub(r"(?<![\w.)\]])(?:[A-Z]:)?(?:[/\\][\w.@+-]+(?: [\w.@+-]+)*)+[/\\](?=[\w.-]+\.\w)", "", text)
+
+
+def gradescope(reports: Sequence[Report], suite: Path | None) -> str:
+    """Its results.json. Where no exercise has points, each is worth one."""
+    if all(report.max_score is None for report in reports):
+        reports = [marked(report, {"all": 1}) for report in reports]
+    tests = [
+        {
+            "name": report.name,
+            "score": report.score or 0,
+            "max_score": report.max_score or 0,
+            "status": "passed" if report.ok else "failed",
+            "output": printable(_for_the_student(report, suite)),
+            "output_format": "text",
+            "visibility": "visible",
+        }
+        for report in reports
+    ]
+    return json.dumps({"score": sum(report.score or 0 for report in reports), "tests": tests}, indent=1) + "\n"

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import jinja2
 
 from ..._errors import printable
-from ..report import Report
+from ..marks import by_student
+from ..report import Report, findings, mark
 from ..scans import broken_laws, is_scan, roots, scan_headline
 from ..storage import Stored
 from .grid import by_function, by_release, by_submission, mistakes
@@ -21,7 +22,10 @@ def of_reports(reports: Sequence[Report]) -> str:
             headline=scan_headline(reports), roots=roots(reports), grids=[grid] * bool(grid.rows), left_out=left_out
         )
     headline = f"{sum(report.ok for report in reports)} of {len(reports)} ok"
-    return _render(headline=headline, mistakes=mistakes(reports)[:MOST_MISTAKES], grids=by_submission(reports))
+    students = by_student(reports) if any(report.max_score is not None for report in reports) else {}
+    return _render(
+        headline=headline, students=students, mistakes=mistakes(reports)[:MOST_MISTAKES], grids=by_submission(reports)
+    )
 
 
 def of_runs(runs: Sequence[tuple[str, Stored]]) -> str:
@@ -30,7 +34,11 @@ def of_runs(runs: Sequence[tuple[str, Stored]]) -> str:
     return _render(headline=f"{len(runs)} runs, by law and JAX release", mistakes=[], grids=by_release(runs))
 
 
-def _render(**values: object) -> str:
+def for_a_notebook(reports: Sequence[Report]) -> str:
+    return _render("notebook.html", reports=reports, findings=findings)
+
+
+def _render(template: str = "page.html", **values: object) -> str:
     loader = jinja2.PackageLoader("jaxlaws._reports", "views")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return printable(environment.get_template("page.html").render(values)) + "\n"
+    return printable(environment.get_template(template).render(values, mark=mark)) + "\n"

@@ -16,7 +16,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..._errors import printable
-from ..report import Report, Status, breaks, counts, findings, verdict
+from ..marks import by_student
+from ..report import Report, Status, breaks, counts, findings, mark
 from ..scans import Changes, roots, scan_headline
 from .grid import Grid
 
@@ -47,27 +48,46 @@ def console(*, stderr: bool = False) -> Console:
     return Console(file=stream, markup=False, highlight=False, emoji=False, width=width)
 
 
-def print_grades(reports: Sequence[Report], passed_over: Mapping[str, str], kept: Sequence[Path]) -> None:
-    out = console()
+def _table_of(reports: Sequence[Report]) -> Table:
+    students, has_points = by_student(reports), any(report.max_score is not None for report in reports)
     table = Table(box=None, pad_edge=False)
-    for heading in "file", "exercise", "verdict", "laws":
+    for heading in *(("student",) if students else ("file", "exercise")), "verdict", *["points"] * has_points, "laws":
         table.add_column(heading, overflow="fold")
-    for report in reports:
-        broken = ", ".join(result.law for result in report.results if breaks(result, report.strict))
-        cells = [report.source, report.name, verdict(report), counts(report) + (broken and f" ({broken})")]
-        styles = ["", "", "green" if report.ok else "bold red", ""]
-        table.add_row(*(Text(printable(cell), style) for cell, style in zip(cells, styles, strict=True)))
-    out.print(table)
+    for own in students.values() or [[report] for report in reports]:
+        first = own[0]
+        broken = ", ".join(
+            f"{x.name}: " * bool(students) + r.law for x in own for r in x.results if breaks(r, x.strict)
+        )
+        names = [str(first.student)] if students else [first.source, first.name]
+        rest = [*[mark(*own)] * has_points, broken if students else counts(first) + (broken and f" ({broken})")]
+        state = Text("ok", "green") if all(own) else Text("NOT OK", "bold red")
+        table.add_row(*(Text(printable(cell)) for cell in names), state, *(Text(printable(cell)) for cell in rest))
+    return table
+
+
+def print_grades(
+    reports: Sequence[Report],
+    passed_over: Mapping[str, str],
+    kept: Sequence[Path],
+    pass_at_k: Mapping[int, float | None],
+) -> None:
+    out = console()
+    out.print(_table_of(reports))
     for report in reports:
         skips = [str(result) for result in report.results if result.status is Status.SKIPPED]
         if reasons := findings(report) + skips:
-            out.print(Text(printable(f"\n{report.source}: {report.name}"), "bold"), soft_wrap=True)
+            out.print(Text(printable(f"\n{report.student or report.source}: {report.name}"), "bold"), soft_wrap=True)
             out.print(printable(textwrap.indent("\n".join(reasons), "  ")), soft_wrap=True)
     if passed_over:
         lines = (f"  {path}: {reason}" for path, reason in passed_over.items())
         out.print(printable("\n".join(["\nPassed over:", *lines])), soft_wrap=True)
     for path in kept:
         out.print(printable(f"\nThe run was stopped, so the earlier output is kept as {path}."), soft_wrap=True)
+    for k, chance in pass_at_k.items():
+        out.print(
+            f"pass@{k}: "
+            + (f"{chance:.4f}" if chance is not None else f"not known, since it needs {k} samples of each task")
+        )
     out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok")
 
 

@@ -1,0 +1,1 @@
+"""`jaxlaws grade`: from folders, zips and samples to marks."""

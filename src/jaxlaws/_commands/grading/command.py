@@ -1,0 +1,171 @@
+"""Grades many files side by side, and writes every output."""
+
+import tempfile
+import threading
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..._environment import stopping_gently
+from ..._errors import UsageError, unknown
+from ..._reports.files import check_writable, keep_aside, write
+from ..._reports.marks import marked, pass_at
+from ..._reports.report import Report, Result, Status
+from ..._reports.views import handouts, terminal
+from ..._workers.jobs import Choices, Grade, Planned, Survey
+from ..._workers.supervisor import Outcome, Supervisor, supervising
+from ..caches import prune
+from ..checking import Outputs
+from .files import File, Found, nothing_in, submissions
+from .journal import Journal
+from .rows import helpers_among, is_unreached, relabelled, row_of_sample, rows_by_file, rows_of_student
+from .samples import samples_in
+from .students import Student, as_one, by_canvas, by_folder
+
+
+@dataclass(frozen=True)
+class Marking:
+    """What to grade, and where the marks go."""
+
+    paths: Sequence[Path]
+    required: Sequence[str]
+    jobs: int
+    fork: bool
+    outputs: Outputs
+    csv: Path | None = None
+    feedback: Path | None = None
+    gradescope: Path | None = None
+    by: str = "file"
+    ks: Sequence[int] = ()
+    resume: bool = False
+
+
+@dataclass
+class Graded:
+    """`kept` are the earlier outputs that an interrupted run has moved aside."""
+
+    reports: list[Report]
+    passed_over: dict[str, str]
+    pass_at_k: dict[int, float | None] = field(default_factory=dict)
+    kept: list[Path] = field(default_factory=list)
+    is_interrupted: bool = False
+
+
+def run_grade(marking: Marking, choices: Choices) -> Graded:
+    """No signal but a kill can come between grading and writing."""
+    interrupted = threading.Event()
+    with tempfile.TemporaryDirectory(prefix="jaxlaws-") as scratch:
+        found = submissions(marking.paths, Path(scratch).resolve())
+        students = _students(marking, found)
+        files = [marking.outputs.json, marking.outputs.html, marking.csv, marking.gradescope]
+        check_writable(files, inputs=[*marking.paths, *(file.path for file in found.files)], folder=marking.feedback)
+        with stopping_gently(interrupted.set):
+            with supervising(choices, interrupted, fork=marking.fork) as supervisor:
+                graded = _graded(marking, found, students, supervisor)
+            if any(map(is_unreached, graded.reports)):
+                graded.kept = list(filter(None, map(keep_aside, files)))
+            _write(marking, graded, supervisor)
+    return replace(graded, is_interrupted=interrupted.is_set())
+
+
+def _is_samples(file: File) -> bool:
+    return file.path.suffix.lower() == ".jsonl"
+
+
+def _students(marking: Marking, found: Found) -> list[Student] | None:
+    """None where each file stands for itself."""
+    has_samples = any(map(_is_samples, found.files))
+    if marking.ks and not has_samples:
+        raise UsageError("--k needs a .jsonl file of samples.")
+    if sum([has_samples, marking.by != "file", bool(marking.gradescope)]) > 1:
+        raise UsageError("Samples, --by and --gradescope, which takes one student's files, do not go together.")
+    if marking.gradescope:
+        return as_one(found, str(marking.paths[0]))
+    students = {"folder": by_folder, "canvas": by_canvas}[marking.by](found) if marking.by != "file" else None
+    if not (found.files if students is None else students):
+        raise nothing_in(marking.paths, found)
+    return students
+
+
+def _graded(marking: Marking, found: Found, students: Sequence[Student] | None, supervisor: Supervisor) -> Graded:
+    suite = supervisor.survey(Survey(any(file.path.suffix.lower() == ".ipynb" for file in found.files)))
+    required, scratch = _required(marking.required, suite, supervisor.choices), found.unpacker.scratch
+    limit = supervisor.choices.limits.file_size
+    samples = [
+        each for file in filter(_is_samples, found.files) for each in samples_in(file, suite.laws, scratch, limit)
+    ]
+    files = (
+        [file for each in students for file in each.files]
+        if students
+        else [x for x in found.files if not _is_samples(x)]
+    )
+    if not (files or samples or students):
+        raise UsageError(f"{found.files[0].label} holds no sample.")
+    of_files = {file: Grade(file.label, file.path) for file in files}
+    of_samples = {each.path: Grade("sample.py", each.path, each.task) for each in samples if each.path}
+    outcomes = _outcomes([*of_files.values(), *of_samples.values()], marking, supervisor, scratch)
+    by_file = {file: outcomes[job] for file, job in of_files.items()}
+    if students:
+        reports = [
+            each for one in students for each in rows_of_student(one, by_file, required or suite.laws, suite.points)
+        ]
+    else:
+        reports = rows_by_file(by_file, required, suite.points)
+        for file, why in found.unreadable.items():
+            unread = Report(file.path.name, file.label, (Result("loads", Status.ERROR, message=why),))
+            total = sum(sum(suite.points[name].values()) for name in required or suite.laws)
+            reports.append(marked(unread, {"all": total} if total else {}))
+    used = {report.source for report in reports}
+    helpers = helpers_among(by_file)
+    passed_over = found.passed_over | {
+        x.label: "a helper of another file" if x in helpers else "no mark rests on it"
+        for x in files
+        if x.label not in used
+    }
+    sampled = [
+        row_of_sample(each, outcomes[of_samples[each.path]] if each.path else None, suite.points) for each in samples
+    ]
+    verdicts = [(each.task, report.ok) for each, report in zip(samples, sampled, strict=True) if each.task]
+    is_whole = not any(map(is_unreached, sampled))
+    return Graded(reports + sampled, passed_over, {k: pass_at(k, verdicts) for k in marking.ks if is_whole})
+
+
+def _required(names: Collection[str], suite: Planned, choices: Choices) -> Collection[str]:
+    """Checks the names in the options against the suite, before any file is graded."""
+    laws = {law for each in suite.laws.values() for law in each}
+    for name in set(choices.waived) - laws:
+        raise unknown("law", name, laws)
+    for name in set(names) - {"all", *suite.laws}:
+        raise unknown("exercise", name, suite.laws)
+    return list(suite.laws) if "all" in names else list(dict.fromkeys(names))
+
+
+def _outcomes(jobs: Sequence[Grade], marking: Marking, supervisor: Supervisor, scratch: Path) -> dict[Grade, Outcome]:
+    journal = Journal.of(supervisor.choices, {job.path for job in jobs})
+    outcomes = {job: earlier for job in jobs if marking.resume and (earlier := journal.recall(job))}
+    if marking.resume:
+        terminal.console(stderr=True).print(f"{len(outcomes)} of {len(jobs)} are unchanged, and are not graded again.")
+    with terminal.progress(len(jobs) - len(outcomes)) as advance:
+        for job, outcome in supervisor.run_all([job for job in jobs if job not in outcomes], marking.jobs):
+            is_unpacked = job.path.is_relative_to(scratch)
+            outcomes[job] = (
+                relabelled(outcome, job.path.parent, str(Path(job.source).parent)) if is_unpacked else outcome
+            )
+            journal.keep(outcomes[job])
+            if not supervisor.interrupted.is_set():
+                advance(job.only or job.source)
+    prune(journal.folder)
+    return outcomes
+
+
+def _write(marking: Marking, graded: Graded, supervisor: Supervisor) -> None:
+    reports, suite = graded.reports, supervisor.choices.suite
+    pass_at_k = {str(k): value for k, value in graded.pass_at_k.items() if value is not None}
+    marking.outputs.save(reports, supervisor, pass_at_k, passed_over=graded.passed_over)
+    if marking.csv:
+        write(marking.csv, handouts.gradebook(reports), "utf-8-sig")  # without the mark, Excel garbles names
+    if marking.gradescope:
+        write(marking.gradescope, handouts.gradescope(reports, suite))
+    for path, own in handouts.feedback_files(reports, marking.feedback).items() if marking.feedback else ():
+        if not (any(map(is_unreached, own)) and path.exists()):  # one that was not reached keeps what it had
+            write(path, handouts.feedback(own, suite))

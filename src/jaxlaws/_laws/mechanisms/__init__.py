@@ -1,0 +1,1 @@
+"""Laws about how a result was made."""

@@ -1,0 +1,178 @@
+"""`uses` and `avoids`."""
+
+import zlib
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..._errors import attempted, is_users
+from ..._jax.arrays import Array, Tree, boxed, is_array, is_inexact, is_key
+from ..._jax.origins import USERS, owner
+from ..._judging.compare import align
+from ..._model.case import Case, example_of
+from ..._model.law import Law, law
+from ..._model.observation import HELD, Findings, failed, skipped
+from ..._numerics.entries import is_far, largest, real_or_complex
+from ..._subjects.watch import Watched, profiled
+from .spying import called, check_names, law_name, spies_for
+
+# A nudge that passes the solution's own checks, one that survives rounding, and one that moves an argmax.
+NUDGES = 2.0**-18, 2.0**-10, 1.0
+LEAST_SHARE = 1e-3  # of a nudge that must reach the result
+_NUDGE: ContextVar[float] = ContextVar("jaxlaws nudge", default=0)
+
+
+def uses(*names: str) -> Law:
+    """The law that the result is computed by one of these functions, such as "jax.vmap".
+
+    What the function returns is nudged, and the result must follow. docs/exercises.md says what that cannot decide.
+    """
+    check_names(names, "uses")
+    spies, wanted = spies_for(names, _nudged), " or ".join(names)
+
+    def statement(case: Case) -> Findings:
+        watched = case.watched(spies)
+        if not any(np.size(leaf) for leaf in jax.tree.leaves(boxed(case.result))):
+            return
+        watched.notes.clear()
+        if any(_follows(watched, member) for member in case.batch):  # on some values, right code only copies
+            yield HELD
+        elif watched.notes:
+            yield failed(
+                f"{watched.notes[0]} is called, but the result does not come from it: "
+                f"what it gives is dropped, only compared, or a copy of its input"
+            )
+        elif example_of(case).bench.subject.origin is None and _was_made_earlier(case, names):
+            yield skipped(f"{wanted} was applied before it could be watched; grade the file to judge that")
+        else:
+            yield failed(f"{wanted} is not called")
+
+    made = law(needs=["runs"], sizes=["small", "even", "long"], per_shape=1)(statement)
+    return replace(
+        made,
+        name=law_name("uses", names),
+        sentence=f"Compute the result with {wanted}.",
+        recipe=("uses", *names),
+        shrinks=False,
+    )
+
+
+def _nudged(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:
+    watched.notes.append(name)
+    if not (nudge := _NUDGE.get()):
+        return result
+    inputs = jax.tree.leaves(given)
+    cells = (cell for f in inputs for cell in getattr(f, "__closure__", None) or ())
+    inputs += jax.tree.leaves([attempted(getattr, cell, "cell_contents") for cell in cells])
+    return jax.tree.map(partial(_nudged_leaf, nudge, [x for x in inputs if is_array(x) and not is_key(x)]), result)
+
+
+def _nudged_leaf(nudge: float, inputs: Sequence[Array], leaf: Tree) -> Tree:
+    if not is_array(leaf):
+        return leaf
+    if is_key(leaf):
+        return jax.random.wrap_key_data(jax.random.key_data(leaf) + np.uint32(nudge), impl=jax.random.key_impl(leaf))
+    way = np.random.default_rng(zlib.crc32(repr(nudge).encode())).uniform(0.5, 1.5, leaf.shape)
+    xp: Any = jnp if any(isinstance(x, jax.core.Tracer) for x in (leaf, *inputs)) else np
+    values = xp.asarray(leaf)
+    if is_inexact(leaf):
+        moved = values + (nudge * way).astype(leaf.dtype) * (
+            abs(values) + (values == 0) + (nudge >= 1) * abs(values).max(initial=0)
+        )
+    else:
+        moved = values ^ (way * nudge >= 1) if leaf.dtype == bool else values + (way * nudge + 0.5).astype(leaf.dtype)
+    for other in (x for x in inputs if x.size == leaf.size):
+        moved = xp.where((xp.ravel(xp.asarray(other)) == values.ravel()).all(), values, moved)
+    return jnp.asarray(moved, leaf.dtype) if isinstance(leaf, jax.Array) else moved.astype(leaf.dtype)
+
+
+def _follows(watched: Watched, case: Case) -> bool:
+    """Two nudges must give two further results. A comparison with the nudged value would give one at most."""
+
+    def result(nudge: float) -> Tree:
+        token = _NUDGE.set(nudge)
+        try:
+            return attempted(called, watched, case)
+        finally:
+            _NUDGE.reset(token)
+
+    plain = result(0)
+    for nudge in NUDGES if watched.notes else ():
+        once = result(nudge)
+        if _differs(plain, once, nudge):
+            twice = result(2 * nudge)
+            is_coarse = not any(map(is_inexact, jax.tree.leaves(plain)))
+            if is_coarse or (_differs(plain, twice, nudge) and _differs(once, twice, nudge)):
+                return True
+    return False
+
+
+def _differs(one: Tree, other: Tree, nudge: float) -> bool:
+    if (
+        isinstance(one, Exception)
+        or isinstance(other, Exception)
+        or isinstance(pairs := attempted(align, one, other), Exception)
+    ):
+        return False
+    return any(
+        is_far(
+            real_or_complex(p.got),
+            real_or_complex(p.expected),
+            LEAST_SHARE * nudge * largest(p.size) * is_inexact(p.got),
+        ).any()
+        for p in pairs
+    )
+
+
+def _was_made_earlier(case: Case, names: Sequence[str]) -> bool:
+    """Whether the call goes through a function that one of these has returned."""
+    inner, seen = tuple(f"{name.rpartition('.')[2]}.<locals>" for name in names), set()
+    with (
+        jax.disable_jit(),
+        profiled(lambda frame, event, _: None if is_users(frame) else seen.add(frame.f_code.co_qualname)),
+    ):
+        attempted(case.apply, *case.arrays)
+    return any(name.startswith(inner) for name in seen)
+
+
+def avoids(*names: str) -> Law:
+    """The law that none of these functions is called, under any alias or as an array's method."""
+    check_names(names, "avoids")
+    spies = spies_for(names, _noted)
+
+    def statement(case: Case) -> Findings:
+        watched = case.watched(spies)
+        watched.notes.clear()
+        with profiled(partial(_note_methods, names, watched.notes)):
+            called(watched, case)
+        yield failed(f"{watched.notes[0]} is called") if watched.notes else HELD
+
+    made = law(needs=["runs"], per_shape=1)(statement)
+    sentence = f"Do without {' and '.join(names)}."
+    return replace(made, name=law_name("avoids", names), sentence=sentence, recipe=("avoids", *names), shrinks=False)
+
+
+def _noted(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:
+    watched.notes.append(name)
+    return result
+
+
+def _note_methods(names: Sequence[str], notes: list[str], frame: FrameType, event: str, argument: Any) -> None:
+    """`x.cumsum()` is `cumsum(x)`."""
+    if event == "c_call" and isinstance(getattr(argument, "__self__", None), np.ndarray):
+        method, caller = f"numpy.{argument.__name__}", frame
+    elif event == "call" and frame.f_code.co_filename.endswith("array_methods.py"):
+        method, caller = f"jax.numpy.{frame.f_code.co_name.lstrip('_')}", frame
+        while caller.f_code.co_filename == frame.f_code.co_filename and caller.f_back:
+            caller = caller.f_back
+    else:
+        return
+    if method in names and owner(caller.f_code.co_filename) == USERS:
+        notes.append(method)

@@ -1,0 +1,72 @@
+"""What `uses` and `avoids` share: a spy that also follows a transformation to the calls of what it returns."""
+
+import contextlib
+import functools
+import importlib
+import types
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import jax
+
+from ..._errors import UsageError, attempted, shown, unknown
+from ..._jax.arrays import Function, Tree
+from ..._jax.compiles import start_afresh
+from ..._model.case import Case
+from ..._subjects.watch import Spy, Watched
+
+OnCall = Callable[[Watched, str, Tree, Sequence[Tree]], Tree]  # gets the name, the result, and all that went in
+
+
+def check_names(names: Sequence[str], law: str) -> None:
+    if not names:
+        raise UsageError(f'jl.{law} needs a dotted name, such as "jax.vmap".')
+    for dotted in names:
+        module, _, name = str(dotted).rpartition(".")
+        if not isinstance(dotted, str) or isinstance(home := attempted(importlib.import_module, module), Exception):
+            raise UsageError(f'{shown(dotted)} is no dotted name of a function, such as "jax.vmap".')
+        if not callable(getattr(home, name, None)):
+            raise unknown(f"function in {module}", name, dir(home))
+
+
+def law_name(verb: str, names: Sequence[str]) -> str:
+    return f"{verb}_{names[0].rpartition('.')[2]}"
+
+
+def spies_for(names: Sequence[str], on_call: OnCall) -> dict[str, Spy]:
+    def spy(name: str, watched: Watched, real: Function, /, *args: object, **kwargs: object) -> Tree:
+        return _followed(real(*args, **kwargs), [args, kwargs], partial(on_call, watched, name), watched)
+
+    return {name: partial(spy, name) for name in names}
+
+
+def _followed(result: Tree, given: list[Tree], on_call: Function, watched: Watched) -> Tree:
+    if callable(result) and not isinstance(result, type) and jax.tree_util.all_leaves([result]):
+        return _Followed(result, given, on_call, watched)
+    return result if watched.args is None else on_call(result, given)
+
+
+class _Followed:
+    """A transformed function. It passes for the real one: as a method, and with attributes such as `lower`."""
+
+    def __init__(self, function: Function, given: list[Tree], on_call: Function, watched: Watched) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._parts = function, given, on_call, watched
+
+    def __call__(self, /, *args: object, **kwargs: object) -> Tree:
+        function, given, on_call, watched = self._parts
+        return _followed(function(*args, **kwargs), [*given, args, kwargs], on_call, watched)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Function:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._parts[0], name)
+
+
+def called(watched: Watched, case: Case) -> Tree:
+    """With jit switched off, so that no cached trace hides a call. Code that needs jit is traced afresh."""
+    with jax.disable_jit(), contextlib.suppress(Exception):
+        return watched(*case.args, **case.kwargs)
+    start_afresh()
+    return watched(*case.args, **case.kwargs)

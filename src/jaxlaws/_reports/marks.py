@@ -1,0 +1,43 @@
+"""Points, and pass@k."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from .report import Report, breaks, has_compared
+
+Points = Mapping[str, float]  # by law, or under "all" for all or nothing
+
+
+def marked(report: Report, points: Points) -> Report:
+    if not points:
+        return report
+    results = {result.law: result for result in report.results}
+    is_broken = any(breaks(result, report.strict) for result in report.results)
+
+    def earns(law: str) -> bool:
+        if (result := results.get(law)) is None:
+            return law == "all" and report.ok
+        is_unjudged = result.blocked_by or (is_broken and not has_compared(result) and not result.waived_by)
+        return not (breaks(result, report.strict) or is_unjudged)
+
+    return replace(
+        report, score=sum(worth for law, worth in points.items() if earns(law)), max_score=sum(points.values())
+    )
+
+
+def pass_at(k: int, samples: Sequence[tuple[str, bool]]) -> float | None:
+    """The chance that one of k samples of a task passes, averaged over the tasks. None if a task has fewer than k."""
+    counts, passes = Counter(task for task, _ in samples), Counter(task for task, is_ok in samples if is_ok)
+    if not counts or min(counts.values()) < k:
+        return None
+    return statistics.fmean(1 - math.comb(n - passes[task], k) / math.comb(n, k) for task, n in counts.items())
+
+
+def by_student(reports: Sequence[Report]) -> dict[str, list[Report]]:
+    students: dict[str, list[Report]] = {}
+    for report in (each for each in reports if each.student is not None):
+        students.setdefault(str(report.student), []).append(report)
+    return students
