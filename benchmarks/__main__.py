@@ -13,8 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.workloads import ROOT, functions, write_solutions
+from benchmarks.workloads import ROOT, functions, write_samples, write_solutions
 
+FIRST_RELEASE = "6011c1d"
 CORES = os.cpu_count()
 FOUR_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
 
@@ -35,8 +36,8 @@ def measured(*arguments, **variables):
         return found | {"wall": time.perf_counter() - started, "status": run.returncode, "out": out.read()}
 
 
-def job(*arguments):
-    found = measured("-m", "benchmarks.jobs", *arguments, **FOUR_DEVICES)
+def job(*arguments, **variables):
+    found = measured("-m", "benchmarks.jobs", *arguments, **FOUR_DEVICES, **variables)
     if found["status"]:
         sys.exit(f"python -m benchmarks.jobs {' '.join(arguments)} failed")
     return found | json.loads(found["out"])
@@ -57,10 +58,53 @@ def check():
 
     names = list(functions())
     sides = [side_by_side(lambda name, side=side: job(side, name), names) for side in ("kit", "baseline")]
+    with first_release() as variables:
+        before = sum(each["cpu"] for each in side_by_side(lambda name: job("kit", name, **variables), names))
     for name, *both in zip(names, *sides, strict=True):
         row(name, *both)
     totals = [{key: sum(s[key] for s in side) for key in ("cpu", "compiles", "xla", "inside")} for side in sides]
     row("all", *(total | {"peak": max(s["peak"] for s in side)} for total, side in zip(totals, sides, strict=True)))
+    print(f"the first release, which has no aim: {before:.1f} s | ratio {totals[0]['cpu'] / before:.2f}")
+
+
+@contextlib.contextmanager
+def first_release():
+    """The variables with which a job runs the engine of the first release."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", FIRST_RELEASE, "src"], cwd=ROOT, capture_output=True, check=True)
+        subprocess.run(["tar", "x", "-C", folder], input=archive.stdout, check=True)
+        yield {"PYTHONPATH": f"{folder}/src"}
+
+
+def costly():
+    names = ["loop", "t.logpdf", "grad 512x512", "array type"]
+    names += ["betaincinv"] * (not measured("-c", "from jax.scipy.special import betaincinv")["status"])
+    now = side_by_side(lambda name: job("costly", name), [*names, "grad 5120x512"])
+    with first_release() as variables:
+        before = side_by_side(lambda name: job("costly", name, **variables), names)
+    for name, new, old in zip(names, now, before, strict=False):
+        sides = [f"{s['cpu']:6.1f} s {s['compiles']:4} compiles {s['peak']:5.0f} MB" for s in (new, old)]
+        print(f"{name:14} now {sides[0]} | first release {sides[1]} | ratio {new['cpu'] / old['cpu']:.2f}")
+    print(f"grad 5120x512  now {now[-1]['cpu']:6.1f} s {now[-1]['peak']:5.0f} MB")
+
+
+def rescan():
+    with tempfile.TemporaryDirectory() as cache:
+        command = "-m", "jaxlaws", "scan", "jax.nn", "--only=s*"
+        first, second = (measured(*command, XDG_CACHE_HOME=cache)["wall"] for _ in range(2))
+    print(f"scan: {first:.0f} s, and again {second:.0f} s | ratio {second / first:.2f}")
+
+
+def samples():
+    """A fifth of the samples are distinct."""
+    for count in 200, 2000:
+        with tempfile.TemporaryDirectory() as folder:
+            write_samples(path := Path(folder, "samples.jsonl"), count, distinct=count // 5)
+            found = measured("-m", "jaxlaws", "grade", path, "--k=1", "--profile=quick")
+        print(
+            f"{count} samples: {found['wall'] / count:.3f} s a sample, "
+            f"largest worker {found['peak']:.0f} MB, grader {found['parent']:.0f} MB, {found['out'].splitlines()[-1]}"
+        )
 
 
 def graded(count, also=lambda folder: None):
@@ -105,7 +149,7 @@ def many():
     print(f"500 functions: {found['wall']:.0f} s, {found['compiles']} compiles, peak {found['peak']:.0f} MB")
 
 
-PARTS = {part.__name__: part for part in (check, grade, suite, shrinking, scale, many)}
+PARTS = {part.__name__: part for part in (check, grade, suite, shrinking, costly, rescan, samples, scale, many)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, epilog="scale and many take ten minutes each.")

@@ -6,6 +6,7 @@ import time
 
 import jax
 import jax.numpy as jnp
+import jax.scipy.stats
 
 import jaxlaws as jl
 from benchmarks import by_hand
@@ -29,6 +30,30 @@ def baseline(name):
     by_hand.check(*functions()[name])
 
 
+def costly(name):
+    """One of the checks that used to cost most."""
+
+    def loop(key, x):
+        return jax.lax.fori_loop(0, 3, lambda i, x: x + jax.random.normal(jax.random.fold_in(key, i), x.shape), x)
+
+    def floats(low, high, shape="n"):
+        return jl.arrays(shape, min_value=low, max_value=high, min_side=1)
+
+    if name == "array type":
+        from examples.quax_types import unitful
+
+        report = jl.check(unitful)
+    elif name.startswith("grad"):
+        report = jl.check(jnp.tanh, floats(-3, 3, name.split(maxsplit=1)[1].replace("x", " ")), laws=["grad"])
+    elif name == "loop":
+        report = jl.check(loop, jl.keys(), floats(-10, 10))
+    elif name == "t.logpdf":
+        report = jl.check(jax.scipy.stats.t.logpdf, floats(-10, 10), floats(0.5, 20))
+    else:
+        report = jl.check(jax.scipy.special.betaincinv, floats(0.5, 5), floats(0.5, 5), floats(0.01, 0.99))
+    assert any(result.compared for result in report.results)
+
+
 def many(count):
     """Different functions, each with programs of its own, under all laws."""
     for number in range(int(count)):
@@ -45,6 +70,6 @@ if __name__ == "__main__":
     jax.monitoring.register_event_duration_secs_listener(count_compiles)
     functions(), jl.check  # imports are not the job's
     cpu, wall = time.process_time(), time.perf_counter()
-    {job.__name__: job for job in (kit, baseline, many, failing)}[sys.argv[1]](sys.argv[2])
+    {job.__name__: job for job in (kit, baseline, costly, many, failing)}[sys.argv[1]](sys.argv[2])
     spent = {"cpu": time.process_time() - cpu, "inside": time.perf_counter() - wall}
     print(json.dumps(spent | {"compiles": len(COMPILES), "xla": sum(COMPILES)}))

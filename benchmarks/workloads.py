@@ -1,5 +1,6 @@
 """What is measured: correct functions with their domains, and solutions to grade."""
 
+import json
 import tomllib
 from pathlib import Path
 
@@ -31,3 +32,10 @@ def write_solutions(folder, count):
     forty = [labelled[i * len(labelled) // 40] for i in range(40)]
     for number in range(count):
         (folder / f"s{number:03}.py").write_text(forty[number % 40]["source"], encoding="utf-8")
+
+
+def write_samples(path, count, distinct):
+    """Fenced answers to one exercise, of which every other is wrong."""
+    answers = (f"def polymorphic_sum(x):  # {n % distinct}\n    return x.sum() + {n % 2}\n" for n in range(count))
+    lines = (json.dumps({"task_id": "polymorphic_sum", "completion": f"```python\n{each}```"}) for each in answers)
+    path.write_text("\n".join(lines))

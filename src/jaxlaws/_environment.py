@@ -52,3 +52,8 @@ def stopping_gently(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         for each, handler in before.items():
             signal.signal(each, handler)
+
+
+def names_a_file(text: str) -> bool:
+    """Whether what the user wrote is a file, and not a module."""
+    return not all(part.isidentifier() for part in text.split(".")) or text.endswith((".py", ".ipynb"))

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import pytest
 
 import jaxlaws as jl
-from tests.commands.test_grading import QUICK
 from tests.support import ROOT, findings, jaxlaws, python, subjects, write
 
 PAGE = (ROOT / "docs/course.md").read_text(encoding="utf-8")
@@ -33,7 +32,7 @@ def zipped(files):
 
 
 def grade(folder, *arguments):
-    return jaxlaws("grade", *arguments, "--suite", folder / "course", *QUICK, cwd=folder)
+    return jaxlaws("grade", *arguments, "--suite", folder / "course", "--profile=quick", cwd=folder)
 
 
 def lines_of(path):

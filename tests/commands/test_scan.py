@@ -118,13 +118,13 @@ def test_every_entry_of_the_catalogue_can_be_drawn_and_gives_its_reasons():
 @pytest.mark.parametrize(
     ("f", "texts"),
     [
-        (lambda a, v: jnp.linalg.solve(a, v), ["float32[n n] -100", "float32[n] -100"]),
+        (lambda a, v: jnp.linalg.inv(a) @ v[:, None], ["float32[n n]", "float32[n]"]),
         (
             lambda table, ids, *, axis: jnp.take(table, ids, axis),
             ["float32[n]", "int32[n] 0..1 min_side=2", "axis=static"],
         ),
         (lambda rng, x, limit: x + jax.random.normal(rng) * (1 if limit > 0 else 2), ["key", "float32[n]", "static"]),
-        (lambda u, v: jnp.cross(u, v), ["float32[3]", "float32[3]"]),
+        (lambda u: u.reshape(4, 2), ["float32[8]"]),
     ],
 )
 def test_guesses(f, texts):

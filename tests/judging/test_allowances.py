@@ -56,6 +56,8 @@ def tiny_sine(factor):
         (tiny_sine(-1), [1], "failed"),
         (tiny_sine(1), [1], "passed"),
         (lambda x: jnp.log(1 + jnp.exp(x)), [-45], "passed"),
+        (lambda x: jnp.where(x == 0.3, np.sin(0.3), jnp.sin(x)), [0.3], "failed"),
+        (jnp.unwrap, [-2.664635, 0.4769577], "warned"),
         (lambda x: jnp.round(x, 8), [1234.5, 0.25], "passed"),
         (lambda x: x - jnp.remainder(x, 1e-9), [1234.5], "passed"),
         (lambda x: jnp.round(x) + lax.stop_gradient(x), [1234.25], "failed"),

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from .._environment import stopping_gently
+from .._environment import names_a_file, stopping_gently
 from .._errors import UsageError
 from .._reports import storage
 from .._reports.files import check_writable, keep_aside, write
 from .._reports.report import Report, Result, Status, breaks, has_compared, unchecked
 from .._reports.scans import Changes, broken_laws, changes_since
 from .._reports.views import terminal
-from .._subjects.loading import Source
 from .._workers.jobs import Choices, Scan
 from .._workers.supervisor import Outcome, Supervisor, supervising
 from .caches import prune
@@ -69,7 +68,7 @@ def run_scan(scanning: Scanning, choices: Choices) -> Scanned:
     )
     if scanning.tests and scanning.tests.exists():
         raise UsageError(f"{scanning.tests} is there already, and may hold your own changes. Name another file.")
-    interrupted, prefix = threading.Event(), Path(job.source).stem if Source.of(job.source).path else job.source
+    interrupted, prefix = threading.Event(), Path(job.source).stem if names_a_file(job.source) else job.source
     with stopping_gently(interrupted.set):
         with supervising(choices, interrupted, preload=PRELOADED if job.like else ()) as supervisor:
             listing = supervisor.survey(job)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from .._environment import names_a_file
 from .._errors import clipped, printable
 from .._reports.report import Report, breaks
-from .._subjects.loading import Source
 from .._workers.jobs import Scan
 
 WIDTH = 100
@@ -23,7 +23,7 @@ def module_of_tests(job: Scan, path: Path, found: Sequence[tuple[Report, Sequenc
     ]
     body = "\n\n".join(tests)
     places = {"library": job.source, "twins": job.reference}
-    files = {name: file for name, place in places.items() if place and (file := Source.of(place).path)}
+    files = {name: Path(place).resolve() for name, place in places.items() if place and names_a_file(place)}
     imports = [
         *["import runpy", "import sys", "from pathlib import Path", "from types import SimpleNamespace", ""]
         * bool(files),

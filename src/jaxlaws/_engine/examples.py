@@ -87,10 +87,8 @@ def supply(contract: Contract, bench: Bench, seed: int, count: int) -> Supply | 
 
 def _affordable(search: Search) -> int:
     """Large inputs get fewer examples. Each entry of one is a trial of its own."""
-    sizes = [
-        sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves)
-        for each in replace(search, count=1).examples()
-    ]
+    first = replace(search, count=1).examples()
+    sizes = [sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves) for each in first]
     return min(search.count, max(int(search.count * USUAL_ENTRIES / np.mean(sizes)), len(MIXES)))
 
 

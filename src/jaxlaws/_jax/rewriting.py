@@ -29,10 +29,10 @@ class Rewriting:
     def of(self, f: Function, *arguments: Tree) -> tuple[Tree, Taps]:
         """The result of `f` under this rewriting, and its taps."""
         program, shapes = jax.make_jaxpr(f, return_shape=True)(*arguments)
-        results, taps = self._run(program, (), jax.tree.leaves(arguments))
+        results, taps = self.run(program, (), jax.tree.leaves(arguments))
         return jax.tree.unflatten(jax.tree.structure(shapes), results), taps
 
-    def _run(self, program: Jaxpr | ClosedJaxpr, at: Site, operands: Values) -> tuple[Values, Taps]:
+    def run(self, program: Jaxpr | ClosedJaxpr, at: Site, operands: Values) -> tuple[Values, Taps]:
         taps: Taps = {}
 
         def apply(number: int, equation: JaxprEqn, given: Values) -> Values:
@@ -49,11 +49,11 @@ class Rewriting:
         return evaluate(program, operands, apply, self.constant), taps
 
     def _call(self, equation: JaxprEqn, site: Site, operands: Values) -> tuple[Values, Taps]:
-        return self._run(nested(equation)[0], site, operands)
+        return self.run(nested(equation)[0], site, operands)
 
     def _cond(self, equation: JaxprEqn, site: Site, operands: Values) -> tuple[Values, Taps]:
         index, *given = operands
-        branches = [partial(self._run, each, (*site, i)) for i, each in enumerate(equation.params["branches"])]
+        branches = [partial(self.run, each, (*site, i)) for i, each in enumerate(equation.params["branches"])]
         blank = {place: tap for branch in branches for place, tap in _blank(branch, given).items()}
 
         def padded(branch: Function) -> tuple[Values, Taps]:
@@ -66,7 +66,7 @@ class Rewriting:
         constants, first, rows = scan_operands(equation, operands)
 
         def step(carry: Values, row: Tree) -> tuple[Values, Tree]:
-            results, taps = self._run(equation.params["jaxpr"], site, [*constants, *carry, *row])
+            results, taps = self.run(equation.params["jaxpr"], site, [*constants, *carry, *row])
             return results[: len(carry)], (results[len(carry) :], taps)
 
         last, (stacks, taps) = lax.scan(step, first, rows, equation.params["length"], equation.params["reverse"])
@@ -76,10 +76,10 @@ class Rewriting:
         for_test, for_body, first = while_operands(equation, operands)
 
         def test(carry: Values) -> tuple[Values, Taps]:
-            return self._run(equation.params["cond_jaxpr"], (*site, 0), [*for_test, *carry])
+            return self.run(equation.params["cond_jaxpr"], (*site, 0), [*for_test, *carry])
 
         def body(carry: Values) -> tuple[Values, Taps]:
-            results, taps = self._run(equation.params["body_jaxpr"], (*site, 1), [*for_body, *carry])
+            results, taps = self.run(equation.params["body_jaxpr"], (*site, 1), [*for_body, *carry])
             return results, taps | test(results)[1]
 
         def turn(state: tuple[Tree, Values, Taps]) -> tuple[Tree, Values, Taps]:

@@ -1,7 +1,8 @@
 """JAX's settings: the global ones, and those that a context manager or `jax.set_mesh` makes for one thread."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 
 import jax
 from jax._src import config, mesh
@@ -14,6 +15,7 @@ _HOLDERS = {
     name: each for name, each in vars(config).items() if hasattr(each, "swap_local") and not isinstance(each, type)
 }
 _HOLDERS |= {f"mesh {name}": each for name, each in vars(mesh).items() if isinstance(each, config.config_ext.Config)}
+_FLAGS = vars(jax.config)["_value_holders"]
 _MESH = [name for name in _HOLDERS if name.endswith(("mesh_context_manager", "device_context")) or "mesh " in name]
 # Each makes the engine's own work raise, or keeps a law from seeing compiled code.
 _IN_THE_WAY = {
@@ -28,13 +30,20 @@ _IN_THE_WAY = {
 
 
 def snapshot() -> dict[Setting, object]:
-    found: dict[Setting, object] = {("flag", name): value for name, value in jax.config.values.items()}
-    for name, holder in _HOLDERS.items():
-        found["local", name] = holder.get_local()
-        if ("flag", getattr(holder, "name", "")) in found:  # whose value above is the local one, if there is one
-            found["flag", holder.name] = holder.get_global()
+    """It is taken around every call of a graded function."""
+    found = {setting: read() for setting, read in _readers(len(_FLAGS)).items()}
     found["mesh", "stack"] = tuple(mesh.thread_resources.stack)
     return found
+
+
+@cache
+def _readers(flags: int) -> dict[Setting, Callable[[], object]]:
+    """An import can add flags."""
+    global_values = {
+        ("flag", name): getattr(each, "get_global", None) or partial(getattr, each, "value")
+        for name, each in _FLAGS.items()
+    }
+    return global_values | {("local", name): holder.get_local for name, holder in _HOLDERS.items()}
 
 
 def restore(settings: Mapping[Setting, Tree]) -> None:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import JaxprEqn
+from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from . import primitives
 from .arrays import Array, Function, Tree, is_inexact
@@ -22,6 +22,10 @@ _GOLDEN = 0.6180339887498949  # its multiples never fall into step
 def lifted(f: Function) -> Function:
     """`f` with every float in 64 bits, whatever it casts to. Call it in 64-bit mode."""
     return lambda *arguments: Rewriting(in_64_bits, constant=_lift).of(f, *arguments)[0]
+
+
+def run_lifted(program: ClosedJaxpr, operands: Values) -> Values:
+    return Rewriting(in_64_bits, constant=_lift).run(program, (), operands)[0]
 
 
 def _lift(value: Tree) -> Tree:

@@ -14,7 +14,7 @@ from .._errors import attempted
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
 from .._jax.quick import compiled_quickly, quick_jit
-from .._jax.variants import lifted, stairs
+from .._jax.variants import lifted, run_lifted, stairs
 from .._model.example import Example
 from .._model.observation import Cause, Clue
 from .._model.traits import FLOAT64, Traits, narrowest
@@ -131,7 +131,7 @@ class Autodiff:
 
     def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
         """This example's gradient when it is the first of a batch, with vmap outside and inside."""
-        both = self.example.program.kept("grad of vmap", lambda: quick_jit(partial(_batched, self.apply, self.free)))
+        both = self.example.program.kept("grad of vmap", lambda: jax.jit(partial(_batched, self.apply, self.free)))
         arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
         found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
@@ -146,6 +146,13 @@ class Autodiff:
 
         given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
         return partial(method, slopes, given, at_place(place))
+
+    def without_rounding(self, mode: str, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The derivative by this very program, with its rounded constants, but computed in 64 bits."""
+        given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
+        program = jax.make_jaxpr(lambda *each: _differentiated(self.apply, self.free, [mode], *each)[mode][1])(*given)
+        with compat.enable_x64():
+            return flat(run_lifted(program, list(map(widened, jax.tree.leaves(given)))))
 
     def refusal(self) -> Exception | None:
         """JAX's word that it has this derivative in neither mode. It only traces."""
@@ -182,7 +189,9 @@ class Autodiff:
             with contextlib.suppress(Exception):  # not every primitive takes another dtype
                 compiled = compiled_quickly(jax.jit(lifted(run)).trace(*given))
                 return Modes(compiled, None, FLOAT64.eps, eps)
-        return Modes(compiled_quickly(traced), None, eps)
+        return Modes(
+            compiled_quickly(traced) if self.is_wide and eps == FLOAT64.eps else traced.lower().compile(), None, eps
+        )
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:

@@ -7,7 +7,7 @@ from functools import partial
 import jax
 import numpy as np
 
-from .._errors import summary
+from .._errors import attempted, summary
 from .._jax import compat
 from .._model.observation import HELD, Observation, equal, failed, raised, skipped, softened, worst_of
 from .._model.program import Program
@@ -195,12 +195,17 @@ def _against_float64(point: Point) -> Iterator[Observation]:
 
 
 def _wrong_here_alone(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """A special case that float64 misses, since its constant is rounded: on both sides the derivative is right."""
+    """A special case that float64 misses, since its constant is rounded. It is neither a jump nor rounding noise."""
     gap = distance(got, expected)
     moved = nudges(point.native.inputs, thresholds.NEAREST_NEIGHBOUR * point.native.modes.eps)
-    there = np.array([point.derivatives(point.native, flat(arrays)).slopes[mode] for arrays in moved])
-    is_gross = (gap > thresholds.WHOLLY_WRONG * np.abs(expected)) & (np.abs(expected) > thresholds.WHOLLY_WRONG * gap)
-    return np.asarray(is_gross & (is_near(there, expected, gap / thresholds.LONE).mean(axis=0) >= 3 / 4))
+    there = [point.derivatives(point.native, flat(arrays)) for arrays in moved]
+    lone = (gap > thresholds.WHOLLY_WRONG * np.abs(expected)) & (np.abs(expected) > thresholds.WHOLLY_WRONG * gap)
+    lone &= np.mean([is_near(each.slopes[mode], expected, gap / thresholds.LONE) for each in there], axis=0) >= 3 / 4
+    floor = thresholds.SAME_BRANCH_FLOOR * max(largest(point.rough.value), 1)
+    if not lone.any() or not all(all_alike(each.value, point.rough.value, 0, floor) for each in there):
+        return np.zeros_like(lone)
+    again = attempted(point.native.without_rounding, mode, point.direction, point.weights)
+    return np.asarray(lone & (not isinstance(again, Exception) and is_near(again, got, gap / thresholds.LONE)))
 
 
 def _tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Iterator[Observation]:

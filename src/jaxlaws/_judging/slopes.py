@@ -1,5 +1,6 @@
 """Holds JAX's derivatives to finite differences."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from .._numerics.differences import Differences
 from .._numerics.entries import is_far, is_near
 from .derivatives import MODES
 from .naming import along, input_name, result_name
+from .nudging import nudges
 from .point import Point, keeping_structure
 
 ALONE = 3  # entries of the input that are also moved one at a time
@@ -41,8 +43,16 @@ class Claim:
 
     @cached_property
     def slopes(self) -> np.ndarray:
+        return self._at(self.point.x)
+
+    def _noise(self) -> np.ndarray:
+        """How much the claims of inputs a few roundings away differ among themselves."""
+        moved = itertools.islice(nudges([self.point.x], thresholds.GRADIENT_ROUNDINGS * self.around.eps), 4, None)
+        return np.nan_to_num(np.ptp([self._at(np.asarray(x)) for (x,) in moved], axis=0))
+
+    def _at(self, x: np.ndarray) -> np.ndarray:
         point, moves = self.point, self.direction != 0
-        found = point.wide.at(point.x, self.direction, point.weights).slopes
+        found = point.wide.at(x, self.direction, point.weights).slopes
         reverse = found["reverse"][moves] @ self.direction[moves] if "reverse" in found else np.nan
         return np.append(found.get("forward", np.full(point.weights.shape, np.nan)), reverse)
 
@@ -61,6 +71,8 @@ class Claim:
         if wrong.any() and judge is not own:
             gap = np.abs(claimed - slope.value) / thresholds.NEARLY_THE_CLAIM
             wrong &= ~own.slope(self.direction).comes_within(claimed, gap)
+        if wrong.any():
+            wrong &= is_far(claimed, slope.value, thresholds.OWN_ERROR_MARGIN * self._noise()[places])
         # A jump in one entry, such as a sign, can spoil the others.
         if wrong.any() and (self.around.is_steep(self.direction) or self._climbs_stairs(slope.step[wrong].min())):
             wrong &= False

@@ -25,7 +25,7 @@ def tail(leeway: Leeway) -> Observation:
     allowed = thresholds.TAIL * pair.size
     off = is_far(real_or_complex(pair.got), pair.expected, allowed)
     off &= pair.size > leeway.precision.tiny * thresholds.MOST_GAIN * largest_input(example)
-    if not off.any() or example.program.traits.decomposes or not example.program.traits.rounds:
+    if not off.any() or (traits := example.program.traits).decomposes or traits.transforms or not traits.rounds:
         return HELD
     off &= ~pair.off(leeway.allowed)  # the others have had an excuse of their own
     moved = leeway.sensitivity.movement  # an answer that does not move at all is the reference's own rounding

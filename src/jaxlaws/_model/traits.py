@@ -36,6 +36,7 @@ class Traits:
     rounds: bool = True
     accumulates: bool = True
     decomposes: bool = False
+    transforms: bool = False  # it takes a Fourier transform, whose error is small only beside the whole
     rounds_to_whole: bool = False
     is_random: bool = False
     names_a_device: bool = True
@@ -51,6 +52,7 @@ class Traits:
             rounds=any(map(_rounds, floating)),
             accumulates=bool(names & primitives.ACCUMULATING),
             decomposes=bool(names & primitives.DECOMPOSING),
+            transforms="fft" in names,
             rounds_to_whole=any(map(rounds_to_whole, equations)),
             is_random=any(primitives.is_random(e.primitive.name) for e in equations),
             names_a_device=any(map(_names_a_device, equations)),

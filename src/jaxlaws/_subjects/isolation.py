@@ -105,9 +105,10 @@ class World:
         try:
             yield
         finally:
-            changed = {name: now for name, now in snapshot().items() if _differs(before.get(name, now), now)}
-            self.settings |= changed
-            restore({name: before[name] for name in changed})
+            if not all(map(operator.is_, before.values(), (after := snapshot()).values())):
+                changed = {name: now for name, now in after.items() if _differs(before.get(name, now), now)}
+                self.settings |= changed
+                restore({name: before[name] for name in changed})
 
 
 def is_installed(folder: Path) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from .._environment import names_a_file
 from .._errors import UsageError, summary, with_user_frames
 from .isolation import World, home
 from .notebooks import run_cells
@@ -71,8 +72,7 @@ class Source:
 
     @classmethod
     def of(cls, text: str, base: Path | None = None) -> "Source":
-        is_module = all(part.isidentifier() for part in text.split(".")) and Path(text).suffix not in (".py", ".ipynb")
-        return cls(text, None if is_module else ((base or Path.cwd()) / text).resolve())
+        return cls(text, ((base or Path.cwd()) / text).resolve() if names_a_file(text) else None)
 
     def load(self, again: Again | None = None) -> Loaded:
         world = World(Path())

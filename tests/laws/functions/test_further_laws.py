@@ -38,6 +38,7 @@ def with_series(series):
         (with_slope(jnp.sin, lambda x, t: t * jnp.cos(x)), [1, 2], "passed"),
         (with_series(jnp.ones_like), [0], "failed"),
         (with_series(lambda x: 1 - x * x / 6), [0], "passed"),
+        (lambda x: jnp.exp(jnp.log(x)), [1.2e-8, 1e-8], "warned"),
         (lambda x: jnp.maximum(x, 0) ** 2, [0, 1e-6, 1], "passed"),
         (
             lambda x: jax.nn.softmax(with_slope(jnp.exp, lambda x, t: t * lax.stop_gradient(jnp.exp(x)))(x)),

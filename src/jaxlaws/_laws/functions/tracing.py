@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import jax
 
 from ..._jax.arrays import Array, boxed, on_host, stacked
-from ..._jax.quick import quick_jit
 from ..._judging.settling import unsettled
 from ..._model.case import Case, example_of
 from ..._model.choosing import cheaply_aimed, covering
@@ -71,7 +70,7 @@ def vmap(case: Case) -> Findings:
 
 def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
     """Each example answers for its own row, at either end of the batch."""
-    mapped = case.once(("vmap", axes), lambda: quick_jit(jax.vmap(case.apply, axes)))
+    mapped = case.once(("vmap", axes), lambda: jax.jit(jax.vmap(case.apply, axes)))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
     for row in 0, len(rows):
         columns = zip(*rows[:row], arrays, *rows[row:], strict=True)

@@ -12,9 +12,10 @@ import jax
 from ..._errors import UsageError, attempted, shown, unknown
 from ..._jax.arrays import Function, Tree
 from ..._jax.compiles import start_afresh
-from ..._model.case import Case
+from ..._model.case import Case, example_of
 from ..._subjects.watch import Spy, Watched
 
+LONGEST_WITHOUT_JIT = 16  # without jit, every turn of a scan compiles a slice of its own
 OnCall = Callable[[Watched, str, Tree, Sequence[Tree]], Tree]  # gets the name, the result, and all that went in
 
 
@@ -65,8 +66,15 @@ class _Followed:
 
 
 def called(watched: Watched, case: Case) -> Tree:
-    """With jit switched off, so that no cached trace hides a call. Code that needs jit is traced afresh."""
-    with jax.disable_jit(), contextlib.suppress(Exception):
+    """No cached trace may hide a call. So jit is switched off, or else the caches are cleared if no spy is heard."""
+    if all(side <= LONGEST_WITHOUT_JIT for array in case.arrays for side in array.shape):
+        with jax.disable_jit(), contextlib.suppress(Exception):
+            return watched(*case.args, **case.kwargs)
+    earlier, heard = case.once(watched, list[None]), len(watched.notes)
+    may_be_cached = bool(earlier) or example_of(case).bench.subject.origin is None
+    earlier.append(None)
+    result = watched(*case.args, **case.kwargs)
+    if may_be_cached and len(watched.notes) == heard:
+        start_afresh()
         return watched(*case.args, **case.kwargs)
-    start_afresh()
-    return watched(*case.args, **case.kwargs)
+    return result
