@@ -27,7 +27,11 @@ VALUES = "compare verdicts rules allowances law_parts"
 GRADIENTS = "gradients gradient_parts allowances"
 RULE = "_judging/compare _judging/values _judging/allowances _judging/nudging _numerics/entries"
 DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions/gradients"
-LAWS = "basic caching devices dtypes exporting tracing"
+AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams _judging/tails"
+CAUSES = "_judging/causes _engine/locating"
+FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
+RUNNER = "run trial concluding"
+LAWS = "basic caching devices dtypes exporting purity tracing"
 TYPES = "judging laws transforms"
 EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_with_named_static test_polymorphic_sum"
 # By file of source, the tests that should notice. A mutant does not reach a process that a test starts.
@@ -35,7 +39,15 @@ TESTS = {
     **{f"src/jaxlaws/{name}.py": f"{VALUES} function_laws" for name in RULE.split()},
     "src/jaxlaws/_numerics/differences.py": f"{GRADIENTS} differences",
     **{f"src/jaxlaws/{name}.py": GRADIENTS for name in DERIVATIVES.split()},
-    **{f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing" for name in LAWS.split()},
+    **{
+        f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing further_laws"
+        for name in LAWS.split()
+    },
+    **{f"src/jaxlaws/{name}.py": "aim" for name in AIM.split()},
+    **{f"src/jaxlaws/{name}.py": "causes" for name in CAUSES.split()},
+    **{f"src/jaxlaws/{name}.py": "further_laws" for name in FURTHER.split()},
+    **{f"src/jaxlaws/_engine/{name}.py": "check hypothesis function_laws" for name in RUNNER.split()},
+    "src/jaxlaws/_laws/steps/laws.py": "steps",
     "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing",
     **{f"src/jaxlaws/_laws/array_types/{name}.py": "array_types array_type_parts" for name in TYPES.split()},
     **{f"properties/{name}.py": "exercise_laws" for name in EXERCISES.split()},

@@ -1,6 +1,7 @@
 """What a conftest.py and the command line arrange before a run. `check` never does. Imports no JAX."""
 
 import contextlib
+import itertools
 import os
 import signal
 from collections.abc import Callable, Iterator
@@ -46,7 +47,8 @@ STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if
 def stopping_gently(stop: Callable[[], None]) -> Iterator[None]:
     """Inside the block a signal to stop only calls `stop`, however often it comes. One that is ignored stays so."""
     heeded = [each for each in STOPPING if signal.getsignal(each) is not signal.SIG_IGN]
-    before = {each: signal.signal(each, lambda *_: stop()) for each in heeded}
+    calls = itertools.count()  # a second call could interrupt the first while it holds a lock
+    before = {each: signal.signal(each, lambda *_: None if next(calls) else stop()) for each in heeded}
     try:
         yield
     finally:

@@ -26,6 +26,7 @@ _IN_THE_WAY = {
     "debug_key_reuse": False,
     "debug_nans": False,
     "debug_infs": False,
+    "traceback_filtering": "off",  # it takes milliseconds for each exception, and messages are filtered anyway
 }
 
 

@@ -3,13 +3,14 @@
 import contextlib
 import multiprocessing
 import os
+import queue
 import signal
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -126,10 +127,16 @@ class Supervisor:
 
     def run_all(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         """As they finish. After an interruption, those that are left come with nothing done."""
+        finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         with ThreadPoolExecutor(at_a_time) as pool:
             futures = {pool.submit(self.run, job): job for job in jobs}
-            for future in as_completed(futures):
-                yield futures.pop(future), future.result()
+            for future in futures:
+                future.add_done_callback(finished.put)
+            while futures:
+                # A signal that reaches another thread is handled only when this one wakes.
+                with contextlib.suppress(queue.Empty):
+                    future = finished.get(timeout=POLL_SECONDS)
+                    yield futures.pop(future), future.result()
 
     def survey(self, job: Survey | Scan) -> Planned:
         """What a survey finds. If even that fails, no file is to blame."""
