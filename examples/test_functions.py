@@ -171,6 +171,7 @@ test_cross_entropy_with_integer_labels = conforms(
     optax.softmax_cross_entropy_with_integer_labels,
     logits_and_labels(),
     reference=lambda logits, labels: -sp.log_softmax(logits, -1)[np.arange(len(labels)), labels],
+    known=known("reference", reason="a small loss is the logarithm of a number near 1"),
 )
 test_binary_cross_entropy = conforms(
     optax.sigmoid_binary_cross_entropy,

@@ -1,6 +1,7 @@
 """JSON reports: written by pytest, stored, and merged."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -117,3 +118,13 @@ def test_the_report_is_whole_with_remote_workers(socket_workers, tmp_path):
     assert there == subjects(tmp_path / "here.json")
     assert {subject["name"]: subject["ok"] for subject in there} == {"polymorphic_sum": False, "test_jax_facts": True}
     assert [result["status"] for result in there[0]["results"]] == ["passed", "passed", "failed", "skipped", "skipped"]
+
+
+def test_backends_are_set_side_by_side(tmp_path):
+    jaxlaws("check", "jax.numpy:sin", "--arg=float32[2]", "--laws=jit,finite", "--json=cpu.json", cwd=tmp_path)
+    stored = json.loads((tmp_path / "cpu.json").read_text())
+    assert (stored["environment"]["backend"], stored["environment"]["device_kind"]) == ("cpu", "cpu")
+    assert [each["law"] for each in stored["subjects"][0]["results"]] == ["jit", "finite"]
+    stored["environment"] |= {"backend": "gpu", "device_kind": "Simulated"}
+    write(tmp_path, {"gpu.json": json.dumps(stored)})
+    assert re.search(r"law +\S+ cpu +\S+ gpu Simulated", jaxlaws("report", "cpu.json", "gpu.json", cwd=tmp_path).stdout)
