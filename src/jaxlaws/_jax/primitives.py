@@ -26,6 +26,7 @@ ACCUMULATING = DECOMPOSING | _names(
     """conv_general_dilated cumprod cumsum dot_general fft reduce_prod reduce_sum reduce_window_sum scan scatter-add
     triangular_solve while"""
 )
+EXPONENTIAL = _names("cosh erf erfc exp exp2 expm1 logistic sinh tanh")
 # These mean something else in another dtype.
 TIED_TO_DTYPE = _names("bitcast_convert_type ffi_call io_callback nextafter pure_callback reduce_precision")
 

@@ -39,6 +39,7 @@ class Traits:
     transforms: bool = False  # it takes a Fourier transform, whose error is small only beside the whole
     rounds_to_whole: bool = False
     is_random: bool = False
+    has_tails: bool = False
     names_a_device: bool = True
     precision: Precision = FLOAT64
 
@@ -56,6 +57,7 @@ class Traits:
             rounds_to_whole=any(map(rounds_to_whole, equations)),
             is_random=any(primitives.is_random(e.primitive.name) for e in equations),
             names_a_device=any(map(_names_a_device, equations)),
+            has_tails=bool(names & primitives.EXPONENTIAL),
             precision=narrowest(dtype for made in dtypes for dtype in made),
         )
 

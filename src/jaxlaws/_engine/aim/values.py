@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..._errors import attempted
-from ..._inputs.aim.matrices import degenerate
+from ..._inputs.aim.landmarks import degenerate, tails
 from ..._inputs.aim.values import Hunt, Inputs
 from ..._inputs.call import Call
 from ..._inputs.pool import Tape
@@ -17,7 +17,7 @@ from ..._jax.outline import work_of
 from ..._model.example import Example
 from .ground import Ground
 
-MOST_MATRIX = 10_000  # entries, for singular ones to be added
+MOST_ENTRIES_FOR_LANDMARKS = 10_000
 MOST_AT_SEAMS = 36  # examples of one signature
 STEPS, STEPS_THROUGH_STRATEGIES, WORK = 2500, 400, 1e8  # for bisecting one signature
 
@@ -25,15 +25,17 @@ STEPS, STEPS_THROUGH_STRATEGIES, WORK = 2500, 400, 1e8  # for bisecting one sign
 def at_seams(ground: Ground, group: Sequence[Example]) -> list[Example]:
     base, tape = group[0], ground.samples[group[0]].tape
     edits = unchanged(tape)
-    matrices = [
+    has_tails = ground.program(base.call).traits.has_tails
+    landmarks = [
         [x if i == number else each.values for i, each in enumerate(tape.arrays)]
         for number, drawn in enumerate(tape.arrays[:3])
-        for x in (degenerate(drawn) if drawn.values.size <= MOST_MATRIX else ())
+        if drawn.values.size <= MOST_ENTRIES_FOR_LANDMARKS
+        for x in (*degenerate(drawn), *(tails(drawn) if has_tails else ()))
     ]
     by_seam = attempted(_hunted, ground, group)
     in_turn = itertools.chain(*itertools.zip_longest(*([] if isinstance(by_seam, Exception) else by_seam)))
     distinct = {b"".join(x.tobytes() for x in inputs): inputs for inputs in in_turn if inputs}
-    chosen = [*list(distinct.values())[:MOST_AT_SEAMS], *matrices]
+    chosen = [*list(distinct.values())[:MOST_AT_SEAMS], *landmarks]
     samples = (ground.replayed(base, replace(edits, values=dict(enumerate(each)))) for each in chosen)
     return ground.admitted(samples, "value", group)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..._jax.seams import Gauge
-from ..._numerics.entries import is_far, real_or_complex
+from ..._numerics.entries import is_far, largest, real_or_complex
 from ..pool import Drawn
 
 Inputs = list[np.ndarray]  # one array for each that the strategies drew
 MOST_HALVINGS = 70  # from 1e6 down to the last bit of 1e-7
-PAIRS = 2  # for each seam; a second pair finds the other end of abs(x) < c
+PAIRS = 3  # for each seam: abs(x) < c has two ends, and the last pair is of small inputs, which do not overflow
 
 
 @dataclass(frozen=True)
@@ -51,26 +51,37 @@ class Hunt:
                 done.append(place)
         return found
 
-    def _pairs(self, place: slice, sides: np.ndarray) -> Iterator[tuple[Standing, Standing]]:
-        """Inputs on different sides: put together entry by entry where that works, and else as they are."""
+    def _pairs(self, place: slice, sides: np.ndarray) -> Iterator[tuple[Standing, Standing, int | None]]:
+        """Inputs on different sides: put together entry by entry where that works, and else as they are.
+
+        With the second kind comes the one entry to bisect for.
+        """
         random = np.random.default_rng(place.start)
         turning = np.flatnonzero(np.fmax.reduce(sides) > np.fmin.reduce(sides))
-        for _ in range(PAIRS * bool(turning.size)):
-            luck = random.random(sides.shape) * np.isfinite(sides)
-            one = luck.argmax(axis=0)
-            other = (luck * (sides != sides[one, np.arange(one.size)])).argmax(axis=0)
-            entry = random.choice(turning)
+        heights = np.array([max(largest(real_or_complex(x)) for x in each.inputs) for each in self.known])
+        for is_last in np.arange(PAIRS * bool(turning.size)) == PAIRS - 1:
+            luck = (1 / (1 + heights[:, None]) if is_last else random.random(sides.shape)) * np.isfinite(sides)
+            # Inputs that are on the seam already, such as zeros, would lead back to themselves.
+            one, other = ((luck * (sides == end.reduce(sides))).argmax(axis=0) for end in (np.fmin, np.fmax))
+            if np.ptp(np.nan_to_num(sides)) > 2 and not is_last:  # among many steps, any two will do
+                one = luck.argmax(axis=0)
+                other = (luck * (sides != sides[one, np.arange(one.size)])).argmax(axis=0)
+            entry = turning[-1] if is_last else random.choice(turning)
             whole = self.known[one[entry]], self.known[other[entry]]
-            mixed = [self._mixed(rows, whole[0]) for rows in (one, other)] if self._is_entrywise(one.size) else []
+            mixed = (
+                [self._mixed(rows, whole[0]) for rows in (one, other)]
+                if self._is_entrywise(one.size) and not is_last
+                else []
+            )
             if (
                 mixed
                 and mixed[0]
                 and mixed[1]
                 and is_far(mixed[0].sides[place], mixed[1].sides[place], 0)[turning].all()
             ):
-                yield mixed[0], mixed[1]
+                yield mixed[0], mixed[1], None
             else:
-                yield whole
+                yield *whole, int(entry)
 
     def _is_entrywise(self, count: int) -> bool:
         return count > 1 and any(each.values.size == count for each in self.drawn)
@@ -82,16 +93,16 @@ class Hunt:
 
         return self.at(list(itertools.starmap(mixed, enumerate(rest.inputs))))
 
-    def _crossing(self, place: slice, start: Standing, end: Standing) -> list[Standing]:
+    def _crossing(self, place: slice, start: Standing, end: Standing, entry: int | None) -> list[Standing]:
         """The last inputs on the first side, the first ones off it, and if those are on the seam, the next."""
-        found = self._bisected(place, start, end)
+        found = self._bisected(place, start, end, entry)
         if found and is_far(found[1].sides[place], end.sides[place], 0).any():
-            found += self._bisected(place, found[1], end)[1:]
+            found += self._bisected(place, found[1], end, entry)[1:]
         return found
 
-    def _bisected(self, place: slice, start: Standing, end: Standing) -> list[Standing]:
+    def _bisected(self, place: slice, start: Standing, end: Standing, wanted: int | None) -> list[Standing]:
         differs = is_far(start.sides[place], end.sides[place], 0)
-        ways = [None] * self._is_entrywise(differs.size) + [int(differs.argmax())]
+        ways = [None, int(differs.argmax())] if wanted is None else [wanted] * bool(differs[wanted])
         for entry in ways if differs.any() else ():
             low, high = self._narrowed(place, start, end, entry)
             crossed = differs & (low.sides[place] != high.sides[place])

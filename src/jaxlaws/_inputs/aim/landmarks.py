@@ -1,4 +1,4 @@
-"""The seams of matrices: singular ones, those of low rank, and repeated eigenvalues."""
+"""Telling values that need no search: singular matrices, low ranks, repeated eigenvalues, and tails."""
 
 import math
 
@@ -22,3 +22,12 @@ def degenerate(drawn: Drawn) -> list[np.ndarray]:
     matrices += [general[[1, *range(1, rows)]], general * (np.arange(rows) != 1)[:, None], of_rank(1), of_rank(2)]
     scale = 2.0 ** min(math.floor(math.log2(drawn.elements.largest / 8)), 0)
     return [drawn.fit(np.broadcast_to(scale * each, drawn.values.shape)) for each in matrices]
+
+
+def tails(drawn: Drawn) -> list[np.ndarray]:
+    """Arrays that together step through both tails of an exponential, as far as the domain goes."""
+    sizes = 4 * 1.2 ** np.arange(19)
+    values = [x for x in (*-sizes, *sizes) if drawn.elements.low <= x <= drawn.elements.high]
+    count = drawn.values.size
+    starts = range(0, len(values), count) if count and not drawn.elements.is_whole else ()
+    return [drawn.fit(np.resize(values[start:], drawn.values.shape)) for start in starts]
