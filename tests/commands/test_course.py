@@ -111,13 +111,14 @@ def test_the_recipe_for_gradescope(tmp_path):
 
 def test_samples(tmp_path):
     fenced = f"Sure:\n```python\n{RIGHT}```\nUse it so:\n```python\nrow_norms(data)\n```"
-    records = [{"completion": fenced}, {"solution": RIGHT}, {"completion": WRONG}, {"completion": None}]
+    records = [{"completion": fenced}, {"solution": RIGHT}, {"completion": f" {WRONG}"}, {"completion": None}]
     text = "\n".join([*(json.dumps({"task_id": "course/row_norms"} | each) for each in records), "{", ""])
     run = grade(write(tmp_path, COURSE | {"s.jsonl": text}), "s.jsonl", "--k=1,2,9", "--json=r.json")
     report = json.loads((tmp_path / "r.json").read_text())
     assert [each["ok"] for each in report["subjects"]] == [True, True, False, False, False]
     assert report["pass_at_k"] == {"1": 0.5, "2": pytest.approx(5 / 6)}
     assert "line 5 is not JSON" in run.stdout
+    assert "reference failed" in run.stdout
     assert "[2/2]" in run.stderr
 
 

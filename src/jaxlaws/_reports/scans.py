@@ -90,4 +90,5 @@ def _whole(shares: Sequence[tuple[str, Stored]]) -> tuple[str, Stored]:
 
 def scan_headline(reports: Sequence[Report]) -> str:
     failing, ok = len({name for name, _ in broken_laws(reports)}), sum(report.ok for report in reports)
-    return f"{len(reports)} functions: {ok} ok, {failing} failing, {len(reports) - ok - failing} not checked"
+    count = f"{len(reports)} function{'s' * (len(reports) != 1)}"
+    return f"{count}: {ok} ok, {failing} failing, {len(reports) - ok - failing} not checked"

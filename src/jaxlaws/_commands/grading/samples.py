@@ -4,6 +4,7 @@ import ast
 import hashlib
 import json
 import re
+import textwrap
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -27,9 +28,9 @@ class Sampled:
 
 def samples_in(file: File, tasks: Collection[str], scratch: Path, most_bytes: int) -> Iterator[Sampled]:
     try:
-        with file.path.open("rb") as lines:
+        with file.path.open(encoding="utf-8-sig", errors="replace") as lines:
             for number, line in enumerate(lines, 1):
-                if line.strip(b"\xef\xbb\xbf \t\r\n\0\x1a"):
+                if line.strip():
                     sample = (
                         _sample(line, tasks, scratch)
                         if len(line) <= most_bytes
@@ -44,8 +45,8 @@ def samples_in(file: File, tasks: Collection[str], scratch: Path, most_bytes: in
         raise UsageError(f"{file.label} cannot be read: {error.strerror}.") from None
 
 
-def _sample(line: bytes, tasks: Collection[str], scratch: Path) -> Sampled:
-    if isinstance(record := attempted(lambda: json.loads(line.decode("utf-8-sig"))), Exception):
+def _sample(line: str, tasks: Collection[str], scratch: Path) -> Sampled:
+    if isinstance(record := attempted(json.loads, line), Exception):
         return Sampled("", problem=f"is not JSON in UTF-8 ({summary(record)})")
     if not isinstance(record, dict) or "task_id" not in record:
         return Sampled("", problem='is no object with a "task_id"')
@@ -66,8 +67,9 @@ def _sample(line: bytes, tasks: Collection[str], scratch: Path) -> Sampled:
 
 def code_in(text: str, task: str) -> str:
     """Of an answer in Markdown: the last fenced block that defines the task, after the helpers before it."""
-    if _is_python(text):
-        return text
+    for plain in text, textwrap.dedent(text), text.lstrip():  # a completion often starts with a space
+        if _is_python(plain) and (plain is text or _defines(plain, task)):
+            return plain
     fences = [token for token in MarkdownIt().parse(text) if token.type == "fence"]
     blocks = [each.content for each in fences if each.info.strip().lower() in ("", "py", "python", "python3")]
     if fences and fences[0].map:  # a completion may only close the fence that its prompt opened
