@@ -10,7 +10,7 @@ from jax import lax
 
 import jaxlaws as jl
 from tests.specimens.functions import with_slope
-from tests.support import only
+from tests.support import at, only
 
 WIDE = jl.arrays("n", min_value=-200, max_value=200, min_side=1)
 
@@ -96,3 +96,9 @@ def test_a_wrong_formula_has_no_one_line(law, f):
 def test_a_passing_run_looks_for_no_cause(monkeypatch):
     monkeypatch.setattr("jaxlaws._engine.concluding.cause_of", None)
     assert only("reference", jnp.sin, WIDE, reference=np.sin).status == "passed"
+
+
+def test_a_rule_that_only_jax_calls_is_named_by_its_own_line():
+    wrong = with_slope(jax.scipy.special.expit, lambda x, t: t)
+    found = at("grad", wrong, [1])
+    assert (found.cause.startswith("custom_jvp of"), "specimens" in found.location) == (True, True)

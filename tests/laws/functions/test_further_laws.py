@@ -104,7 +104,11 @@ def test_a_continuous_sampler(words, sampler):
 
 @pytest.mark.parametrize(
     ("words", "change"),
-    [("", lambda n: n), ("outside the support", lambda n: n + (n == 9)), ("expected", lambda n: n - (n == 5))],
+    [
+        ("", lambda n: n),
+        ("outside the support", lambda n: n + (n == 9)),
+        ("expected 10.000%", lambda n: jnp.where(n == 5, 4, jnp.where(n == 3, 4, n))),
+    ],
 )
 def test_a_discrete_sampler_and_its_reproducer(words, change):
     law = jl.follows(lambda: scipy.stats.randint(0, 10))
