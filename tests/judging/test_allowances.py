@@ -120,6 +120,14 @@ def test_a_verdict_does_not_depend_on_what_the_code_is_wrapped_in(nest):
     )
 
 
+@pytest.mark.parametrize(("error", "status"), [(6e-8, "passed"), (3e-6, "failed")])
+def test_jit_may_round_where_the_eager_run_happens_to_be_exact(error, status):
+    assert (
+        at("jit", lambda x: 1 - x / jnp.sqrt(x * x) + error * is_traced(x) * (x.dtype == "float32"), [0.427]).status
+        == status
+    )
+
+
 def test_jit_is_held_to_an_exact_tie_too():
     assert at("jit", lambda x: jnp.exp(x) * (x >= 1 if is_traced(x) else x > 1), [1]).status == "failed"
 

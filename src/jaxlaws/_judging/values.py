@@ -215,6 +215,15 @@ def _beyond_eager_error(example: Example, pairs: Sequence[Pair], precision: Prec
                 overflowed = np.isfinite(real_or_complex(exact[i])) & ~np.isfinite(real_or_complex(eager[i]))
                 own_error = thresholds.OWN_ERROR_MARGIN * distance(rough[i], exact[i])
                 off &= pair.off(leeway.allowed + own_error) & ~overflowed
+        if off.any() and program.traits.rounds and (runs := shaken_runs(example, precision.eps)):
+            # The eager run can be exact all around, as x / |x| is.
+            off &= pair.off(leeway.allowed + thresholds.OWN_ERROR_MARGIN * _steady_noise(runs[i]))
         if off.any() and (off := off & ~leeway.across_a_jump()).any():
             return pair.failure(off, leeway.allowed, prefix)
     return HELD
+
+
+def _steady_noise(runs: np.ndarray) -> np.ndarray:
+    """The width of the tightest half of the runs. One side of a jump holds half of them, so the jump is left out."""
+    ordered, half = np.sort(runs.real, axis=0), len(runs) // 2
+    return np.asarray(distance(ordered[half - 1 :], ordered[: len(runs) - half + 1]).min(axis=0))

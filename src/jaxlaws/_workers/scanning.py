@@ -126,6 +126,8 @@ def _as_of_a_guess(run: Run, result: Result) -> Result:
     """What only says that the guess was poor is no accusation."""
     if result.status is Status.ERROR:
         return replace(result, status=Status.SKIPPED, compared=0, reproducer="")
+    if result.status is Status.FAILED and result.law == "export":
+        return replace(result, status=Status.WARNED, message=f"{result.message}\nWhich axes may vary was only a guess.")
     if result.status is Status.FAILED and run.laws[result.law].rules == CATALOGUE["grad"].rules and not result.location:
         programs = (each.program for each in run.bench.examples[-1:] if not each.program.trace_error)
         stops = (
