@@ -6,7 +6,10 @@ from functools import cached_property, partial
 
 from .._errors import attempted
 from .._jax.compiles import make_room, start_afresh
+from .._jax.quick import drafting
+from .._jax.reuse import reusing
 from .._jax.settings import out_of_the_way
+from .._judging.settling import only_traced
 from .._model.contract import Contract
 from .._model.example import Bench, Example
 from .._model.law import Law
@@ -41,6 +44,7 @@ class Run:
         self.bench = Bench(
             subject, contract.reference, contract.tolerance.get("all"), contract.observe.get("all"), excuses_raising
         )
+        self._drafting = {law for law in contract.laws if law.drafts}
         self.results: dict[str, Result] = {}
         self.seed, self.count = seed_of(contract), contract.example_count()
         if contract.is_graded:
@@ -54,7 +58,7 @@ class Run:
 
     def result(self, name: str) -> Result:
         if name not in self.results:
-            with out_of_the_way():
+            with out_of_the_way(), reusing():
                 self.results[name] = self._result(self.laws[name])
         return self.results[name]
 
@@ -90,7 +94,8 @@ class Run:
 
     def _tried(self, law: Law, supplied: Supply) -> Result:
         trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
-        tally = tallied(trial, supplied.for_law(law, self.bench.examples, partial(self.announce, law.name)))
+        with options_of(law, self.contract, self.bench):
+            tally = tallied(trial, supplied.for_law(law, self.bench.examples, partial(self.announce, law.name)))
         self.bench.has_warned = False
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
@@ -99,7 +104,7 @@ class Run:
             tally.worst = shrunk(trial, tally.worst, supplied)
         result = concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
         if result.status is Status.PASSED and supplied.aim and law is self._speaks_of_reach:
-            return with_unreached(result, supplied.aim.unreached())
+            return with_unreached(result, supplied.aim.unreached(), only_traced(supplied.aim.examples))
         return result
 
     @cached_property
@@ -135,8 +140,12 @@ class Run:
 
     def _observe(self, law: Law, example: Example) -> Finding:
         self.announce(law.name, example)
-        with options_of(law, self.contract, self.bench):
-            return replace(observe(law, composed(law, self.contract, example)), example=example)
+        with options_of(law, self.contract, self.bench), drafting(is_draft := law in self._drafting):
+            finding = replace(observe(law, composed(law, self.contract, example)), example=example)
+        if is_draft and finding.status in (Status.FAILED, Status.WARNED, Status.ERROR):
+            self._drafting.remove(law)
+            return self._observe(law, example)
+        return finding
 
     def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
         if self.command:

@@ -1,6 +1,7 @@
 """Every use of a name that Hypothesis does not make public."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -20,6 +21,7 @@ from .._jax.arrays import Function
 T = TypeVar("T")
 _NO_CONSTANTS = Constants()
 _OWN_CACHE = type(providers.CONSTANTS_CACHE)(1024)
+_BLANK = ConjectureData.for_choices(())
 Made = tuple[ChoiceT, ...]  # the choices behind one example
 
 
@@ -68,7 +70,8 @@ class Remarks:
 @contextlib.contextmanager
 def as_a_test() -> Iterator[Remarks]:
     """A block in which `assume`, `note` and `event` work."""
-    data = ConjectureData.for_choices(())
+    data = copy.copy(_BLANK)  # a new one takes as long as a whole comparison
+    data.events, data.target_observations = {}, {}
     remarks = Remarks([], data.events)
     with BuildContext(data, is_final=True, wrapped_test=as_a_test), with_reporter(remarks.notes.append):
         yield remarks

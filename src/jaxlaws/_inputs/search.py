@@ -71,6 +71,8 @@ class Search:
         raise UsageError(f"The strategies use more than {MOST_RESTARTS} named sizes and dtype choices.")
 
     def _generate(self) -> list[Sample]:
+        if plain := self._without_choices():
+            return plain
         found: list[Sample] = []
         wanted = len(self._plans())
 
@@ -86,6 +88,16 @@ class Search:
             pass
         except Unsatisfiable:
             raise UsageError("The strategies gave no example: every draw was filtered out.") from None
+        return found
+
+    def _without_choices(self) -> list[Sample]:
+        """Where our strategies answer everything and no filter objects, Hypothesis's engine has nothing to add."""
+        found = []
+        for number, plan in enumerate(self._plans()):
+            with _playing(Tape(plan, self.needs)) as tape:
+                if (arguments := internals.drawn_again(self.strategy, ())) is None:
+                    return []
+            found.append(Sample(arguments, tape, (), number))
         return found
 
     def shrink_choices(

@@ -24,6 +24,11 @@ def is_key(leaf: object) -> bool:
     return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
+def may_be_raw_keys(array: Array) -> bool:
+    """Those of `jax.random.PRNGKey` have no dtype of their own."""
+    return array.dtype == "uint32" and array.shape[-1:] == (2,)
+
+
 def is_inexact(leaf: object) -> bool:
     return is_array(leaf) and jnp.issubdtype(leaf.dtype, jnp.inexact)
 

@@ -49,6 +49,21 @@ def outline_of(program: ClosedJaxpr) -> Outline:
     return Outline(hash((*skeleton, results)), tuple(constants), frozenset(sides), len(skeleton), work_of(program))
 
 
+def is_entrywise(program: ClosedJaxpr) -> bool:
+    """Whether it treats each entry alone. A loop may ask whether any entry is unfinished."""
+    return all(map(_is_entrywise, walker.equations(program)))
+
+
+def _is_entrywise(equation: JaxprEqn) -> bool:
+    name, given, made = equation.primitive.name, set(map(_shape, equation.invars)), set(map(_shape, equation.outvars))
+    if walker.nested(equation):
+        return name == "while" or name in walker.CALLS - {"custom_vmap_call"}
+    if name in ("reduce_and", "reduce_or") or (name == "broadcast_in_dim" and given == {()}):
+        return True
+    is_special = name in primitives.ACCUMULATING or primitives.is_random(name) or name.endswith("callback")
+    return given <= {(), *made} and not is_special and not any(map(_ABOUT_AXES.search, equation.params))
+
+
 def work_of(program: Jaxpr | ClosedJaxpr) -> float:
     return sum(map(_work, program.eqns))
 

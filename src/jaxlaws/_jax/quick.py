@@ -1,20 +1,30 @@
-"""Compiles the engine's own instruments with less effort. A law about compiled code never comes here."""
+"""Compiles with less effort where the machine code is not what is being judged.
 
+XLA's own passes still run. What is spared is the optimiser of the code that it emits.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from functools import cache
 
 import jax
 
 from .._errors import attempted
-from . import compat
+from . import compat, walker
 from .arrays import Function, Tree
 from .outline import work_of
 
-MOST_WORK = 3e4  # beyond this many entries computed, slow code would cost more than the optimiser does
+# Beyond both, in entries computed, slow code would cost more than the optimiser does.
+MOST_WORK, MOST_WORK_AN_EQUATION = 3e4, 100
 _LESS_EFFORT = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+_IS_DRAFTING = ContextVar("jaxlaws drafting", default=False)
 
 
 def compiled_quickly(traced: Tree) -> jax.stages.Compiled:
-    is_small = work_of(traced.jaxpr) <= MOST_WORK and compat.accelerator() is None
+    """For the engine's own instruments."""
+    most = max(MOST_WORK, MOST_WORK_AN_EQUATION * sum(1 for _ in walker.equations(traced.jaxpr)))
+    is_small = work_of(traced.jaxpr) <= most and compat.accelerator() is None
     return traced.lower().compile(_options() if is_small else None)
 
 
@@ -28,6 +38,21 @@ def quick_jit(f: Function) -> Function:
         return compiled[0](*arguments)
 
     return call
+
+
+@contextlib.contextmanager
+def drafting(is_on: bool) -> Iterator[None]:
+    token = _IS_DRAFTING.set(is_on)
+    try:
+        yield
+    finally:
+        _IS_DRAFTING.reset(token)
+
+
+def draft_jit(f: Function) -> Function:
+    """`quick_jit` while drafting, and otherwise `jax.jit`. A draft may round otherwise, so it cannot accuse."""
+    draft, final = quick_jit(f), jax.jit(f)
+    return lambda *arguments: (draft if _IS_DRAFTING.get() else final)(*arguments)
 
 
 @cache

@@ -99,5 +99,14 @@ def kind_of(equation: JaxprEqn) -> str | None:
     return "call" if name in CALLS else name if is_control else None
 
 
+def is_one_jit(program: Jaxpr | ClosedJaxpr) -> bool:
+    """Whether all that it does is to call a jitted function on its own arguments, and return what that gives."""
+    jaxpr = opened(program)
+    if len(jaxpr.eqns) != 1 or kind_of(call := jaxpr.eqns[0]) != "call":
+        return False
+    hands_on = list(call.invars) == list(jaxpr.invars) and list(call.outvars) == list(jaxpr.outvars)
+    return hands_on and (call.primitive.name in ("jit", "pjit") or is_one_jit(nested(call)[0]))
+
+
 def is_literal(atom: object) -> bool:
     return isinstance(atom, Literal)

@@ -13,7 +13,7 @@ import numpy as np
 from .._errors import attempted
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
-from .._jax.quick import compiled_quickly, quick_jit
+from .._jax.quick import compiled_quickly, draft_jit, quick_jit
 from .._jax.variants import lifted, run_lifted, stairs
 from .._model.example import Example
 from .._model.observation import Cause, Clue
@@ -131,7 +131,7 @@ class Autodiff:
 
     def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
         """This example's gradient when it is the first of a batch, with vmap outside and inside."""
-        both = self.example.program.kept("grad of vmap", lambda: jax.jit(partial(_batched, self.apply, self.free)))
+        both = self.example.program.kept("grad of vmap", lambda: draft_jit(partial(_batched, self.apply, self.free)))
         arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
         found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
@@ -189,9 +189,10 @@ class Autodiff:
             with contextlib.suppress(Exception):  # not every primitive takes another dtype
                 compiled = compiled_quickly(jax.jit(lifted(run)).trace(*given))
                 return Modes(compiled, None, FLOAT64.eps, eps)
-        return Modes(
-            compiled_quickly(traced) if self.is_wide and eps == FLOAT64.eps else traced.lower().compile(), None, eps
-        )
+        if self.is_wide and eps == FLOAT64.eps:
+            return Modes(compiled_quickly(traced), None, eps)
+        (drafted := draft_jit(run))(*given)  # a mode that cannot be compiled shows here
+        return Modes(drafted, None, eps)
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:

@@ -20,6 +20,7 @@ from .derivatives import MODES, flat, float_leaves, shaped
 from .naming import derivative_name
 from .nudging import nudges
 from .point import Point, keeping_structure
+from .settling import spared
 from .slopes import ALONE, against_differences
 from .values import judge
 
@@ -231,6 +232,9 @@ def _tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Ite
 def _through_vmap(point: Point) -> Iterator[Observation]:
     expected, program = point.rough.slopes.get("reverse"), point.example.program
     if expected is None or program.trace_error or not np.isfinite(point.rough.value).all():
+        return
+    if note := spared(point.example, "no gradient was taken through vmap"):
+        yield note
         return
     try:
         found = point.native.through_vmap(point.example.batch, point.weights)

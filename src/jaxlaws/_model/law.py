@@ -38,6 +38,7 @@ class Law:
     shrinks: bool = True  # not where the simplest input would say nothing of the mistake
     composes: bool = False  # an `observe=` for this law is traced as part of the function
     recipe: tuple[object, ...] = ()  # the public function that made it, by name, and its arguments
+    drafts: bool = False  # its programs are compiled with less effort, until it seems to have a finding
     needs_a_number: bool = False  # holding on a result of NaN alone does not count
 
     @property
@@ -98,6 +99,7 @@ class Part(TypedDict, total=False):
     waits: bool
     reads_reference: bool
     needs_devices: bool
+    drafts: bool
 
 
 def declares(**part: Unpack[Part]) -> Callable[[Law], Law]:

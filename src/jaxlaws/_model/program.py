@@ -17,7 +17,7 @@ from .._jax.arrays import Array, Function, Tree, boxed, is_inexact, on_device, o
 from .._jax.compiles import recording
 from .._jax.quick import quick_jit
 from .._jax.variants import shaken
-from .._jax.walker import bind, evaluate
+from .._jax.walker import bind, evaluate, is_one_jit
 from .traits import Traits
 
 T = TypeVar("T")
@@ -88,7 +88,14 @@ class Program:
         return jax.jit(lambda *arrays: self.apply(*arrays))
 
     def compiled(self, arrays: Sequence[Array]) -> Tree:
+        """A function that only hands its arrays to a jitted one has been compiled by its eager call."""
+        if self._is_one_jit and self._is_as_traced(arrays):
+            return jax.block_until_ready(self._replayed(*map(on_device, arrays)))
         return jax.block_until_ready(self.jitted(*arrays))
+
+    @cached_property
+    def _is_one_jit(self) -> bool:
+        return not self.trace_error and not self.traits.names_a_device and is_one_jit(self.jaxpr)
 
     @cached_property
     def trace_error(self) -> Exception | None:

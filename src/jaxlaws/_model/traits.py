@@ -11,6 +11,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from .._jax import primitives, walker
+from .._jax.outline import is_entrywise
 from .._jax.variants import rounds_to_whole
 from .._numerics.entries import Precision
 
@@ -27,6 +28,7 @@ def _narrowest(dtypes: frozenset[np.dtype | type]) -> Precision:
 
 
 FLOAT64 = narrowest([])
+LONG_PROGRAM = 600  # equations; beyond this, one compile takes about a second
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Traits:
     rounds_to_whole: bool = False
     is_random: bool = False
     has_tails: bool = False
+    is_long: bool = False
+    is_long_and_entrywise: bool = False  # as special functions are: dear to compile, and with no axes to mix up
     names_a_device: bool = True
     precision: Precision = FLOAT64
 
@@ -57,6 +61,8 @@ class Traits:
             rounds_to_whole=any(map(rounds_to_whole, equations)),
             is_random=any(primitives.is_random(e.primitive.name) for e in equations),
             names_a_device=any(map(_names_a_device, equations)),
+            is_long=len(equations) > LONG_PROGRAM,
+            is_long_and_entrywise=len(equations) > LONG_PROGRAM and is_entrywise(jaxpr),
             has_tails=bool(names & primitives.EXPONENTIAL),
             precision=narrowest(dtype for made in dtypes for dtype in made),
         )

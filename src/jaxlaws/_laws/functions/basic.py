@@ -1,5 +1,6 @@
 """The laws that need no tracing: `runs`, `reference` and `finite`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -25,8 +26,12 @@ from ..._numerics.entries import real_or_complex
 @law
 def runs(case: Case) -> Findings:
     """The function raises nothing on any input in its domain, empty ones included."""
+    yield raises_nothing(case)
+
+
+def raises_nothing(case: Case, opening: Callable[[Exception], str] = lambda error: "raised ") -> Observation:
     assume(not isinstance(case.error, UnsatisfiedAssumption))
-    yield HELD if case.error is None else raised(case.error)
+    return HELD if case.error is None else raised(case.error, opening(case.error))
 
 
 @declares(answers_for="values", aim=unsettled, waits=True)

@@ -10,8 +10,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from ..._environment import DEVICE_FLAG, DEVICES
 from ..._errors import attempted, summary
 from ..._jax import compat, words
-from ..._jax.arrays import Array, Function, Tree, boxed, is_array, is_key, on_device, on_host, paths_of
+from ..._jax.arrays import Array, Function, Tree, boxed, is_array, is_key, may_be_raw_keys, on_device, on_host, paths_of
 from ..._jax.settings import without_a_mesh
+from ..._judging.settling import spared
 from ..._judging.values import judge
 from ..._model.case import Case, example_of
 from ..._model.choosing import at_their_seams
@@ -84,16 +85,26 @@ def sharding(case: Case) -> Findings:
     square = compat.mesh((2, 2), explicit=False)
     yield _sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
-    divides = any(any(_spec(array, square)) for array in case.arrays)  # if not, every mesh only replicates
-    for explicit in (False, True)[: 1 + compat.HAS_EXPLICIT_AXES]:
-        for shape in ((2, 2), (DEVICES,))[: 1 + divides]:
-            yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))
+    if note := spared(example_of(case), "it was compiled for one mesh"):
+        yield note
+        yield _under_jit(case, compat.mesh((DEVICES,), explicit=compat.HAS_EXPLICIT_AXES), compat.HAS_EXPLICIT_AXES)
+        return
+    for shape, explicit in _meshes(case.arrays, square):
+        yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))
     outputs = [
         _spec(np.asarray(x), square, backwards=True) if is_array(x) and not is_key(x) else ()
         for x in jax.tree.leaves(boxed(case.result))
     ]
     if any(map(any, outputs)):
         yield _unless_old_keys(case, _under_jit(case, square, False, outputs))
+
+
+def _meshes(arrays: Sequence[Array], square: Mesh) -> list[tuple[tuple[int, ...], bool]]:
+    """Each by its shape, and by whether its axes are Explicit. Each costs a compile."""
+    used = {name for spec in _matching_specs(arrays, square) for name in spec if name}
+    shapes = [(2, 2), (DEVICES,)][: 1 + bool(used)]  # where nothing divides, every mesh only replicates
+    explicit = shapes[0 if len(used) > 1 else -1]  # the one that splits the arrays most
+    return [(shape, False) for shape in shapes] + [(explicit, True)] * compat.HAS_EXPLICIT_AXES
 
 
 def _unless_old_keys(case: Case, found: Observation | Equation) -> Observation | Equation:
@@ -177,8 +188,7 @@ def _matching_specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
 
 
 def _sides(array: Array) -> tuple[int, ...]:
-    is_raw_key = array.dtype == "uint32" and array.shape[-1:] == (2,)  # whose two words must stay together
-    return (*array.shape[:-1], 0) if is_raw_key else array.shape
+    return (*array.shape[:-1], 0) if may_be_raw_keys(array) else array.shape  # a key's two words stay together
 
 
 @declares(aim=at_their_seams, reads_reference=False)

@@ -8,7 +8,10 @@ from jax import export as jax_export
 from jax.tree_util import PyTreeDef
 
 from ..._errors import attempted, summary
-from ..._jax.arrays import Function
+from ..._jax.arrays import Function, Tree
+from ..._jax.outline import outline_of
+from ..._jax.quick import draft_jit
+from ..._judging.settling import spared
 from ..._model.case import Case, example_of
 from ..._model.choosing import size_of
 from ..._model.example import Example, by_signature
@@ -17,7 +20,7 @@ from ..._model.observation import Equation, Findings, Observation, equal, skippe
 from .tracing import untraceable
 
 
-@declares(reads_reference=False)
+@declares(drafts=True, reads_reference=False)
 @law(sizes=["small", "one", "even"], variants=2, per_shape=8, after=["purity", "jit"])
 def export(case: Case) -> Findings:
     """The exported function gives what the original does, with concrete and with symbolic shapes."""
@@ -26,10 +29,24 @@ def export(case: Case) -> Findings:
     concrete = tuple(", ".join(map(str, array.shape)) for array in example.call.arrays)
     symbolic = _symbolic_shapes(example)
     if symbolic and symbolic != concrete:
+        if note := spared(example, "one symbolic export was run, at one shape for each program"):
+            yield note
+            if _has_a_small_twin(example):
+                return
         yield _through(example, symbolic, f"the symbolic shapes {' '.join(f'({shape})' for shape in symbolic)}")
-        if size_of(example) in ("one", "even") and not example.is_pinned:
+        if note or (size_of(example) in ("one", "even") and not example.is_pinned):
             return  # one concrete export is enough, and each costs a compile
     yield _through(example, concrete, "concrete shapes")
+
+
+def _has_a_small_twin(example: Example) -> bool:
+    """Whether a small shape has the same program."""
+
+    def found() -> bool:
+        twins = (each for each in _family(example) if size_of(each) == "small" and not each.program.trace_error)
+        return outline_of(example.program.jaxpr).skeleton in (outline_of(each.program.jaxpr).skeleton for each in twins)
+
+    return size_of(example) != "small" and example.program.kept("small twin", found)
 
 
 def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation | Equation:
@@ -37,12 +54,16 @@ def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation
     exported = example.bench.kept(
         ("export", example.call.variant, shapes), lambda: attempted(_exported, example, shapes)
     )
-    leaves = exported if isinstance(exported, Exception) else attempted(exported, *example.call.arrays)
+    leaves = exported if isinstance(exported, Exception) else attempted(_run, example, exported)
     if isinstance(leaves, Exception):
         return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
     structure: PyTreeDef = jax.tree.structure(example.result)
     got = structure.unflatten(leaves) if len(leaves) == structure.num_leaves else leaves
     return equal(got, example.result, f"exported with {how}")
+
+
+def _run(example: Example, exported: Function) -> Tree:
+    return example.program.kept(exported, lambda: draft_jit(exported))(*example.call.arrays)
 
 
 def _exported(example: Example, shapes: Sequence[str]) -> Function:
@@ -51,7 +72,7 @@ def _exported(example: Example, shapes: Sequence[str]) -> Function:
         jax.ShapeDtypeStruct(jax_export.symbolic_shape(shape, scope=scope), array.dtype)
         for shape, array in zip(shapes, example.call.arrays, strict=True)
     ]
-    return jax.jit(jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs).call)
+    return jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs).call
 
 
 def _symbolic_shapes(example: Example) -> tuple[str, ...] | None:

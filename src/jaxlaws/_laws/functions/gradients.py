@@ -27,6 +27,7 @@ def _has_gradient(example: Example) -> bool:
     select=covering("small", "empty", variants=3, where=_has_gradient),
     aim=cheaply_aimed,
     composes=True,
+    drafts=True,
     rules=("custom_jvp", "custom_vjp"),
 )
 @law(after=["purity", "jit", "vmap"])
@@ -36,7 +37,7 @@ def grad(case: Case) -> Findings:
     yield from _judged(example)
 
 
-@declares(select=grad.select, aim=cheaply_aimed, composes=True, rules=grad.rules)
+@declares(select=grad.select, aim=cheaply_aimed, composes=True, drafts=True, rules=grad.rules)
 @law(after=["purity", "jit", "vmap", "grad"])
 def grad2(case: Case) -> Findings:
     """Forward over reverse mode and reverse over reverse mode give the slope of the gradient."""

@@ -16,7 +16,7 @@ from ..._judging.values import judge
 from ..._model.case import Case, example_of
 from ..._model.choosing import first_of_each_shape, size_of
 from ..._model.law import declares, law
-from ..._model.observation import Findings, equal, failed
+from ..._model.observation import Findings, Unjudged, equal, failed
 from ..._model.traits import narrowest
 
 UPDATES_ITSELF = (
@@ -31,7 +31,7 @@ def purity(case: Case) -> Findings:
     """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
     program = example_of(case).program
     if program.compiles_anew and case.once("purity", lambda: case) is not case:
-        return  # each real call costs a compile, so one example of a shape has to do
+        raise Unjudged("it compiles on every eager call, so one example of each shape was tried")
     yield from _leaves_no_mark(case)
     example = example_of(case)  # the search collects garbage, which is slow, so it is not made for every shape
     key = "leak", example.call.variant, size_of(example) in ("empty", "one")

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from ..._errors import summary
-from ..._jax.arrays import Array, is_key
+from ..._jax.arrays import Array, is_key, may_be_raw_keys
 from ..._jax.origins import line_of
 from ..._jax.randomness import Use, consumption
 from ..._model.case import Case, example_of
@@ -49,7 +49,7 @@ def _misuse(message: str, use: Use) -> Observation:
 
 
 def _is_a_key(array: Array) -> bool:
-    return is_key(array) or (array.dtype == "uint32" and array.shape == (2,))
+    return is_key(array) or (may_be_raw_keys(array) and array.ndim == 1)
 
 
 def _another(key: Array) -> Array:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import jax
 
 from ..._jax.arrays import Array, boxed, on_host, stacked
-from ..._judging.settling import unsettled
+from ..._jax.quick import draft_jit
+from ..._judging.settling import spared, unsettled
 from ..._model.case import Case, example_of
 from ..._model.choosing import cheaply_aimed, covering
 from ..._model.example import Example, by_signature
@@ -39,7 +40,7 @@ def _most_signatures(examples: Sequence[Example]) -> list[Example]:
 def jit(case: Case) -> Findings:
     """The compiled function gives what the eager one does."""
     yield from untraceable(case)
-    yield equal(case.jitted(*case.arrays), case.result, "under jit")
+    yield equal(example_of(case).program.compiled(case.arrays), case.result, "under jit")
 
 
 def _ways(arrays: Sequence[Array]) -> list[Axes]:
@@ -54,7 +55,7 @@ def _ways(arrays: Sequence[Array]) -> list[Axes]:
     return ways[:1] if any(not array.size for array in arrays) else list(dict.fromkeys(ways))
 
 
-@declares(aim=cheaply_aimed, rules=("custom_vmap",), reads_reference=False)
+@declares(aim=cheaply_aimed, rules=("custom_vmap",), drafts=True, reads_reference=False)
 @law(sizes=["small", "empty"], after=["purity", "jit"])
 def vmap(case: Case) -> Findings:
     """Mapping the function over a batch gives what a loop over the batch does."""
@@ -64,13 +65,17 @@ def vmap(case: Case) -> Findings:
     yield from untraceable(case)
     arrays, *others = (member.arrays for member in case.batch)
     is_extra = case.once("is extra", lambda: example_of(case).aim == "program")  # a shape that aim has added
-    for axes in _ways(arrays)[: 1 if is_extra else None]:
+    ways = _ways(arrays)[: 1 if is_extra else None]
+    if len(ways) > 2 and (note := spared(example_of(case), "only one argument was mapped")):
+        yield note
+        ways = ways[2:3]
+    for axes in ways:
         yield from _mapped(case, arrays, others, axes)
 
 
 def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
     """Each example answers for its own row, at either end of the batch."""
-    mapped = case.once(("vmap", axes), lambda: jax.jit(jax.vmap(case.apply, axes)))
+    mapped = case.once(("vmap", axes), lambda: draft_jit(jax.vmap(case.apply, axes)))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
     for row in 0, len(rows):
         columns = zip(*rows[:row], arrays, *rows[row:], strict=True)

@@ -8,8 +8,6 @@ from typing import Any, cast
 import jax
 import jax.numpy as jnp
 import numpy as np
-from hypothesis import assume
-from hypothesis.errors import UnsatisfiedAssumption
 from jax import lax
 
 from ..._errors import attempted, shown, summary
@@ -17,7 +15,8 @@ from ..._jax.arrays import Function, Tree, boxed, is_array, on_host, paths_of, u
 from ..._jax.compiles import explain, recording
 from ..._model.case import Case, example_of
 from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, Unjudged, equal, failed, holds, raised
+from ..._model.observation import Findings, Unjudged, equal, failed, holds, raised
+from ..functions.basic import raises_nothing
 from ..functions.purity import purity as purity_of_a_function
 from .steps import Steps, copied, named, where_raised
 
@@ -30,8 +29,7 @@ def _steps(case: Case) -> Steps:
 @law
 def runs(case: Case) -> Findings:
     """Neither init nor any step raises."""
-    assume(not isinstance(case.error, UnsatisfiedAssumption))
-    yield HELD if case.error is None else raised(case.error, f"{where_raised(case.error)} raised ")
+    yield raises_nothing(case, lambda error: f"{where_raised(error)} raised ")
 
 
 def _type(leaf: Tree) -> str:

@@ -1,0 +1,62 @@
+"""Spares JAX work that it has done before. It changes no result, and is in force only while a law runs."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import re
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator
+
+from jax._src import compiler, traceback_util
+
+from .._errors import attempted
+from .arrays import Function, Tree
+
+MOST_KEPT, MOST_CHARACTERS = 128, 2_000_000  # programs, and the length of one with its constants
+_LABELS = re.compile(r'\Amodule @\S+|jax\.result_info = "[^"]*"')
+_KEPT: OrderedDict[Hashable, Tree] = OrderedDict()
+
+
+@contextlib.contextmanager
+def reusing() -> Iterator[None]:
+    """A release of JAX that lacks one of these private names is only slower."""
+    changes = (compiler, "compile_or_get_cached", _once), (traceback_util, "_path_starts_with", _remembering)
+    with contextlib.ExitStack() as stack:
+        for module, name, sparing in changes:
+            if original := vars(module).get(name):
+                stack.callback(setattr, module, name, original)
+                setattr(module, name, sparing(original))
+        yield
+
+
+@functools.lru_cache(1)
+def _remembering(starts_with: Function) -> Function:
+    """JAX asks the file system about each frame of an exception, and an array type refuses thousands of calls."""
+    return functools.lru_cache(4096)(starts_with)
+
+
+def _once(compile_it: Function) -> Function:
+    """JAX compiles once for each function object, and this once for each program. Every request is still counted."""
+    parameters = inspect.signature(compile_it)
+
+    def compiled(*args: Tree, **kwargs: Tree) -> Tree:
+        key = attempted(lambda: _identity(**parameters.bind(*args, **kwargs).arguments))
+        if key is None or isinstance(key, Exception):
+            return compile_it(*args, **kwargs)
+        _KEPT[key] = found = _KEPT.pop(key, None) or compile_it(*args, **kwargs)
+        if len(_KEPT) > MOST_KEPT:
+            _KEPT.popitem(last=False)
+        return found
+
+    return compiled
+
+
+def _identity(backend: Tree, computation: Tree, compile_options: Tree, host_callbacks: Tree, **rest: Tree) -> Hashable:
+    """All that XLA is given, apart from names and source lines. None where a program is more than its text."""
+    if host_callbacks or backend.platform != "cpu":
+        return None
+    if len(text := computation.operation.get_asm(enable_debug_info=False)) > MOST_CHARACTERS:
+        return None
+    program = _LABELS.sub("", text).encode()
+    return backend, repr(rest), hashlib.sha256(program + compile_options.SerializeAsString()).digest()
