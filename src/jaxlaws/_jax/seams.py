@@ -113,4 +113,5 @@ def _side(equation: JaxprEqn, operands: Values) -> jax.Array | None:
 def _order(left: Tree, right: Tree) -> jax.Array:
     """The sign of left minus right, which cannot overflow."""
     right = np.asarray(right).astype(left.dtype) if isinstance(right, int) else right
-    return lax.gt(left, right).astype(np.float32) - lax.lt(left, right).astype(np.float32)
+    above, below = (lax.convert_element_type(test(left, right), np.float32) for test in (lax.gt, lax.lt))
+    return lax.sub(above, below)

@@ -1,8 +1,9 @@
 """JAX's settings: the global ones, and those that a context manager or `jax.set_mesh` makes for one thread."""
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import jax
 from jax._src import config, mesh
@@ -30,11 +31,22 @@ _IN_THE_WAY = {
 }
 
 
-def snapshot() -> dict[Setting, object]:
-    """It is taken around every call of a graded function."""
-    found = {setting: read() for setting, read in _readers(len(_FLAGS)).items()}
-    found["mesh", "stack"] = tuple(mesh.thread_resources.stack)
-    return found
+def watch() -> Callable[[], dict[Setting, tuple[object, object]]]:
+    """Gives a function that says which settings have changed since, from what and to what.
+
+    It runs around every call of a graded function, so it is quick where nothing has.
+    """
+    readers = _readers(len(_FLAGS))
+    before = list(map(operator.call, readers.values()))
+
+    def changes() -> dict[Setting, tuple[object, object]]:
+        after = list(map(operator.call, readers.values()))
+        if all(map(operator.is_, before, after)):
+            return {}
+        found = zip(readers, before, after, strict=True)
+        return {name: (old, new) for name, old, new in found if old is not new and old != new}
+
+    return changes
 
 
 @cache
@@ -44,7 +56,13 @@ def _readers(flags: int) -> dict[Setting, Callable[[], object]]:
         ("flag", name): getattr(each, "get_global", None) or partial(getattr, each, "value")
         for name, each in _FLAGS.items()
     }
-    return global_values | {("local", name): holder.get_local for name, holder in _HOLDERS.items()}
+    local_values = {("local", name): holder.get_local for name, holder in _HOLDERS.items()}
+    return global_values | local_values | {("mesh", "stack"): lambda: _interned(tuple(mesh.thread_resources.stack))}
+
+
+@lru_cache(1)
+def _interned(stack: tuple[object, ...]) -> tuple[object, ...]:
+    return stack
 
 
 def restore(settings: Mapping[Setting, Tree]) -> None:

@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-from .._jax.settings import Setting, restore, snapshot
+from .._jax.settings import Setting, restore, watch
 
 GUARDED = ("jax", "jax.numpy", "jax.lax", "jax.tree", "jax.tree_util", "numpy", "numpy.testing")
 SITE = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}
@@ -55,7 +55,7 @@ class World:
     def _own_modules(self) -> Iterator[None]:
         path = sys.path[:]
         aside = {name: sys.modules.pop(name) for name in (*self.hidden, *self.modules) if name in sys.modules}
-        known = set(sys.modules)
+        known = sys.modules.copy()
         sys.modules.update(self.modules)
         # The folder comes last, so that a neighbour called jax.py or random.py shadows nothing.
         usual = [*(entry for entry in path if entry not in map(str, suite_folders)), str(self.folder)]
@@ -65,7 +65,7 @@ class World:
         finally:
             self.path = [entry for entry in sys.path if entry not in usual]
             sys.path[:] = path
-            new = sys.modules.keys() - known if len(sys.modules) != len(known) else ()
+            new = sys.modules.keys() - known.keys() if len(sys.modules) != len(known) else ()
             own = [name for name in new if self._owns(name, new)]
             self.modules = {name: sys.modules.pop(name) for name in own}
             sys.modules.update(aside)
@@ -100,23 +100,18 @@ class World:
 
     @contextlib.contextmanager
     def _own_settings(self) -> Iterator[None]:
-        before = snapshot()
+        changes = watch()
         restore(self.settings)
         try:
             yield
         finally:
-            if not all(map(operator.is_, before.values(), (after := snapshot()).values())):
-                changed = {name: now for name, now in after.items() if _differs(before.get(name, now), now)}
-                self.settings |= changed
-                restore({name: before[name] for name in changed})
+            changed = changes()
+            self.settings |= {name: now for name, (_, now) in changed.items()}
+            restore({name: before for name, (before, _) in changed.items()})
 
 
 def is_installed(folder: Path) -> bool:
     return folder in SITE or folder.parent in SITE or not {"site-packages", "dist-packages"}.isdisjoint(folder.parts)
-
-
-def _differs(one: object, other: object) -> bool:
-    return one is not other and one != other
 
 
 def home(spec: ModuleSpec | None) -> Path | None:

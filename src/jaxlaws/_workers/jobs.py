@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .._reports.report import Report, Result
 
 KIB, MIB = 2**10, 2**20
+SLATE_BYTES = 2**16
 LAST_WORDS = (
     "survey.txt"  # in the run's folder: what XLA printed during the survey, before it perhaps ended the process
 )
@@ -95,7 +97,23 @@ class Planned:
 class Trying:
     subject: str
     law: str
-    input: str
+
+
+@dataclass(frozen=True)
+class Slate:
+    """Shared memory for the input being tried. That changes too often to be sent, and matters only after a stop."""
+
+    memory: Any
+
+    @classmethod
+    def of(cls, context: Any) -> "Slate":
+        return cls(context.RawArray("c", SLATE_BYTES + 1))
+
+    def write(self, text: str) -> None:
+        self.memory.value = text.encode(errors="backslashreplace")[:SLATE_BYTES]
+
+    def read(self) -> str:
+        return str(self.memory.value.decode(errors="replace"))
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ def scanned(job: Scan, send: Callable[[Event], None], start: Start) -> Report:
             run_of(catalogue.under(job.like)[job.name].arguments(f"library.{job.name}")), send, lambda r: r
         )
     send(Planned({job.name: ["runs"]}))
-    send(Trying(job.name, "runs", ""))
+    send(Trying(job.name, "runs"))
     try:
         run = _accepted(job.name, f, twin if callable(twin) else None, run_of)
     except NoGuess as reason:

@@ -37,6 +37,7 @@ from .jobs import (
     Planned,
     Refused,
     Scan,
+    Slate,
     Survey,
     Trying,
 )
@@ -83,18 +84,16 @@ class Outcome:
                 self.reports[event.name], self.results, self.trying = event, [], None
             case Imported():
                 self.imported |= event.files
-            case Refused() if self.trying:
-                self.stop(event.message)
             case Refused():
                 self.refused = event
 
-    def stop(self, cause: str) -> None:
+    def stop(self, cause: str, last_input: str) -> None:
         """Blame the law that was running, and keep the results before it."""
         if not (self.trying and self.planned):
             self.refused = self.refused or Refused(f"{self.job.source} cannot be loaded: it {cause}")
             return
         name, law = self.trying.subject, self.trying.law
-        message = cause + (self.trying.input and f"\ninput: {self.trying.input}")
+        message = cause + (last_input and f"\ninput: {last_input}")
         known = {result.law: result for result in self.results} | {law: Result(law, Status.FAILED, message=message)}
         results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
         self.hear(Report(name, self.job.source, tuple(results)))
@@ -114,13 +113,16 @@ class Supervisor:
         if isinstance(job, Grade) and (refusal := _too_large(job, self.choices.limits.file_size)):
             return replace(outcome, refused=refusal)
         while not self.interrupted.is_set():
-            before = len(outcome.reports)
+            before, slate = len(outcome.reports), Slate.of(self.context)
             try:
-                for event in self._events(job, list(outcome.reports)):
-                    outcome.hear(event)
+                for event in self._events(job, list(outcome.reports), slate):
+                    if isinstance(event, Refused) and outcome.trying:
+                        outcome.stop(event.message, slate.read())
+                    else:
+                        outcome.hear(event)
             except Stopped as cause:
                 if not self.interrupted.is_set():
-                    outcome.stop(str(cause))
+                    outcome.stop(str(cause), slate.read())
             if outcome.is_complete or len(outcome.reports) == before:
                 break
         return outcome
@@ -151,9 +153,9 @@ class Supervisor:
         refusal = outcome.refused.message if outcome.refused else "The suite could not be read."
         raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
 
-    def _events(self, job: Job, done: list[str]) -> Iterator[Event]:
+    def _events(self, job: Job, done: list[str], slate: Slate) -> Iterator[Event]:
         ours, theirs = self.context.Pipe()
-        worker = self.context.Process(target=_work, args=(job, self.choices, done, self.scratch, theirs))
+        worker = self.context.Process(target=_work, args=(job, self.choices, done, self.scratch, theirs, slate))
         worker.start()
         theirs.close()
         family: set[psutil.Process] = set()
@@ -214,13 +216,15 @@ def supervising(
             _kill(_strays(scratch))
 
 
-def _work(job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection) -> None:
+def _work(
+    job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection, slate: Slate
+) -> None:
     try:
         from .worker import work
     except Exception as error:
         connection.send(Refused(f"This installation is broken: {with_user_frames(error)}"))
     else:
-        work(job, choices, done, scratch, connection)
+        work(job, choices, done, scratch, connection, slate)
 
 
 def _too_large(job: Grade, limit: int) -> Refused | None:

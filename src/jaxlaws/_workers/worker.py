@@ -45,6 +45,7 @@ from .jobs import (
     Planned,
     Refused,
     Scan,
+    Slate,
     Survey,
     Trying,
 )
@@ -52,6 +53,7 @@ from .naming import contracts_for
 from .scanning import listed, scanned
 
 Send = Callable[[Event], None]
+Start = Callable[..., Run]
 
 
 class Output(io.RawIOBase):
@@ -74,7 +76,7 @@ class Output(io.RawIOBase):
         return self.kept.decode(errors="replace")
 
 
-def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection) -> None:
+def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection, slate: Slate) -> None:
     """Do the job, but for the subjects in `done`. Then wait: the supervisor ends this process and its children."""
     output, pid = _detach(choices), os.getpid()
 
@@ -83,6 +85,7 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
             os._exit(0)
         connection.send(event)
 
+    start = partial(_started, choices, send, slate)
     set_hypothesis_home_dir(scratch)
     register_profiles(derandomize=True)
     hypothesis.settings.load_profile(choices.profile)
@@ -92,12 +95,12 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
             send(_survey(job, choices, Path(scratch, LAST_WORDS)))
         elif isinstance(job, Grade):
             _share_compiles(Path(scratch, "compiled"))
-            _grade(job, choices, done, send, output)
+            _grade(job, choices, done, send, start, output)
         elif isinstance(job, Scan):
             _share_compiles(choices.cache or Path(scratch, "compiled"))
-            send(scanned(job, send, partial(_started, choices, send)) if job.name else listed(job, choices.waived))
+            send(scanned(job, send, start) if job.name else listed(job, choices.waived))
         else:
-            _check(job, choices, done, send, output)
+            _check(job, choices, done, send, start, output)
     except UsageError as error:
         send(Refused(str(error)))
     except BaseException as error:
@@ -149,7 +152,7 @@ def _share_compiles(folder: Path) -> None:
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # then JAX compiles
 
 
-def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:
+def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, start: Start, output: Output) -> None:
     contracts = {name: each for name, each in suite.contracts(choices.suite).items() if job.only in (None, name)}
     source = Source(job.source, job.path)
     suite.hide_answers(choices.suite, job.path)
@@ -172,7 +175,7 @@ def _grade(job: Grade, choices: Choices, done: Collection[str], send: Send, outp
     for name, subject in subjects.items():
         if subject and name not in done:
             command = ["jaxlaws", "grade", job.source, *[f"--suite={choices.suite}"] * bool(choices.suite)]
-            report = _run(contracts[name], subject, choices, send, output, command)
+            report = _run(start(contracts[name], subject, command), send, output)
             report = _unless_copied(report, suite.answers_used(choices.suite, job.path, loaded))
             cells = [Result("loads", Status.WARNED, message="\n".join(loaded.warnings))] if loaded.warnings else []
             send(Imported(loaded.world.imported_files()))
@@ -186,7 +189,7 @@ def _unless_copied(report: Report, module: str | None) -> Report:
     return replace(report, results=(copied, *(blocked(each.law, "loads") for each in report.results)))
 
 
-def _check(job: Check, choices: Choices, done: Collection[str], send: Send, output: Output) -> None:
+def _check(job: Check, choices: Choices, done: Collection[str], send: Send, start: Start, output: Output) -> None:
     contracts = contracts_for(job)
     laws = {name for contract, _ in contracts for name in _names(contract)}
     for name in set(choices.waived) - laws:
@@ -194,23 +197,24 @@ def _check(job: Check, choices: Choices, done: Collection[str], send: Send, outp
     send(Planned({subject.name: _names(contract) for contract, subject in contracts}))
     for contract, subject in contracts:
         if subject.name not in done:
-            send(_run(contract, subject, choices, send, output))
+            send(_run(start(contract, subject), send, output))
 
 
-def _started(choices: Choices, send: Send, contract: Contract, subject: Subject, command: Sequence[str] = ()) -> Run:
+def _started(
+    choices: Choices, send: Send, slate: Slate, contract: Contract, subject: Subject, command: Sequence[str] = ()
+) -> Run:
     describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")
+    tell_of_a_change = functools.lru_cache(1)(lambda law: send(Trying(subject.name, law)))
 
     def announce(law: str, example: Example | None) -> None:
-        send(Trying(subject.name, law, describe(example)))
+        tell_of_a_change(law)
+        slate.write(describe(example))
 
     seed = choices.seed if contract.seed is None else contract.seed
     return Run(replace(contract, seed=seed, waived=choices.waived), subject, announce, command)
 
 
-def _run(
-    contract: Contract, subject: Subject, choices: Choices, send: Send, output: Output, command: Sequence[str] = ()
-) -> Report:
-    run = _started(choices, send, contract, subject, command)
+def _run(run: Run, send: Send, output: Output) -> Report:
     for law in run.laws:
         run.announce(law, None)
         send(run.result(law))
