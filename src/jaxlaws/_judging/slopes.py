@@ -17,6 +17,7 @@ from .nudging import nudges
 from .point import Point, keeping_structure
 
 ALONE = 3  # entries of the input that are also moved one at a time
+MOST_SUSPECTS = 1000  # that are judged in a result of MANY entries
 MANY = 50_000  # among this many entries, three are not worth a pass over all the others each
 ON_PURPOSE = "If the gradient is meant to differ, state it with reference=jl.jax_reference(...) or use jl.nondiff(...)."
 
@@ -60,7 +61,7 @@ class Claim:
         """Which of the suspects are wrong. Of very many, a sample is judged: each takes many rows of differences."""
         places = np.arange(suspect.size)
         if suspect.size >= MANY:
-            places = np.unique(np.quantile(places[suspect], np.linspace(0, 1, 1000), method="nearest"))
+            places = np.unique(np.quantile(places[suspect], np.linspace(0, 1, MOST_SUSPECTS), method="nearest"))
         own, claimed = self.around.among(places), self.slopes[places]
         judge = own if authority is self.around else authority.among(places)
         slope = judge.slope(self.direction)

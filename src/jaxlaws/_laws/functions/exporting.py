@@ -40,11 +40,15 @@ def export(case: Case) -> Findings:
 
 
 def _has_a_small_twin(example: Example) -> bool:
-    """Whether a small shape has the same program."""
+    """Whether a small shape has the same program, constants included."""
+
+    def text(each: Example) -> object:
+        outline = outline_of(each.program.jaxpr)
+        return outline.skeleton, outline.constants
 
     def found() -> bool:
         twins = (each for each in _family(example) if size_of(each) == "small" and not each.program.trace_error)
-        return outline_of(example.program.jaxpr).skeleton in (outline_of(each.program.jaxpr).skeleton for each in twins)
+        return text(example) in map(text, twins)
 
     return size_of(example) != "small" and example.program.kept("small twin", found)
 
