@@ -30,6 +30,7 @@ DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions
 AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams _judging/tails"
 CAUSES = "_judging/causes _engine/locating"
 FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
+SPARING = "_judging/settling _jax/quick"
 RUNNER = "run trial concluding"
 LAWS = "basic caching devices dtypes exporting purity tracing"
 TYPES = "judging laws transforms"
@@ -40,13 +41,15 @@ TESTS = {
     "src/jaxlaws/_numerics/differences.py": f"{GRADIENTS} differences",
     **{f"src/jaxlaws/{name}.py": GRADIENTS for name in DERIVATIVES.split()},
     **{
-        f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing further_laws"
+        f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing further_laws sparing"
         for name in LAWS.split()
     },
     **{f"src/jaxlaws/{name}.py": "aim" for name in AIM.split()},
     **{f"src/jaxlaws/{name}.py": "causes" for name in CAUSES.split()},
     **{f"src/jaxlaws/{name}.py": "further_laws" for name in FURTHER.split()},
-    **{f"src/jaxlaws/_engine/{name}.py": "check hypothesis function_laws" for name in RUNNER.split()},
+    **{f"src/jaxlaws/_engine/{name}.py": "check hypothesis function_laws sparing" for name in RUNNER.split()},
+    **{f"src/jaxlaws/{name}.py": "sparing aim" for name in SPARING.split()},
+    "src/jaxlaws/_jax/reuse.py": "reuse",
     "src/jaxlaws/_laws/steps/laws.py": "steps",
     "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing",
     **{f"src/jaxlaws/_laws/array_types/{name}.py": "array_types array_type_parts" for name in TYPES.split()},

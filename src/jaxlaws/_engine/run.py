@@ -104,7 +104,7 @@ class Run:
             tally.worst = shrunk(trial, tally.worst, supplied)
         result = concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
         if result.status is Status.PASSED and supplied.aim and law is self._speaks_of_reach:
-            return with_unreached(result, supplied.aim.unreached(), only_traced(supplied.aim.examples))
+            return with_unreached(result, supplied.aim.unreached(), only_traced(law, supplied.aim.examples))
         return result
 
     @cached_property

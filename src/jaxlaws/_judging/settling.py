@@ -6,6 +6,7 @@ from functools import partial
 
 from .._jax.arrays import boxed
 from .._model.example import Example, by_signature
+from .._model.law import Law
 from .._model.observation import Observation, skipped
 from .allowances import stretch_of
 from .answers import observed
@@ -18,9 +19,10 @@ def unsettled(aimed: Sequence[Example], chosen: Sequence[Example]) -> list[Examp
     return [each for each in aimed if not _is_settled(each)]
 
 
-def only_traced(aimed: Sequence[Example]) -> int:
-    """How many shapes were settled without running anything."""
-    return len(by_signature([each for each in aimed if each.bench.reference is None and _is_settled(each)]))
+def only_traced(law: Law, aimed: Sequence[Example]) -> int:
+    """How many shapes were settled for this law without running anything."""
+    unrun = [each for each in aimed if law.aim is unsettled and each.bench.reference is None and _is_settled(each)]
+    return len(by_signature(unrun))
 
 
 def _is_settled(example: Example) -> bool:
