@@ -1,7 +1,8 @@
 """Mutation testing of the comparator and the laws: `python -m tests.mutate [--share K/N] [WORDS...]`.
 
 A mutant replaces one function's code inside a running pytest, so JAX is imported once for each file of source.
-Only the tests that reach the changed line run, the quickest first. WORDS keeps the mutants whose name has one of them.
+Only the tests that reach the changed line run, the quickest first. WORDS keeps the mutants whose name has one of them,
+or whose file ends in one.
 """
 
 import argparse
@@ -212,7 +213,10 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=20, help="a mutant that lasts this long has survived")
     options = parser.parse_args()
     first, step = map(int, options.share.split("/"))
-    chosen = [each for each in mutants() if any(word in each.name for word in options.words or [""])][first - 1 :: step]
+    words = options.words or [""]
+    chosen = [each for each in mutants() if any(w in each.name or each.path.endswith(w) for w in words)][
+        first - 1 :: step
+    ]
     if not chosen:
         parser.error("no mutant has one of these words in its name")
     codes = []

@@ -4,7 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 from jax import lax
+from jax.extend.core import Primitive
 
 import jaxlaws as jl
 from jaxlaws._inputs.search import Search
@@ -46,6 +48,8 @@ def test_a_function_that_is_jitted_is_still_held_to_its_trace():
     assert only("jit", doubled, FILLED).status == "passed"
 
 
+OWN = Primitive("own")
+OWN.def_abstract_eval(lambda x: x)
 ENTRYWISE = {
     "arithmetic": lambda x: jnp.where(x > 0, jnp.exp(x), 2),
     "a loop until all are done": lambda x: lax.while_loop(lambda y: (y > 1).any(), lambda y: y / 2, x),
@@ -60,6 +64,7 @@ NOT_ENTRYWISE = {
     "a branch": lambda x: lax.cond((x > 0).all(), jnp.sqrt, jnp.sin, x),
     "a batching rule": jax.custom_batching.custom_vmap(jnp.sin),
     "a callback": lambda x: jax.pure_callback(np.flip, x, x),
+    "a primitive of one's own": lambda x: OWN.bind(x),
 }
 NOT_ENTRYWISE["a batching rule"].def_vmap(lambda size, batched, x: (jnp.sin(x), True))
 
@@ -92,6 +97,25 @@ def test_a_long_entrywise_program_is_still_judged(all_are_long):
     assert only("grad", steep, FILLED).status == "failed"
     assert only("export", lambda x: jnp.cos(x) if x.size == 1 else jnp.sin(x), FILLED).status == "failed"
     assert only("export", lambda x: x * (2 if x.size == 8 else 3), FILLED).status == "failed"
+
+
+def test_a_rule_that_mixes_rows_is_found_in_a_long_entrywise_program(all_are_long):
+    same = jax.custom_batching.custom_vmap(lambda x: x)
+    same.def_vmap(lambda size, batched, x: (x[::-1], True))
+    mixing = jax.custom_vjp(jnp.sin)
+    mixing.defvjp(lambda x: (jnp.sin(x), x), lambda x, g: (same(jnp.cos(x)) * g,))
+    assert only("grad", mixing, FILLED).status == "failed"
+
+
+def test_a_long_entrywise_program_that_has_no_symbolic_export_gets_a_concrete_one(all_are_long):
+    assert only("export", lambda x: x / len(x), FILLED, examples=10).status == "passed"
+
+
+def test_a_strategy_that_uses_numpys_own_generator_is_seeded_and_leaves_it_alone():
+    noise, before = st.builds(lambda: np.random.randn(3)), np.random.get_state()[1:3]
+    first, second = ([case.args[0].tolist() for case in cases_of(jnp.copy, noise, examples=3)] for _ in range(2))
+    assert first == second
+    np.testing.assert_equal(np.random.get_state()[1:3], before)
 
 
 def test_shapes_that_are_only_traced_are_counted():

@@ -14,6 +14,7 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.internal.conjecture.choice import ChoiceT
 from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.constants_ast import Constants
+from hypothesis.internal.entropy import deterministic_PRNG
 from hypothesis.reporting import with_reporter
 
 from .._jax.arrays import Function
@@ -37,7 +38,8 @@ def choices_of(data: st.DataObject) -> Made:
 def drawn_again(strategy: st.SearchStrategy[T], choices: Made) -> T | None:
     """What the strategy gives for these choices, if they suit it."""
     data = ConjectureData.for_choices(choices)
-    with contextlib.suppress(StopTest, Exception), on_our_own(), BuildContext(data, wrapped_test=drawn_again):
+    context = BuildContext(data, wrapped_test=drawn_again)
+    with contextlib.suppress(StopTest, Exception), on_our_own(), deterministic_PRNG(), context:
         return data.draw(strategy)
     return None
 

@@ -4,6 +4,7 @@ import contextlib
 import re
 import sys
 from collections.abc import Sequence
+from functools import cache
 from types import FrameType
 from typing import Any
 
@@ -11,6 +12,7 @@ import jax
 import numpy as np
 from jax._src import xla_bridge
 from jax._src.lax.lax import _convert_element_type
+from jax.extend.core import Primitive
 from jax.sharding import Mesh
 
 from .arrays import Function, Tree
@@ -84,6 +86,17 @@ def bind_parameters(primitive: Tree, parameters: dict[str, object]) -> tuple[Seq
     """The leading operands and the parameters with which an equation is bound again."""
     found = primitive.get_bind_params(parameters)
     return found if isinstance(found, tuple) else ((), found)
+
+
+def is_jaxs_own(primitive: Tree) -> bool:
+    """Whether it is one of `lax`, and so has no rule that a user wrote."""
+    return primitive in _of_lax()
+
+
+@cache
+def _of_lax() -> frozenset[Primitive]:
+    homes = [sys.modules[name] for name in list(sys.modules) if name.startswith(("jax._src.lax.", "jax._src.ad_util"))]
+    return frozenset(each for home in homes for each in vars(home).values() if isinstance(each, Primitive))
 
 
 def weakened(array: jax.Array) -> jax.Array:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
-from . import primitives, walker
+from . import compat, primitives, walker
 from .arrays import Tree
 from .walker import is_literal
 
@@ -60,8 +60,9 @@ def _is_entrywise(equation: JaxprEqn) -> bool:
         return name == "while" or name in walker.CALLS - {"custom_vmap_call"}
     if name in ("reduce_and", "reduce_or") or (name == "broadcast_in_dim" and given == {()}):
         return True
-    is_special = name in primitives.ACCUMULATING or primitives.is_random(name) or name.endswith("callback")
-    return given <= {(), *made} and not is_special and not any(map(_ABOUT_AXES.search, equation.params))
+    if not compat.is_jaxs_own(equation.primitive) or name in primitives.ACCUMULATING or primitives.is_random(name):
+        return False
+    return given <= {(), *made} and not any(map(_ABOUT_AXES.search, equation.params))
 
 
 def work_of(program: Jaxpr | ClosedJaxpr) -> float:

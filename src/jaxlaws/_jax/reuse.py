@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
-import re
+import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 
@@ -14,20 +14,33 @@ from .._errors import attempted
 from .arrays import Function, Tree
 
 MOST_KEPT, MOST_CHARACTERS = 128, 2_000_000  # programs, and the length of one with its constants
-_LABELS = re.compile(r'\Amodule @\S+|jax\.result_info = "[^"]*"')
 _KEPT: OrderedDict[Hashable, Tree] = OrderedDict()
+_LOCK, _PATCHES = threading.Lock(), contextlib.ExitStack()
+_BLOCKS: list[None] = []  # one for each that is open, in any thread
 
 
 @contextlib.contextmanager
 def reusing() -> Iterator[None]:
+    with _LOCK:
+        if not _BLOCKS:
+            _patch()
+        _BLOCKS.append(None)
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _BLOCKS.pop()
+            if not _BLOCKS:
+                _PATCHES.close()
+
+
+def _patch() -> None:
     """A release of JAX that lacks one of these private names is only slower."""
     changes = (compiler, "compile_or_get_cached", _once), (traceback_util, "_path_starts_with", _remembering)
-    with contextlib.ExitStack() as stack:
-        for module, name, sparing in changes:
-            if original := vars(module).get(name):
-                stack.callback(setattr, module, name, original)
-                setattr(module, name, sparing(original))
-        yield
+    for module, name, sparing in changes:
+        if original := vars(module).get(name):
+            _PATCHES.callback(setattr, module, name, original)
+            setattr(module, name, sparing(original))
 
 
 @functools.lru_cache(1)
@@ -53,10 +66,9 @@ def _once(compile_it: Function) -> Function:
 
 
 def _identity(backend: Tree, computation: Tree, compile_options: Tree, host_callbacks: Tree, **rest: Tree) -> Hashable:
-    """All that XLA is given, apart from names and source lines. None where a program is more than its text."""
+    """All that XLA is given, names and source lines included. None where a program is more than its text."""
     if host_callbacks or backend.platform != "cpu":
         return None
-    if len(text := computation.operation.get_asm(enable_debug_info=False)) > MOST_CHARACTERS:
+    if len(text := computation.operation.get_asm(enable_debug_info=True)) > MOST_CHARACTERS:
         return None
-    program = _LABELS.sub("", text).encode()
-    return backend, repr(rest), hashlib.sha256(program + compile_options.SerializeAsString()).digest()
+    return backend, repr(rest), hashlib.sha256(text.encode() + compile_options.SerializeAsString()).digest()

@@ -13,6 +13,7 @@ import numpy as np
 from .._errors import attempted
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
+from .._jax.outline import is_entrywise
 from .._jax.quick import compiled_quickly, draft_jit, quick_jit
 from .._jax.variants import lifted, run_lifted, stairs
 from .._model.example import Example
@@ -77,6 +78,7 @@ class Modes:
     value: Function | None = None
     eps: float = 0
     constant_eps: float = 0
+    is_entrywise: bool = False  # the derivative too, whose custom rules the function's own program does not show
     errors: dict[str, Exception] = field(default_factory=dict)
 
 
@@ -192,7 +194,7 @@ class Autodiff:
         if self.is_wide and eps == FLOAT64.eps:
             return Modes(compiled_quickly(traced), None, eps)
         (drafted := draft_jit(run))(*given)  # a mode that cannot be compiled shows here
-        return Modes(drafted, None, eps)
+        return Modes(drafted, None, eps, is_entrywise=is_entrywise(traced.jaxpr))
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:

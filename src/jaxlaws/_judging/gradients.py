@@ -233,7 +233,7 @@ def _through_vmap(point: Point) -> Iterator[Observation]:
     expected, program = point.rough.slopes.get("reverse"), point.example.program
     if expected is None or program.trace_error or not np.isfinite(point.rough.value).all():
         return
-    if note := spared(point.example, "no gradient was taken through vmap"):
+    if point.native.modes.is_entrywise and (note := spared(point.example, "no gradient was taken through vmap")):
         yield note
         return
     try:

@@ -87,7 +87,7 @@ def sharding(case: Case) -> Findings:
     yield from untraceable(case)
     if note := spared(example_of(case), "it was compiled for one mesh"):
         yield note
-        yield _under_jit(case, compat.mesh((DEVICES,), explicit=compat.HAS_EXPLICIT_AXES), compat.HAS_EXPLICIT_AXES)
+        yield _under_jit(case, compat.mesh((DEVICES,), explicit=False), False)
         return
     for shape, explicit in _meshes(case.arrays, square):
         yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))

@@ -29,12 +29,16 @@ def export(case: Case) -> Findings:
     concrete = tuple(", ".join(map(str, array.shape)) for array in example.call.arrays)
     symbolic = _symbolic_shapes(example)
     if symbolic and symbolic != concrete:
-        if note := spared(example, "one symbolic export was run, at one shape for each program"):
+        note = spared(example, "one export was run for all its shapes")
+        if note and _has_a_small_twin(example):
             yield note
-            if _has_a_small_twin(example):
-                return
-        yield _through(example, symbolic, f"the symbolic shapes {' '.join(f'({shape})' for shape in symbolic)}")
-        if note or (size_of(example) in ("one", "even") and not example.is_pinned):
+            return
+        how = f"the symbolic shapes {' '.join(f'({shape})' for shape in symbolic)}"
+        yield (found := _through(example, symbolic, how))
+        if note and isinstance(found, Equation):
+            yield note
+            return
+        if size_of(example) in ("one", "even") and not example.is_pinned:
             return  # one concrete export is enough, and each costs a compile
     yield _through(example, concrete, "concrete shapes")
 
