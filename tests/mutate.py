@@ -28,7 +28,7 @@ VALUES = "compare verdicts rules allowances law_parts"
 GRADIENTS = "gradients gradient_parts allowances"
 RULE = "_judging/compare _judging/values _judging/allowances _judging/nudging _numerics/entries"
 DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions/gradients"
-AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams _judging/tails"
+AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams"
 CAUSES = "_judging/causes _engine/locating"
 FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
 SPARING = "_judging/settling _jax/quick"
@@ -45,11 +45,12 @@ TESTS = {
         f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing further_laws sparing"
         for name in LAWS.split()
     },
-    **{f"src/jaxlaws/{name}.py": "aim" for name in AIM.split()},
+    **{f"src/jaxlaws/{name}.py": "aim_parts aim" for name in AIM.split()},
+    "src/jaxlaws/_judging/tails.py": "tails",
     **{f"src/jaxlaws/{name}.py": "causes" for name in CAUSES.split()},
-    **{f"src/jaxlaws/{name}.py": "further_laws" for name in FURTHER.split()},
-    **{f"src/jaxlaws/_engine/{name}.py": "check hypothesis function_laws sparing" for name in RUNNER.split()},
-    **{f"src/jaxlaws/{name}.py": "sparing aim" for name in SPARING.split()},
+    **{f"src/jaxlaws/{name}.py": "further_laws sampling" for name in FURTHER.split()},
+    **{f"src/jaxlaws/_engine/{name}.py": "runner check hypothesis sparing" for name in RUNNER.split()},
+    **{f"src/jaxlaws/{name}.py": "sparing" for name in SPARING.split()},
     "src/jaxlaws/_jax/reuse.py": "reuse",
     "src/jaxlaws/_laws/steps/laws.py": "steps",
     "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing",

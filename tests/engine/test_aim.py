@@ -9,8 +9,7 @@ import pytest
 from jax import lax
 
 import jaxlaws as jl
-from tests.specimens import functions as specimens
-from tests.support import FILLED, at, cases_of, findings, only
+from tests.support import FILLED, cases_of, findings, only
 
 MATRICES = jl.arrays("m n", min_value=-10, max_value=10, min_side=1)
 
@@ -44,6 +43,9 @@ WRONG = {
     "in a while loop": (in_a_while(patched(lambda x: abs(x - 6.7) < 1e-4, 0.0)), np.sin),
     "a third value at a computed jump": (lambda x: step(x, jnp.zeros_like), lambda x: np.where(x * x < 5.3, x, -x)),
     "a zero divisor": (lambda x: (x * x - 2.89) / (x - 1.7), lambda x: x + 1.7),
+    "the bottom of a product": (patched(lambda x: (lambda y: y * y)(x - 4.1) < 1e-9, 0.0), np.sin),
+    "a cast to a boolean": (lambda x: jnp.sin(x) * (x - 6.25).astype(bool), np.sin),
+    "one step of many": (patched(lambda x: x * 3 == jnp.floor(x * 3) + 0.0 * x, 0.0), np.sin),
     "a length": (lambda x: x if x.size == 11 else jnp.sort(x), np.sort),
     "a stretch of lengths": (lambda x: x.sum() * (2 if 40 < x.size < 90 else 1), np.sum),
     "a whole block": (blocks_of(48, lambda n: n // 48 + (1 if n % 48 else -1)), np.sum),
@@ -126,25 +128,3 @@ def test_a_result_names_the_branches_that_no_example_took():
 def test_a_function_that_keeps_arrays_is_not_blamed_for_being_traced():
     steps = functools.cache(jnp.arange)
     assert only("runs", lambda x: x + steps(x.size), FILLED).status == "passed"
-
-
-@pytest.mark.parametrize(("floor", "status"), [(1e-9, "warned"), (0, "passed")])
-def test_a_tail(floor, status):
-    found = at("reference", lambda x: jnp.exp(x) + floor, [-25, 1], reference=np.exp)
-    assert found.status == status
-
-
-@pytest.mark.parametrize(("f", "status"), [(jnp.expm1, "warned"), (jnp.exp, "passed")])
-def test_a_slope_that_is_lost_in_a_tail(f, status):
-    lossy = specimens.with_slope(jnp.expm1, lambda x, t: t * (jnp.expm1(x) + 1))
-    assert at("grad", lossy if f is jnp.expm1 else f, [-20, 1]).status == status
-
-
-@pytest.mark.parametrize(("factor", "status"), [(0.985, "warned"), (1, "passed")])
-def test_a_bias_in_16_bits(factor, status):
-    def f(x):
-        return (factor * jnp.sin(x.astype("float32"))).astype(x.dtype)
-
-    assert (
-        only("reference", f, jl.arrays("n", "bfloat16", min_value=-1, max_value=1), reference=np.sin).status == status
-    )

@@ -21,6 +21,7 @@ DRAFTING = ["vmap", "grad", "export"]
 @pytest.fixture
 def drafts(monkeypatch):
     """Every draft gives wrong values. The list counts their calls."""
+    only("runs", jnp.sin, FILLED, examples=1)  # the engine is imported on first use, and must not see the patch
     real, calls = quick.quick_jit, []
 
     def spoilt(f):

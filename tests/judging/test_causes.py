@@ -64,6 +64,14 @@ def concretises(x):
     return x * int(total)  # here
 
 
+def assert_marked(found):
+    file, _, line = (found.location or "").rpartition(":")
+    assert file == __file__, found.message
+    text = Path(file).read_text().splitlines()[int(line) - 1].strip()
+    assert text.endswith("# here"), found.message
+    assert f"at {found.location}: {text}" in found.message
+
+
 @pytest.mark.parametrize(
     ("law", "f", "reference", "words"),
     [
@@ -72,16 +80,13 @@ def concretises(x):
         ("grad", calls_a_helper, None, "gave inf"),
         ("reference", cancels, lambda x: 2 * x, "where float64 has"),
         ("dtype", widens, None, "turned bfloat16 into float32"),
-        ("grad", has_a_wrong_rule, None, "without the custom_jvp rule"),
+        ("grad", has_a_wrong_rule, None, "without the custom_jvp rule of "),
         ("jit", concretises, None, ""),
     ],
 )
 def test_the_line_at_fault(law, f, reference, words):
     found = only(law, f, jl.arrays("n", "bfloat16") if law == "dtype" else WIDE, reference=reference)
-    file, _, line = found.location.rpartition(":")
-    text = Path(file).read_text().splitlines()[int(line) - 1].strip()
-    assert (file, text.endswith("# here")) == (__file__, True), found.message
-    assert f"at {found.location}: {text}" in found.message
+    assert_marked(found)
     assert words in found.message
 
 
@@ -102,3 +107,91 @@ def test_a_rule_that_only_jax_calls_is_named_by_its_own_line():
     wrong = with_slope(jax.scipy.special.expit, lambda x, t: t)
     found = at("grad", wrong, [1])
     assert (found.cause.startswith("custom_jvp of"), "specimens" in found.location) == (True, True)
+
+
+def takes_the_second(x):
+    unused = jnp.sqrt(-x)
+    taken = jnp.log(-x)  # here
+    return lax.select(x < 0, unused, taken)
+
+
+def takes_the_first(x):
+    taken = jnp.log(-x)  # here
+    unused = jnp.sqrt(-x)
+    return lax.select(x > 0, taken, unused)
+
+
+def moves_an_infinity(x):
+    first = 1 / (x - 1)  # here
+    second = jnp.log(x[:1] - 1)
+    return jnp.concatenate([second, first])[1:]
+
+
+def returns_two(x):
+    large = jnp.exp(100 * x)
+    return jnp.tanh(large), jnp.log(-x)  # here
+
+
+def subtracts_a_given_infinity(x):
+    doubled = 2 * x
+    nothing = doubled - doubled  # here
+    return nothing + doubled
+
+
+def draws(x):
+    return jnp.log(x - jax.random.uniform(jax.random.key(0)) - 5)  # here
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "words"),
+    [
+        (takes_the_second, [1, 2], "log of -1 gave nan"),
+        (takes_the_first, [1, 2], "log of -1 gave nan"),
+        (moves_an_infinity, [1, 2], "div of 1 and 0 gave inf"),
+        (returns_two, [1, 2], "log of -1 gave nan"),
+        (subtracts_a_given_infinity, [np.inf], "sub of inf and inf gave nan"),
+        (draws, [1], "log of"),
+    ],
+)
+def test_the_way_back_from_a_value_that_is_not_finite(f, x, words):
+    found = at("reference", f, x, reference=lambda x: (x * 0 + 1, x) if f is returns_two else np.ones_like(x))
+    assert_marked(found)
+    assert f"cause: {words}" in found.message
+
+
+@pytest.mark.parametrize("first", ["float32", "complex64"])
+def test_the_gradient_of_a_later_argument(first):
+    def f(a, b):
+        fine = (a * a).real.sum()
+        return fine + jnp.sqrt(b**4).sum()  # here
+
+    given = jl.arguments(np.ones(2, first), np.array([1, 0, 1], "float32"))
+    assert_marked(only("grad", f, pinned=[given]))
+
+
+def test_a_wide_constant_is_not_the_cast():
+    def f(x):
+        ones = jnp.ones(1) * 2
+        return x * ones  # here
+
+    assert_marked(at("dtype", f, [1], dtype="bfloat16"))
+
+
+def test_digits_that_are_lost_on_several_lines_name_none():
+    def f(x):
+        y = x * 1.0001
+        y = y - x * 0.99
+        y = y - x * 0.01
+        return y - x * 0.000099
+
+    found = at("reference", f, [1.3], reference=lambda x: x * 1e-6)
+    assert (found.status, found.location) == ("warned", None)
+
+
+def test_the_rule_is_named_after_its_function():
+    @jax.custom_jvp
+    def halved(x):
+        return x / 2
+
+    halved.defjvps(lambda tangent, result, x: tangent)
+    assert at("grad", halved, [1]).cause == "custom_jvp of halved"

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
@@ -14,6 +15,7 @@ from .._errors import attempted
 from .arrays import Function, Tree
 
 MOST_KEPT, MOST_CHARACTERS = 128, 2_000_000  # programs, and the length of one with its constants
+_SCOPES = re.compile(r'loc\("([^"]*/[^"]*)"\(')  # an operation's name, such as "jit(f)/attention/mul"
 _KEPT: OrderedDict[Hashable, Tree] = OrderedDict()
 _LOCK, _PATCHES = threading.Lock(), contextlib.ExitStack()
 _BLOCKS: list[None] = []  # one for each that is open, in any thread
@@ -66,9 +68,11 @@ def _once(compile_it: Function) -> Function:
 
 
 def _identity(backend: Tree, computation: Tree, compile_options: Tree, host_callbacks: Tree, **rest: Tree) -> Hashable:
-    """All that XLA is given, names and source lines included. None where a program is more than its text."""
+    """All that XLA is given but the source lines, as in JAX's own disk cache. None where the text is not all."""
     if host_callbacks or backend.platform != "cpu":
         return None
-    if len(text := computation.operation.get_asm(enable_debug_info=True)) > MOST_CHARACTERS:
+    if len(text := computation.operation.get_asm(enable_debug_info=False)) > MOST_CHARACTERS:
         return None
-    return backend, repr(rest), hashlib.sha256(text.encode() + compile_options.SerializeAsString()).digest()
+    scopes = _SCOPES.findall(computation.operation.get_asm(enable_debug_info=True))
+    digest = hashlib.sha256("\n".join([text, *dict.fromkeys(scopes)]).encode() + compile_options.SerializeAsString())
+    return backend, repr(rest), digest.digest()

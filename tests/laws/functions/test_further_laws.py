@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import scipy.stats
 from jax import lax, random
 
 import jaxlaws as jl
@@ -15,7 +14,6 @@ from jaxlaws._jax import compat
 from tests.specimens.functions import with_slope
 from tests.support import at, findings, only, python, statuses
 
-SCALE = jl.arrays("", min_value=0.5, max_value=5)
 THREE = jl.arrays("3", min_value=-4, max_value=4)
 
 
@@ -52,6 +50,23 @@ def test_second_derivatives(f, x, status):
     assert found.status == status, found.message
 
 
+def test_a_wrong_second_derivative_says_of_what():
+    frozen = with_slope(jnp.sin, lambda x, t: t * lax.stop_gradient(jnp.cos(x)))
+    assert "is that of the result\n" in at("grad2", frozen, 1).message
+    found = at("grad2", lambda a, b: a + frozen(b), [1, 2], [1, 2])
+    assert "gradient['b']" in found.message and "sum of the result times [1, -0.5]" in found.message
+
+
+@pytest.mark.parametrize(("tolerance", "status"), [(0.01, "failed"), (1, "passed")])
+def test_a_tolerance_reaches_the_curvature(tolerance, status):
+    assert at("grad2", with_series(lambda x: 1 + x * x), [0], tolerance=tolerance).status == status
+
+
+def test_a_stated_reference_has_the_last_word_on_curvature():
+    flat = with_series(jnp.ones_like)
+    assert at("grad2", flat, [0], reference=jl.jax_reference(flat)).status == "passed"
+
+
 def noise(key, x):
     return x + random.uniform(key, x.shape)
 
@@ -79,44 +94,25 @@ def test_keys(name):
     assert not words or found.location.startswith(__file__)
 
 
+def test_a_raw_key_that_goes_unused():
+    raw = jl.keys().map(random.key_data)
+    assert only("keys", lambda key, x: noise(random.key(1), x), raw, THREE, examples=2).status == "failed"
+    assert only("keys", noise, raw, THREE, examples=2).status == "passed"
+
+
+def test_a_constant_key_is_fine_where_none_is_given_and_a_split_is_no_draw():
+    assert only("keys", lambda x: noise(random.key(1), x), THREE, examples=2).status == "passed"
+    assert (
+        only("keys", lambda key: random.key_data(random.split(random.key(1))), jl.keys(), examples=2).status == "passed"
+    )
+
+
 @pytest.mark.parametrize(
     ("x", "reference", "status"),
     [([0], None, "warned"), ([0], np.log, "passed"), ([1], None, "passed"), ([np.inf], None, "skipped")],
 )
 def test_finite(x, reference, status):
     assert at("finite", jnp.log, x, reference=reference).status == status
-
-
-@pytest.mark.parametrize(
-    ("words", "sampler"),
-    [
-        ("", lambda key, scale: scale * random.normal(key, (2,))),
-        ("", lambda key, scale: (scale * random.normal(key)).astype("bfloat16")),
-        ("expected", lambda key, scale: 1.04 * scale * random.normal(key)),
-        ("expected", lambda key, scale: scale * jnp.clip(random.normal(key), -3.2, 3.2)),
-        ("at index [1]", lambda key, scale: random.normal(key, (2,)) * jnp.array([scale, 1])),
-    ],
-)
-def test_a_continuous_sampler(words, sampler):
-    found = only(jl.follows(lambda scale: scipy.stats.norm(0, scale)), sampler, jl.keys(), SCALE, examples=2)
-    assert (found.status, words in found.message) == ("failed" if words else "passed", True), found.message
-
-
-@pytest.mark.parametrize(
-    ("words", "change"),
-    [
-        ("", lambda n: n),
-        ("outside the support", lambda n: n + (n == 9)),
-        ("expected 10.000%", lambda n: jnp.where(n == 5, 4, jnp.where(n == 3, 4, n))),
-    ],
-)
-def test_a_discrete_sampler_and_its_reproducer(words, change):
-    law = jl.follows(lambda: scipy.stats.randint(0, 10))
-    found = only(law, lambda key: change(random.randint(key, (), 0, 10)), jl.keys(), examples=2)
-    assert (found.status, words in found.message) == ("failed" if words else "passed", True), found.message
-    if words:
-        with pytest.raises(AssertionError, match=words):
-            exec(found.reproducer, {})
 
 
 @pytest.mark.parametrize(
@@ -133,6 +129,16 @@ def test_a_discrete_sampler_and_its_reproducer(words, change):
 def test_inverses(f, g, status):
     found = only(jl.inverts(g), f, jl.arrays("3", min_value=-120, max_value=120), examples=30)
     assert found.status == status, found.message
+
+
+@pytest.mark.parametrize(("tolerance", "status"), [(1e-4, "failed"), (1e-3, "passed")])
+def test_an_inverse_with_a_tolerance(tolerance, status):
+    assert at(jl.inverts(lambda y: y * 1.0005), jnp.copy, [100], tolerance=tolerance).status == status
+
+
+def test_an_inverse_that_loses_digits_warns_and_one_that_is_lost_at_an_edge_passes():
+    assert at(jl.inverts(lambda y: (y + 1e4) - 1e4), jnp.copy, [1e-3, 0.3]).status == "warned"
+    assert at(jl.inverts(jnp.arctanh), jnp.tanh, [7.5, 9, 20]).status == "passed"
 
 
 def test_options_by_law_reach_that_law_alone():

@@ -1,5 +1,7 @@
 """Each law for steps, with a specimen that breaks it."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -8,6 +10,7 @@ import jaxlaws as jl
 from tests.specimens.functions import is_traced
 from tests.support import only, statuses
 
+CALLS = itertools.count()
 THREE = jl.arrays("3", min_value=-4, max_value=4)
 
 
@@ -38,6 +41,8 @@ WRONG = [
     ("carry", changed(last=lambda s, x: x), "step 1 changes the state's tree at state['last']"),
     ("cache", changed(count=lambda s, x: s["count"] + 1.0), "step 2 compiles again"),
     ("scan", changed(mean=lambda s, x: x + is_traced(x)), "['step 1']['mean']"),
+    ("scan", changed(mean=lambda s, x: x * int(s["count"])), "under lax.scan it raised"),
+    ("purity", changed(mean=lambda s, x: x + next(CALLS)), "a second call"),
     ("purity", jl.Steps(start, in_place), "changed state['count'] in place"),
     ("finite", changed(mean=lambda s, x: x / (s["count"] - 9)), "['step 9']['mean']"),
     ("reference", changed(count=lambda s, x: jnp.minimum(s["count"] + 1, 11)), "['step 11']['count']"),
