@@ -32,7 +32,7 @@ AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams"
 CAUSES = "_judging/causes _engine/locating"
 FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
 SPARING = "_judging/settling _jax/quick"
-RUNNER = "run trial concluding"
+RUNNER = "run trial"
 LAWS = "basic caching devices dtypes exporting purity tracing"
 TYPES = "judging laws transforms"
 EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_with_named_static test_polymorphic_sum"
@@ -51,6 +51,7 @@ TESTS = {
     **{f"src/jaxlaws/{name}.py": "further_laws sampling" for name in FURTHER.split()},
     **{f"src/jaxlaws/_engine/{name}.py": "runner check hypothesis sparing" for name in RUNNER.split()},
     **{f"src/jaxlaws/{name}.py": "sparing" for name in SPARING.split()},
+    "src/jaxlaws/_engine/concluding.py": "runner check exercise_laws",
     "src/jaxlaws/_jax/reuse.py": "reuse",
     "src/jaxlaws/_laws/steps/laws.py": "steps",
     "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing",

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import event
 
 import jaxlaws as jl
+from jaxlaws._model.observation import Observation
 from tests.support import FILLED, VECTORS, at, only, result
 
 ONE = [jl.arguments(np.ones(2, "float32"))]
@@ -91,8 +92,29 @@ def test_results_of_nan_and_of_nothing_together_compare_nothing():
         return result(checked("jit", f=jnp.sqrt, pinned=pinned), "jit")
 
     found = compared((0, 0), (2, -1), (2, -2))
-    assert (found.status, "2 examples gave only NaN" in found.message) == ("skipped", True)
+    assert (found.status, found.message.startswith("2 examples gave only NaN")) == ("skipped", True)
     assert compared((0, 0), (2, -1), (2, 1)).compared == 2
+
+
+def test_a_finding_counts_although_the_rest_was_nan():
+    pinned = [jl.arguments(np.full(2, -1, "float32")), jl.arguments(np.zeros(0, "float32"))]
+    found = result(checked("jit", f=lambda x: jnp.sqrt(x) if x.size else np.asarray(x), pinned=pinned), "jit")
+    assert (found.status, found.compared) == ("failed", 1)
+
+
+def test_a_broken_spy_is_named_by_what_it_raised():
+    @jl.law
+    def spied(case):
+        yield jl.holds(case.watched({"jax.numpy.sin": lambda *given: 1 / 0})(*case.args) is not None, "")
+
+    assert "it raised ZeroDivisionError" in at(spied, lambda x: jnp.sin(x), [1]).message
+
+
+def test_only_a_refusal_makes_a_law_refused():
+    def ending(*seen):
+        return at(jl.law(lambda case: iter(seen)), jnp.copy, [1]).status
+
+    assert (ending(Observation(jl.Status.REFUSED)), ending(jl.skipped(""))) == ("refused", "skipped")
 
 
 def test_shrinking_stays_with_the_claim_that_failed():

@@ -1,5 +1,8 @@
 """What a run leaves out for speed hides no finding, makes none, and is said."""
 
+import functools
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -123,6 +126,24 @@ def test_shapes_that_are_only_traced_are_counted():
     assert "2 of the aimed shapes were only traced" in only("runs", jnp.sin, FILLED).message
     assert not only("runs", jnp.sum, FILLED).message
     assert not only("reference", jnp.sin, FILLED, reference=np.sin).message
+
+
+@pytest.mark.parametrize(("error", "status"), [(1e-5, "failed"), (1e-6, "passed")])
+def test_a_shape_is_settled_only_within_rounding(error, status):
+    found = only("reference", jnp.copy, FILLED, reference=lambda x: x * (1 + error * (x.size > 20_000)))
+    assert found.status == status
+
+
+def test_a_settled_shape_is_not_counted():
+    settled, called = (only("reference", jnp.copy, FILLED, reference=np.copy, tolerance=t) for t in (None, 0))
+    assert settled.compared < called.compared
+
+
+@pytest.mark.parametrize(("entries", "steps", "is_quick"), [(3, 1, True), (10**5, 1, False), (90, 400, True)])
+def test_only_a_program_that_does_little_is_compiled_with_less_effort(entries, steps, is_quick):
+    traced = jax.jit(lambda x: functools.reduce(lambda y, _: lax.sin(y), range(steps), x)).trace(np.ones(entries, "f"))
+    spy = SimpleNamespace(jaxpr=traced.jaxpr, lower=lambda: SimpleNamespace(compile=lambda options: options or {}))
+    assert ("xla_backend_optimization_level" in quick.compiled_quickly(spy)) == is_quick
 
 
 def test_a_tolerance_for_one_law_reaches_the_aimed_shapes():

@@ -45,6 +45,11 @@ def test_all_entries_reach_their_own_seams_at_once():
         assert any(np.array_equal(x, wanted) for (x,) in found)
 
 
+def test_a_tiny_seam_is_met_to_the_last_bit():
+    found, _ = hunted(lambda x: np.sign(x - np.float32(3e-7)), [[[-9]], [[5]]])
+    assert {x[0] for (x,) in found} == set(around(3e-7))
+
+
 def test_a_scalar_argument_stays_while_the_entries_move():
     found, _ = hunted(lambda x, c: np.sign(x - EDGES), [[*each, 1] for each in STARTS])
     assert any(np.array_equal(x, EDGES) for x, _ in found)
@@ -103,6 +108,21 @@ def test_each_gauge_has_its_own_place_and_kind():
     assert [(each.kind, each.place.start) for each in gauges] == [("seam", 0), ("guide", 2), ("seam", 4), ("seam", 6)]
 
 
+def test_what_has_no_seam_gets_no_gauge():
+    assert not sides_of(lambda x, z: (lax.sin(x), abs(z)), [np.ones(2, "float32"), np.ones(2, "complex64")])[1]
+
+
+def test_the_authors_own_branches_are_gauged():
+    _, gauges = sides_of(
+        lambda b, x: (lax.select(b, x, -x), lax.cond(b, lax.sin, lax.cos, x)), [np.True_, np.float32(1)]
+    )
+    assert [(each.kind, each.ways) for each in gauges] == [("branch", 2)] * 2
+
+
+def test_a_seam_that_no_input_crosses_is_passed_over():
+    assert hunted(lambda x: x > 1000, STARTS) == ([], 2)
+
+
 def surveyed(outline, base=(3,), statics=(), budget=10_000, pooled=((1,), (3,), (8,))):
     """The targets, and the sizes that were traced."""
     traced = []
@@ -151,6 +171,15 @@ def test_a_python_loop_is_not_traced_at_lengths_that_would_take_long():
 def test_a_program_that_grows_slowly_is_traced_at_any_length():
     _, traced = surveyed(lambda n: Outline("same", equations=100 + n.bit_length()))
     assert max(traced)[0] > 2**15
+
+
+def test_a_size_with_too_much_work_is_not_run():
+    found, _ = surveyed(lambda n: Outline(n > 500, work=1e8 * (n > 500)))
+    assert max(found.new + found.usual) < (500,)
+
+
+def test_a_program_that_the_pool_has_is_not_new():
+    assert (4,) not in surveyed(lambda n: Outline(n in (1, 4)))[0].new
 
 
 def test_the_budget_ends_the_ladder():

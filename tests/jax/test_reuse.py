@@ -90,6 +90,6 @@ def test_a_program_keeps_its_own_names(compiled):
 def test_blocks_that_overlap_leave_jax_as_it_was():
     real, first, second = compiler.compile_or_get_cached, reuse.reusing(), reuse.reusing()
     first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
-    assert compiler.compile_or_get_cached is not real
+    between = compiler.compile_or_get_cached
     second.__exit__(None, None, None)
-    assert compiler.compile_or_get_cached is real
+    assert (between is real, compiler.compile_or_get_cached is real) == (False, True)

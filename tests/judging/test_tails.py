@@ -78,6 +78,13 @@ def test_a_bias_shows_over_several_short_examples():
     assert only("reference", scaled([1.018]), vectors, reference=np.copy).status == "warned"
 
 
+def test_integers_beside_16_bits_have_no_bias():
+    def f(x):
+        return x, jnp.argsort(x)
+
+    assert at("reference", f, [2, 1], dtype="bfloat16", reference=lambda x: (x, np.argsort(x))).status == "passed"
+
+
 def test_zeros_and_infinities_have_no_bias():
     values = [0, np.inf, *(1 + np.arange(30) / 32)]
     assert "too high" in at("reference", scaled([1.018]), values, dtype="bfloat16", reference=np.copy).message

@@ -62,6 +62,10 @@ def test_a_tolerance_reaches_the_curvature(tolerance, status):
     assert at("grad2", with_series(lambda x: 1 + x * x), [0], tolerance=tolerance).status == status
 
 
+def test_the_curvature_of_a_complex_result_is_left_to_the_gradient():
+    assert at("grad2", lambda x: jnp.exp(1j * x), [0.3, 2]).status == "passed"
+
+
 def test_a_stated_reference_has_the_last_word_on_curvature():
     flat = with_series(jnp.ones_like)
     assert at("grad2", flat, [0], reference=jl.jax_reference(flat)).status == "passed"
