@@ -48,13 +48,14 @@ def side_by_side(work, items):
         return list(pool.map(work, items))
 
 
+def cost(spent):
+    in_xla = spent["xla"] / spent["inside"]
+    return f"{spent['cpu']:6.1f} s {spent['compiles']:5} compiles {in_xla:4.0%} in XLA {spent['peak']:5.0f} MB"
+
+
 def check():
-    def row(name, *sides):
-        cells = [
-            f"{s['cpu']:6.1f} s {s['compiles']:5} compiles {s['xla'] / s['inside']:4.0%} in XLA {s['peak']:4.0f} MB"
-            for s in sides
-        ]
-        print(f"{name:14} kit {cells[0]} | by hand {cells[1]} | ratio {sides[0]['cpu'] / sides[1]['cpu']:.2f}")
+    def row(name, ours, theirs):
+        print(f"{name:14} kit {cost(ours)} | by hand {cost(theirs)} | ratio {ours['cpu'] / theirs['cpu']:.2f}")
 
     names = list(functions())
     sides = [side_by_side(lambda name, side=side: job(side, name), names) for side in ("kit", "baseline")]
@@ -79,13 +80,14 @@ def first_release():
 def costly():
     names = ["loop", "t.logpdf", "grad 512x512", "array type"]
     names += ["betaincinv"] * (not measured("-c", "from jax.scipy.special import betaincinv")["status"])
-    now = side_by_side(lambda name: job("costly", name), [*names, "grad 5120x512"])
+    alone = ["grad 5120x512", "300 leaves"]  # the first release would take too long
+    now = side_by_side(lambda name: job("costly", name), [*names, *alone])
     with first_release() as variables:
         before = side_by_side(lambda name: job("costly", name, **variables), names)
     for name, new, old in zip(names, now, before, strict=False):
-        sides = [f"{s['cpu']:6.1f} s {s['compiles']:4} compiles {s['peak']:5.0f} MB" for s in (new, old)]
-        print(f"{name:14} now {sides[0]} | first release {sides[1]} | ratio {new['cpu'] / old['cpu']:.2f}")
-    print(f"grad 5120x512  now {now[-1]['cpu']:6.1f} s {now[-1]['peak']:5.0f} MB")
+        print(f"{name:14} now {cost(new)} | first release {cost(old)} | ratio {new['cpu'] / old['cpu']:.2f}")
+    for name, new in zip(alone, now[len(names) :], strict=True):
+        print(f"{name:14} now {cost(new)}")
 
 
 def rescan():

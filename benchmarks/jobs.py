@@ -7,6 +7,7 @@ import time
 import jax
 import jax.numpy as jnp
 import jax.scipy.stats
+import numpy as np
 
 import jaxlaws as jl
 from benchmarks import by_hand
@@ -47,6 +48,9 @@ def costly(name):
         report = jl.check(jnp.tanh, floats(-3, 3, name.split(maxsplit=1)[1].replace("x", " ")), laws=["grad"])
     elif name == "loop":
         report = jl.check(loop, jl.keys(), floats(-10, 10))
+    elif name == "300 leaves":
+        tree = jl.like([np.zeros(3)] * 300, min_value=-2, max_value=2)
+        report = jl.check(lambda leaves: jax.tree.map(jnp.tanh, leaves), tree)
     elif name == "t.logpdf":
         report = jl.check(jax.scipy.stats.t.logpdf, floats(-10, 10), floats(0.5, 20))
     else:
