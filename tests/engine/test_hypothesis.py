@@ -86,3 +86,8 @@ print(seen)
     texts = "pass", "NUMBERS = [123456, 987654, 3.14159, 55555, 77.25]"
     runs = [python("-c", program, cwd=write(tmp_path / str(i), {"helper.py": text})) for i, text in enumerate(texts)]
     assert runs[0].stdout == runs[1].stdout != ""
+
+
+def test_a_function_that_would_draw_for_itself_is_refused():
+    found = only("runs", lambda x, data: x + data.draw(st.integers(0, 3)), VECTORS, st.data())
+    assert (found.status, "st.data() cannot be an argument" in found.message) == ("error", True)

@@ -39,6 +39,10 @@ class Sample:
     def call(self) -> Call:
         """It knows the structure of each array that has reached it as it was drawn."""
         call = Call.of(self.arguments)
+        if any(isinstance(leaf, st.DataObject) for leaf in call.leaves):
+            raise UsageError(
+                "st.data() cannot be an argument, since each input is used again. Draw in an @st.composite."
+            )
         drawn = {
             (x.values.shape, x.values.tobytes()): x.elements.structure for x in self.tape.arrays if x.elements.structure
         }

@@ -86,6 +86,7 @@ KEYS = {
     "one branch": ("", lambda key, x: lax.cond(x[0] > 0, noise, lambda key, x: -noise(key, x), key, x)),
     "cloned": ("", lambda key, x: noise(key, noise(random.clone(key), x))),
     "a sampler of two methods": ("", lambda key, x: random.poisson(key, abs(x))),
+    "that sampler twice": ("consumed twice", lambda key, x: random.poisson(key, abs(x)) + random.poisson(key, 2.0)),
     "a Jacobian": ("", lambda key, x: jax.jacfwd(lambda x: x * noise(key, x))(x)),
 }
 
@@ -96,6 +97,44 @@ def test_keys(name):
     found = only("keys", f, jl.keys(), THREE, examples=4)
     assert (found.status, words in found.message) == ("failed" if words else "passed", True), found.message
     assert not words or found.location.startswith(__file__)
+
+
+def split_and_folded(key, x):
+    one, other = random.split(key)
+    return noise(one, noise(random.fold_in(other, 1), x))
+
+
+def mapped_cond(if_positive, otherwise, in_axes=0):
+    def member(key, v):
+        return lax.cond(v > 0, if_positive, otherwise, key, v)
+
+    return lambda key, x: jax.vmap(jax.jit(member), (in_axes, 0))(key if in_axes is None else random.split(key, 3), x)
+
+
+def drawn_from_after_a_mapped_cond(key, x):
+    def member(key, v):
+        return noise(*lax.cond(v > 0, lambda: (key, v), lambda: (key, noise(key, v))))
+
+    return jax.vmap(member)(random.split(key, 3), x)
+
+
+@pytest.mark.parametrize("key", [random.key(3), random.PRNGKey(3)], ids=["typed", "raw"])
+@pytest.mark.parametrize(
+    ("f", "status"),
+    [
+        (mapped_cond(noise, lambda key, v: -noise(key, v)), "passed"),
+        (mapped_cond(split_and_folded, lambda key, v: -split_and_folded(key, v)), "passed"),
+        (mapped_cond(noise, lambda key, v: v, in_axes=None), "passed"),  # one member alone draws
+        (mapped_cond(lambda key, v: v, noise, in_axes=None), "failed"),
+        (mapped_cond(lambda key, v: noise(key, noise(key, v)), noise), "failed"),
+        (lambda key, x: noise(random.fold_in(key, 0), mapped_cond(noise, noise)(random.fold_in(key, 1), x)), "passed"),
+        (drawn_from_after_a_mapped_cond, "failed"),
+        (lambda key, x: noise(key, noise(jnp.where(x[0] < 0, key, key), x)), "failed"),
+    ],
+)
+def test_a_mapped_cond_consumes_keys_only_in_the_branch_that_a_member_takes(key, f, status):
+    found = only("keys", f, pinned=[jl.arguments(key, np.array([1, -1, -2], "float32"))], examples=0)
+    assert found.status == status, found.message
 
 
 def test_a_raw_key_that_goes_unused():
