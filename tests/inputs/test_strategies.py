@@ -25,6 +25,11 @@ def assert_within(x, low, high):
             assert x.dtype.kind in "iub" or value == 0 or abs(value) >= float(jnp.finfo(x.dtype).tiny)
 
 
+@given(jl.arrays("2", min_value=0, max_value=-0.0))
+def test_bounds_that_differ_only_in_the_sign_of_zero(x):
+    assert x.tolist() == [0, 0]
+
+
 @given(DTYPES, BOUNDS, BOUNDS, st.integers(0, 2**32), st.data())
 def test_values_lie_within_any_bounds(dtype, one, other, seed, data):
     low, high = (one, other) if None in (one, other) else sorted([one, other])

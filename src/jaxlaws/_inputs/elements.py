@@ -78,7 +78,7 @@ class Elements:
         """One entry, for Hypothesis itself to choose and shrink."""
         if self.is_whole:
             return st.integers(int(self.low), int(self.high))
-        real = st.floats(self.low, self.high, allow_subnormal=False)
+        real = st.floats(self.low, self.high + 0.0, allow_subnormal=False)  # Hypothesis finds nothing from 0 to -0.0
         real = real | st.sampled_from(self.nonfinite) if self.nonfinite else real
         return st.builds(complex, real, real) if self.dtype.kind == "c" else real
 
