@@ -1,7 +1,8 @@
 """A program is compiled once, and never mistaken for another."""
 
 import functools
-from collections import OrderedDict
+from collections import Counter, OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
@@ -93,3 +94,11 @@ def test_blocks_that_overlap_leave_jax_as_it_was():
     between = compiler.compile_or_get_cached
     second.__exit__(None, None, None)
     assert (between is real, compiler.compile_or_get_cached is real) == (False, True)
+
+
+def test_a_context_serves_a_few_programs_of_one_thread():
+    context = reuse._shared(object)
+    given = [context() for _ in range(2 * reuse.CONTEXT_TURNS + 1)]
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(context).result() not in given
+    assert list(Counter(given).values()) == [reuse.CONTEXT_TURNS, reuse.CONTEXT_TURNS, 1]

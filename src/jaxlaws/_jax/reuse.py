@@ -10,11 +10,13 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 
 from jax._src import compiler, traceback_util
+from jax._src.interpreters import mlir
 
 from .._errors import attempted
 from .arrays import Function, Tree
 
 MOST_KEPT, MOST_CHARACTERS = 128, 2_000_000  # programs, and the length of one with its constants
+CONTEXT_TURNS = 16  # a context keeps the constants of every program that was lowered in it
 _SCOPES = re.compile(r'loc\("([^"]*/[^"]*)"\(')  # an operation's name, such as "jit(f)/attention/mul"
 _KEPT: OrderedDict[Hashable, Tree] = OrderedDict()
 _LOCK, _PATCHES = threading.Lock(), contextlib.ExitStack()
@@ -38,7 +40,11 @@ def reusing() -> Iterator[None]:
 
 def _patch() -> None:
     """A release of JAX that lacks one of these private names is only slower."""
-    changes = (compiler, "compile_or_get_cached", _once), (traceback_util, "_path_starts_with", _remembering)
+    changes = (
+        (compiler, "compile_or_get_cached", _once),
+        (traceback_util, "_path_starts_with", _remembering),
+        (mlir, "make_ir_context", _shared),
+    )
     for module, name, sparing in changes:
         if original := vars(module).get(name):
             _PATCHES.callback(setattr, module, name, original)
@@ -49,6 +55,19 @@ def _patch() -> None:
 def _remembering(starts_with: Function) -> Function:
     """JAX asks the file system about each frame of an exception, and an array type refuses thousands of calls."""
     return functools.lru_cache(4096)(starts_with)
+
+
+@functools.lru_cache(1)
+def _shared(make_context: Function) -> Function:
+    """Setting MLIR up costs as much as lowering a small program. JAX 0.12 shares a context too, for ten programs."""
+    local = threading.local()
+
+    def context() -> Tree:
+        if not vars(local).get("turns"):
+            local.turns = [make_context()] * CONTEXT_TURNS
+        return local.turns.pop()
+
+    return context
 
 
 def _once(compile_it: Function) -> Function:

@@ -98,7 +98,7 @@ class Point:
 
         def extended(x: np.ndarray) -> np.ndarray:
             y = function(x)
-            return np.append(y, np.sum(y * weights, where=is_weighed))
+            return np.concatenate([y, np.add.reduce(y * weights, keepdims=True, where=is_weighed)])
 
         return Differences(extended, self.x, eps)
 
