@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax._src import compiler
+from jax._src.interpreters import mlir
 
 from jaxlaws._jax import reuse
 from jaxlaws._jax.compiles import recording
@@ -96,9 +97,9 @@ def test_blocks_that_overlap_leave_jax_as_it_was():
     assert (between is real, compiler.compile_or_get_cached is real) == (False, True)
 
 
-def test_a_context_serves_a_few_programs_of_one_thread():
-    context = reuse._shared(object)
-    given = [context() for _ in range(2 * reuse.CONTEXT_TURNS + 1)]
-    with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(context).result() not in given
+def test_a_context_serves_a_few_programs_of_one_thread(monkeypatch):
+    monkeypatch.setattr(mlir, "make_ir_context", lambda: object())
+    with reuse.reusing(), ThreadPoolExecutor(1) as pool:
+        given = [mlir.make_ir_context() for _ in range(2 * reuse.CONTEXT_TURNS + 1)]
+        assert pool.submit(mlir.make_ir_context).result() not in given
     assert list(Counter(given).values()) == [reuse.CONTEXT_TURNS, reuse.CONTEXT_TURNS, 1]

@@ -195,3 +195,8 @@ def test_the_rule_is_named_after_its_function():
 
     halved.defjvps(lambda tangent, result, x: tangent)
     assert at("grad", halved, [1]).cause == "custom_jvp of halved"
+
+
+def test_a_line_whose_source_is_gone_is_named_alone():
+    typed = eval(compile("lambda x: jnp.exp(x) - jnp.exp(x)", "<typed>", "eval"))
+    assert "\nat <typed>:1\n" in at("reference", typed, [100], reference=np.zeros_like).message

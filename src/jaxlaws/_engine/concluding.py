@@ -59,7 +59,9 @@ def concluded(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Resul
 
 
 def _told(cause: Cause | None) -> list[str]:
-    return [f"at {cause.line}: {cause.line.text}", cause.story and f"cause: {cause.story}"] if cause else []
+    if cause is None:
+        return []
+    return [f"at {cause.line}: {cause.line.text}".removesuffix(": "), cause.story and f"cause: {cause.story}"]
 
 
 def _history_note(trial: Trial, finding: Finding) -> str:

@@ -1,4 +1,4 @@
-"""Every difference between JAX releases, and every use of a private JAX name."""
+"""The differences between JAX releases, and the private JAX names that the engine needs. `reuse` has optional ones."""
 
 import contextlib
 import re
