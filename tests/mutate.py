@@ -24,13 +24,13 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
-VALUES = "compare verdicts rules allowances law_parts"
-GRADIENTS = "gradients gradient_parts allowances"
+VALUES = "compare verdicts rules allowances law_parts lone_points tails"
+GRADIENTS = "gradients gradient_parts allowances lone_points tails further_laws sparing"
 RULE = "_judging/compare _judging/values _judging/allowances _judging/nudging _numerics/entries"
 DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions/gradients"
 AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams"
 CAUSES = "_judging/causes _engine/locating"
-FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
+FURTHER = "_jax/randomness _laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
 SPARING = "_judging/settling _jax/quick"
 RUNNER = "run trial"
 LAWS = "basic caching devices dtypes exporting purity tracing"
@@ -39,7 +39,7 @@ EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_w
 # By file of source, the tests that should notice. A mutant does not reach a process that a test starts.
 TESTS = {
     **{f"src/jaxlaws/{name}.py": f"{VALUES} function_laws" for name in RULE.split()},
-    "src/jaxlaws/_numerics/differences.py": f"{GRADIENTS} differences",
+    "src/jaxlaws/_numerics/differences.py": "differences gradients gradient_parts allowances",
     **{f"src/jaxlaws/{name}.py": GRADIENTS for name in DERIVATIVES.split()},
     **{
         f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing further_laws sparing"

@@ -1,5 +1,7 @@
 """What finite differences can and cannot say."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -84,3 +86,36 @@ class TestDifferences:
     )
     def test_the_shape_of_a_point(self, function, x, is_smooth, is_steep):
         assert (near(function, *x).is_smooth([0]), near(function, *x).is_steep()) == (is_smooth, is_steep)
+
+    @pytest.mark.parametrize(("function", "x", "exact"), [(np.exp, 1, np.e), (lambda x: 50 * x**2, 3, 100)])
+    def test_a_curvature_is_known_to_within_its_doubt(self, function, x, exact):
+        found, doubt = near(function, x).curvature(np.ones(1), np.array([2.0]))
+        assert abs(found - 2 * exact) <= doubt <= 0.01 * exact
+
+    @pytest.mark.parametrize("function", [np.abs, lambda x: 100 * x**2 * np.where(x > 0, 1, 1.02)])
+    def test_there_is_no_curvature_where_its_sides_differ(self, function):
+        assert near(function, 0).curvature(np.ones(1), np.ones(1)) is None
+
+    def test_a_curvature_that_drowns_in_rounding_has_a_doubt_that_covers_it(self):
+        found, doubt = near(lambda x: 1e9 + x**2, 0).curvature(np.ones(1), np.ones(1))
+        assert doubt > max(2, abs(found - 2))
+
+    def test_a_fine_step_has_the_size_of_its_entry_unless_that_is_zero(self):
+        coarse = near(np.sin, 0, 1e-8, 5, np.inf)
+        assert (coarse.scale.tolist(), replace(coarse, is_fine=True).scale.tolist()) == ([1, 1, 5, 0], [1, 1e-8, 5, 0])
+
+    def test_a_slope_is_unresolved_only_where_it_is_small_and_not_zero(self):
+        slopes = np.array([1, 1e-7, 0])
+        assert near(lambda x: slopes * x, 0).confirms(np.ones(1), slopes)[1].tolist() == [False, True, False]
+
+    def test_a_slope_tells_the_step_that_measured_it(self):
+        around = near(np.exp, 0)
+        found = around.slope(np.ones(1))
+        (step,) = found.step
+        assert found.value == ((np.exp(step) - 1) / step + (np.exp(-step) - 1) / -step) / 2
+
+    def test_one_rounding_is_no_jump(self):
+        assert [near(lambda x, jump=jump: 1 + jump * (x > 0), 0).is_steep() for jump in (2.0**-52, 1e-9)] == [
+            False,
+            True,
+        ]
