@@ -24,13 +24,14 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
-VALUES = "compare verdicts rules allowances law_parts lone_points tails"
+VALUES = "compare verdicts rules allowances law_parts lone_points tails jumps entries"
 GRADIENTS = "gradients gradient_parts allowances lone_points tails further_laws sparing"
+OF_LAWS = "function_laws law_parts rules choosing further_laws sparing allowances"
 RULE = "_judging/compare _judging/values _judging/allowances _judging/nudging _numerics/entries"
 DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions/gradients"
 AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams"
 CAUSES = "_judging/causes _engine/locating"
-FURTHER = "_jax/randomness _laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
+FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
 SPARING = "_judging/settling _jax/quick"
 RUNNER = "run trial"
 LAWS = "basic caching devices dtypes exporting purity tracing"
@@ -41,10 +42,7 @@ TESTS = {
     **{f"src/jaxlaws/{name}.py": f"{VALUES} function_laws" for name in RULE.split()},
     "src/jaxlaws/_numerics/differences.py": "differences gradients gradient_parts allowances",
     **{f"src/jaxlaws/{name}.py": GRADIENTS for name in DERIVATIVES.split()},
-    **{
-        f"src/jaxlaws/_laws/functions/{name}.py": "function_laws law_parts rules choosing further_laws sparing"
-        for name in LAWS.split()
-    },
+    **{f"src/jaxlaws/_laws/functions/{name}.py": OF_LAWS for name in LAWS.split()},
     **{f"src/jaxlaws/{name}.py": "aim_parts aim" for name in AIM.split()},
     "src/jaxlaws/_judging/tails.py": "tails",
     **{f"src/jaxlaws/{name}.py": "causes" for name in CAUSES.split()},
@@ -53,6 +51,7 @@ TESTS = {
     **{f"src/jaxlaws/{name}.py": "sparing" for name in SPARING.split()},
     "src/jaxlaws/_engine/concluding.py": "runner check exercise_laws",
     "src/jaxlaws/_jax/reuse.py": "reuse",
+    "src/jaxlaws/_jax/randomness.py": "further_laws",
     "src/jaxlaws/_laws/steps/laws.py": "steps",
     "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing",
     **{f"src/jaxlaws/_laws/array_types/{name}.py": "array_types array_type_parts" for name in TYPES.split()},

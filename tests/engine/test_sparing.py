@@ -15,6 +15,7 @@ import jaxlaws as jl
 from jaxlaws._inputs.search import Search
 from jaxlaws._jax import quick
 from jaxlaws._jax.outline import is_entrywise
+from jaxlaws._laws.functions import devices
 from jaxlaws._model import traits
 from tests.support import FILLED, cases_of, findings, only
 
@@ -89,6 +90,11 @@ def test_a_long_entrywise_program_is_spared_some_compiles_and_says_so(law, all_a
     spared, whole = (only(law, f, FILLED, FILLED, examples=20) for f in (jnp.multiply, jnp.dot))
     assert (spared.status, whole.status) == ("passed", "passed")
     assert "treats each entry alone" in spared.message and "treats each entry alone" not in whole.message
+
+
+def test_a_long_entrywise_program_is_still_compiled_for_a_mesh(all_are_long, monkeypatch):
+    monkeypatch.setattr(devices, "_under_jit", lambda *given: jl.holds(False, "compiled"))
+    assert only("sharding", jnp.sin, FILLED).message.startswith("compiled")
 
 
 def test_a_pinned_example_is_spared_nothing(all_are_long):

@@ -1,5 +1,6 @@
 """For each allowance: the error that it must not let through, beside a correct twin that it must spare."""
 
+from dataclasses import replace
 from functools import partial
 
 import jax.numpy as jnp
@@ -11,8 +12,13 @@ import scipy.special
 from jax import lax
 
 import jaxlaws as jl
+from jaxlaws._judging.derivatives import Autodiff
+from jaxlaws._judging.point import Point
+from jaxlaws._judging.slopes import against_differences
+from jaxlaws._model.case import example_of
+from jaxlaws._model.observation import HELD
 from tests.specimens.functions import is_traced, with_pullback, with_slope
-from tests.support import at, only, statuses
+from tests.support import at, cases_of, only, statuses
 
 
 def with_values(forward_value):
@@ -174,3 +180,38 @@ def test_a_dtype_that_the_caller_asked_for_is_not_silent():
     assert (
         at("dtype", lambda p, g: (update(None)(p, g), g * jnp.ones(1)), [1], [1], dtype="bfloat16").status != "passed"
     )
+
+
+def test_a_dtype_is_asked_for_only_by_the_users_own_call():
+    def halved(x, dtype):
+        return x.astype(dtype)
+
+    assert at("dtype", lambda x: halved(x, "float16"), [1]).status == "passed"
+    assert at("dtype", lambda x: x.astype("float16"), [1]).status == "failed"
+    assert at("dtype", lambda x: halved(x, "float32").astype("float16"), [1]).status == "failed"
+
+
+@pytest.mark.parametrize(("other", "status"), [(np.ones(1, "float16"), "failed"), (np.ones(1, "int32"), "passed")])
+def test_a_weak_float_sets_the_width_only_where_no_other_float_does(other, status):
+    found = only("dtype", lambda x, weak: weak + x.astype("float32"), pinned=[jl.arguments(other, jnp.asarray(1.0))])
+    assert (found.status == "passed") == (status == "passed"), found.message
+
+
+def test_a_finding_is_restated_for_the_one_entry_that_shows_it():
+    swapped = with_pullback(lambda x: 1.0 * x, lambda weights, x: (weights[::-1],))
+    message = at("grad", swapped, [1, 2]).message
+    assert "the derivative of result[0] by " in message, message
+
+
+def test_a_small_slope_is_held_to_a_tolerance_too():
+    assert [at("grad", tiny_sine(-1), [1], tolerance=each).status for each in (1e-8, 1e-11)] == ["passed", "failed"]
+
+
+def test_an_example_whose_differences_confirm_nothing_is_not_held_by_them():
+    def held(f, x):
+        example = example_of(cases_of(f, pinned=[jl.arguments(np.array(x, "float32"))])[0])
+        native = Autodiff(example, example.program.apply, (0,))
+        with np.errstate(all="ignore"):
+            return HELD in against_differences(Point(example, native, replace(native, is_wide=True)))
+
+    assert (held(jnp.abs, [1]), held(jnp.abs, [0]), held(jnp.sqrt, [-1])) == (True, False, False)

@@ -8,6 +8,8 @@ import jaxlaws as jl
 from tests.specimens import functions as specimens
 from tests.support import at, only
 
+lossy = specimens.with_slope(jnp.expm1, lambda x, t: t * (jnp.expm1(x) + 1))
+
 
 @pytest.mark.parametrize(("floor", "status"), [(1e-9, "warned"), (0, "passed")])
 def test_a_tail(floor, status):
@@ -17,7 +19,6 @@ def test_a_tail(floor, status):
 
 @pytest.mark.parametrize(("f", "status"), [(jnp.expm1, "warned"), (jnp.exp, "passed")])
 def test_a_slope_that_is_lost_in_a_tail(f, status):
-    lossy = specimens.with_slope(jnp.expm1, lambda x, t: t * (jnp.expm1(x) + 1))
     assert at("grad", lossy if f is jnp.expm1 else f, [-20, 1]).status == status
 
 
@@ -88,3 +89,16 @@ def test_integers_beside_16_bits_have_no_bias():
 def test_zeros_and_infinities_have_no_bias():
     values = [0, np.inf, *(1 + np.arange(30) / 32)]
     assert "too high" in at("reference", scaled([1.018]), values, dtype="bfloat16", reference=np.copy).message
+
+
+@pytest.mark.parametrize(("x", "status"), [(-60, "warned"), (-80, "passed")])
+def test_a_slope_that_may_have_been_flushed_on_its_way_is_no_tail(x, status):
+    underflows = specimens.with_slope(jnp.exp, lambda x, t: t * jnp.sqrt(jnp.exp(2 * x)))
+    assert at("grad", underflows, [x, 1]).status == status
+
+
+def test_a_slope_that_is_a_difference_of_large_terms_is_no_tail():
+    def status(total):
+        return at("grad", lambda x: total(lossy(x)), [-20, 1]).status
+
+    assert status(lambda y: y[0] + y[1]) != status(jnp.sum) == "passed"
