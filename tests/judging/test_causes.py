@@ -200,3 +200,7 @@ def test_the_rule_is_named_after_its_function():
 def test_a_line_whose_source_is_gone_is_named_alone():
     typed = eval(compile("lambda x: jnp.exp(x) - jnp.exp(x)", "<typed>", "eval"))
     assert "\nat <typed>:1\n" in at("reference", typed, [100], reference=np.zeros_like).message
+
+
+def test_the_cause_is_told_in_a_line_of_its_own():
+    assert "\ncause: exp of 100 gave inf\n" in at("reference", overflows, [100], reference=np.ones_like).message

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxlaws as jl
-from jaxlaws._judging.nudging import neighbours, nudges
+from jaxlaws._judging.nudging import neighbours, nudges, nudges_by_norm
 from tests.specimens.functions import is_traced
 from tests.support import at, only
 
@@ -65,6 +65,14 @@ def test_a_python_float_rounds_too(shift, status):
 def test_inputs_are_nudged_up_out_down_and_in():
     moved = [each.tolist() for (each,) in nudges([np.array([2.0, -2.0, 0])], 0.25)]
     assert moved[:4] == [[2.5, -1.5, 0], [2.5, -2.5, 0], [1.5, -2.5, 0], [1.5, -1.5, 0]]
+
+
+def test_a_matrix_is_nudged_by_its_largest_entry_and_stays_symmetric():
+    given = [np.diag([1000.0, 0]), np.full((2, 3), 1000.0), np.ones(2), np.eye(2, dtype=int)]
+    for square, oblong, *others in nudges_by_norm(given, 1e-3):
+        assert square[0, 1] == square[1, 0] != 0
+        assert 0.01 < np.abs(square - given[0]).max() <= 2 and np.abs(oblong - 1000).max() <= 1
+        assert all(map(np.array_equal, others, given[2:]))
 
 
 def test_neighbours_begin_with_the_input_and_stay_near_it():

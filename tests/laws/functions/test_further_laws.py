@@ -263,3 +263,17 @@ def test_an_xdist_worker_reserves_no_memory():
     program = f"import os, jaxlaws; os.environ.pop({name!r}, 0); jaxlaws.Status; print(os.getenv({name!r}))"
     assert python("-c", program, PYTEST_XDIST_WORKER="gw0").stdout == "false\n"
     assert python("-c", program).stdout == "None\n"
+
+
+@pytest.mark.parametrize("f", [jnp.argsort, lambda x: x[:0]])
+def test_integers_and_empty_results_say_nothing_of_finiteness(f):
+    assert at("finite", f, [1, 2]).status == "skipped"
+
+
+def test_the_compiles_are_counted_in_words():
+    def found(count):
+        return only(
+            "cache", lambda x: sum(jax.jit(lambda v: v + 1)(x) for _ in range(count)), THREE, examples=4
+        ).message
+
+    assert found(1).startswith("1 compilation in a call ") and found(2).startswith("2 compilations in a call ")
