@@ -56,3 +56,10 @@ def test_slopes(name):
     slope, status = SLOPES[name]
     found = at("grad", sine_with(slope), [0.3])
     assert found.status == status, found.message
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.2, "failed"), (1, "passed")])
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_a_lone_slope_is_judged_at_any_scale(scale, factor, status):
+    f = sine_with(lambda x: jnp.where(x == 0.3, factor, 1) * jnp.cos(x))
+    assert at("grad", lambda x: scale * f(x), [0.3]).status == status

@@ -102,3 +102,9 @@ def test_a_slope_that_is_a_difference_of_large_terms_is_no_tail():
         return at("grad", lambda x: total(lossy(x)), [-20, 1]).status
 
     assert status(lambda y: y[0] + y[1]) != status(jnp.sum) == "passed"
+
+
+def test_an_overflow_in_16_bits_has_no_bias():
+    values = [65000, *(1 + np.arange(30) / 32)]
+    found = at("reference", scaled([1.002]), values, dtype="float16", reference=np.copy)
+    assert "too high" in found.message

@@ -277,3 +277,24 @@ def test_the_compiles_are_counted_in_words():
         ).message
 
     assert found(1).startswith("1 compilation in a call ") and found(2).startswith("2 compilations in a call ")
+
+
+def by_callback(x):
+    return jax.pure_callback(np.sin, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
+
+
+def halved_until_small(x):
+    return lax.while_loop(lambda y: y[0] > 1, lambda y: y / 2, x)
+
+
+@pytest.mark.parametrize(
+    ("f", "words"), [(jnp.argsort, "there is no gradient"), (halved_until_small, "reverse mode gives no gradient: ")]
+)
+def test_grad2_says_why_it_has_nothing_to_differentiate(f, words):
+    found = at("grad2", f, [3, 2])
+    assert (found.status, found.message[: len(words)]) == ("skipped", words)
+
+
+def test_grad_names_the_argument_that_has_no_derivative_and_judges_the_other():
+    found = at("grad", lambda a, b: by_callback(a) * b, [1], [2])
+    assert (found.status, "the derivative by a is not offered" in found.message) == ("passed", True)
