@@ -132,14 +132,14 @@ def _differs(one: Tree, other: Tree, nudge: float) -> bool:
 
 
 def _was_made_earlier(case: Case, names: Sequence[str]) -> bool:
-    """Whether the call goes through a function that one of these has returned."""
+    """Whether the call goes through a function that one of these has returned, or its private twin such as `_vmap`."""
     inner, seen = tuple(f"{name.rpartition('.')[2]}.<locals>" for name in names), set()
     with (
         jax.disable_jit(),
         profiled(lambda frame, event, _: None if is_users(frame) else seen.add(frame.f_code.co_qualname)),
     ):
         attempted(case.apply, *case.arrays)
-    return any(name.startswith(inner) for name in seen)
+    return any(name.lstrip("_").startswith(inner) for name in seen)
 
 
 def avoids(*names: str) -> Law:
