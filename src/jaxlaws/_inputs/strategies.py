@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 
 from .._errors import UsageError
 from .._jax import compat
-from .._jax.arrays import Tree, is_array, is_key, on_device
+from .._jax.arrays import Tree, is_array, is_key, keys_like, on_device
 from . import shapes
 from .call import Marked, Role
 from .elements import MIXES, Elements, elements, limits
@@ -121,7 +121,7 @@ def like(example: Tree, **options: Any) -> st.SearchStrategy[Tree]:
 def _like(leaf: Tree, options: dict[str, Any]) -> st.SearchStrategy[Tree]:
     if is_key(leaf):
         bits = _like(jax.random.key_data(leaf), {})
-        return bits.map(lambda data: jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf)))
+        return bits.map(lambda data: keys_like(leaf, data))
     if is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
         dtype = jax.dtypes.canonicalize_dtype(leaf.dtype)
         drawn = arrays(" ".join(map(str, leaf.shape)), dtype, **({} if dtype.kind == "b" else options))

@@ -24,6 +24,11 @@ def is_key(leaf: object) -> bool:
     return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
+def keys_like(keys: Tree, bits: Tree) -> Tree:
+    """These bits as keys of the same kind. Raw keys are their own bits."""
+    return jax.random.wrap_key_data(bits, impl=jax.random.key_impl(keys)) if is_key(keys) else bits
+
+
 def may_be_raw_keys(array: Array) -> bool:
     """Those of `jax.random.PRNGKey` have no dtype of their own."""
     return array.dtype == "uint32" and array.shape[-1:] == (2,)
@@ -50,7 +55,7 @@ def on_device(leaf: Array, target: jax.Device | Sharding | None = None) -> jax.A
     if target is None and isinstance(leaf, jax.Array) and leaf.committed:
         target = leaf.sharding
     if is_key(leaf):
-        return jax.random.wrap_key_data(on_device(jax.random.key_data(leaf), target), impl=jax.random.key_impl(leaf))
+        return keys_like(leaf, on_device(jax.random.key_data(leaf), target))
     return jax.device_put(np.array(leaf), target)
 
 
@@ -99,7 +104,7 @@ def stacked(leaves: Sequence[Array], axis: int) -> Array:
     """Stacked on the host, which compiles nothing."""
     if is_key(leaves[0]):
         bits = np.stack([jax.random.key_data(leaf) for leaf in leaves], axis)
-        return jax.random.wrap_key_data(jax.device_put(bits), impl=jax.random.key_impl(leaves[0]))
+        return keys_like(leaves[0], jax.device_put(bits))
     return np.stack([np.asarray(leaf) for leaf in leaves], axis)
 
 

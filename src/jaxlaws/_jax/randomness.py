@@ -10,7 +10,7 @@ import numpy as np
 from jax.extend.core import JaxprEqn
 
 from . import compat, primitives, walker
-from .arrays import Array, Function, Tree, is_array, is_key, may_be_raw_keys
+from .arrays import Array, Function, Tree, is_array, is_key, keys_like, may_be_raw_keys
 from .origins import JAX_ITSELF, Chain, chain_at, line_of, owner
 from .quick import compiled_quickly
 from .rewriting import Rewriting
@@ -70,7 +70,7 @@ def _rule() -> Callable[[JaxprEqn, Values], Values]:
         results, given = bind(equation, operands), equation.invars
         match equation.primitive.name, operands:
             case "random_clone", _:  # which says that a key is used again on purpose
-                return [_like(results[0], _bits(results[0]) ^ np.uint32(next(clones)))]
+                return [keys_like(results[0], _bits(results[0]) ^ np.uint32(next(clones)))]
             case "stop_gradient", _:
                 stopped[id(equation.outvars[0])] = given[0]
             case "select_n", [is_taken, _, x] if stopped.get(id(given[1]), given[1]) is given[2]:
@@ -89,15 +89,11 @@ def _is_idle(bits: jax.Array) -> jax.Array:
 
 def _idle_where(is_idle: jax.Array, keys: Tree) -> Tree:
     bits = _bits(keys)
-    return _like(keys, jnp.where(jnp.expand_dims(is_idle, range(is_idle.ndim, bits.ndim)), _IDLE, bits))
+    return keys_like(keys, jnp.where(jnp.expand_dims(is_idle, range(is_idle.ndim, bits.ndim)), _IDLE, bits))
 
 
 def _bits(keys: Tree) -> jax.Array:
     return jax.random.key_data(keys) if is_key(keys) else jnp.asarray(keys)
-
-
-def _like(keys: Tree, bits: jax.Array) -> jax.Array:
-    return jax.random.wrap_key_data(bits, impl=jax.random.key_impl(keys)) if is_key(keys) else bits
 
 
 def _consumes(equation: JaxprEqn) -> bool:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from ..._errors import summary
-from ..._jax.arrays import Array, is_key, may_be_raw_keys
+from ..._jax.arrays import Array, is_key, keys_like, may_be_raw_keys
 from ..._jax.origins import line_of
 from ..._jax.randomness import Use, consumption
 from ..._model.case import Case, example_of
@@ -55,4 +55,4 @@ def _is_a_key(array: Array) -> bool:
 def _another(key: Array) -> Array:
     if not is_key(key):
         return np.asarray(key) + np.uint32(1)
-    return jax.random.wrap_key_data(np.asarray(jax.random.key_data(key)) + np.uint32(1), impl=jax.random.key_impl(key))
+    return keys_like(key, np.asarray(jax.random.key_data(key)) + np.uint32(1))

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._errors import attempted, is_users
-from ..._jax.arrays import Array, Tree, boxed, is_array, is_inexact, is_key
+from ..._jax.arrays import Array, Tree, boxed, is_array, is_inexact, is_key, keys_like
 from ..._jax.origins import USERS, owner
 from ..._judging.compare import align
 from ..._model.case import Case, example_of
@@ -78,7 +78,7 @@ def _nudged_leaf(nudge: float, inputs: Sequence[Array], leaf: Tree) -> Tree:
     if not is_array(leaf):
         return leaf
     if is_key(leaf):
-        return jax.random.wrap_key_data(jax.random.key_data(leaf) + np.uint32(nudge), impl=jax.random.key_impl(leaf))
+        return keys_like(leaf, jax.random.key_data(leaf) + np.uint32(nudge))
     way = np.random.default_rng(zlib.crc32(repr(nudge).encode())).uniform(0.5, 1.5, leaf.shape)
     xp: Any = jnp if any(isinstance(x, jax.core.Tracer) for x in (leaf, *inputs)) else np
     values = xp.asarray(leaf)
