@@ -191,10 +191,10 @@ def test_a_dtype_is_asked_for_only_by_the_users_own_call():
     assert at("dtype", lambda x: halved(x, "float32").astype("float16"), [1]).status == "failed"
 
 
-@pytest.mark.parametrize(("other", "status"), [(np.ones(1, "float16"), "failed"), (np.ones(1, "int32"), "passed")])
-def test_a_weak_float_sets_the_width_only_where_no_other_float_does(other, status):
+@pytest.mark.parametrize(("other", "is_right"), [(np.ones(1, "float16"), False), (np.ones(1, "int32"), True)])
+def test_a_weak_float_sets_the_width_only_where_no_other_float_does(other, is_right):
     found = only("dtype", lambda x, weak: weak + x.astype("float32"), pinned=[jl.arguments(other, jnp.asarray(1.0))])
-    assert (found.status == "passed") == (status == "passed"), found.message
+    assert (found.status == "passed") == is_right, found.message
 
 
 def test_a_finding_is_restated_for_the_one_entry_that_shows_it():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import JaxprEqn
+from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from . import compat, primitives, walker
 from .arrays import Array, Function, Tree, is_array, is_key, keys_like, may_be_raw_keys
@@ -59,6 +59,12 @@ def consumption(f: Function, arrays: Sequence[Array]) -> Callable[[Sequence[Arra
         ]
 
     return consumed
+
+
+def has_unfollowed_keys(program: ClosedJaxpr) -> bool:
+    """Whether a key is consumed inside something that is run whole, such as a batch of loops."""
+    holders = (chain[1:] for chain in walker.chains(program) if _consumes(chain[0]))
+    return any(None in map(kind_of, each) and not any(map(_is_sampler, each)) for each in holders)
 
 
 def _rule() -> Callable[[JaxprEqn, Values], Values]:

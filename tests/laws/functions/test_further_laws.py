@@ -137,6 +137,27 @@ def test_a_mapped_cond_consumes_keys_only_in_the_branch_that_a_member_takes(key,
     assert found.status == status, found.message
 
 
+def rejection(key):
+    def turn(state):
+        kept, used = random.split(state[0])
+        return kept, random.uniform(used)
+
+    return lax.while_loop(lambda state: state[1] > 0.5, turn, (key, np.float32(1)))[1]
+
+
+@pytest.mark.parametrize(
+    ("f", "is_said"),
+    [
+        (lambda key: jax.vmap(rejection)(random.split(key)), True),
+        (rejection, False),
+        (lambda key: jax.vmap(random.poisson)(random.split(key), jnp.ones(2)), False),
+    ],
+)
+def test_keys_that_are_not_followed_are_said_to_be(f, is_said):
+    found = only("keys", f, jl.keys(), examples=2)
+    assert (found.status, "keys are not followed" in found.message) == ("passed", is_said)
+
+
 def test_a_raw_key_that_goes_unused():
     raw = jl.keys().map(random.key_data)
     assert only("keys", lambda key, x: noise(random.key(1), x), raw, THREE, examples=2).status == "failed"

@@ -8,7 +8,7 @@ import numpy as np
 from ..._errors import summary
 from ..._jax.arrays import Array, is_key, keys_like, may_be_raw_keys
 from ..._jax.origins import line_of
-from ..._jax.randomness import Use, consumption
+from ..._jax.randomness import Use, consumption, has_unfollowed_keys
 from ..._model.case import Case, example_of
 from ..._model.choosing import cheaply_aimed
 from ..._model.law import declares, law
@@ -23,8 +23,10 @@ def keys(case: Case) -> Findings:
     if case.trace_error:
         raise Unjudged(f"keys cannot be followed where it cannot be traced ({summary(case.trace_error)})")
     is_random = example_of(case).program.traits.is_random
+    if is_random and case.once("unfollowed keys", lambda: has_unfollowed_keys(example_of(case).program.jaxpr)):
+        yield skipped("keys are not followed inside a batch of while loops, a shard_map or a kernel")
     if not (consumed := is_random and case.once("consumption", lambda: consumption(case.apply, arrays))):
-        raise Unjudged("it consumes no key")
+        raise Unjudged("it consumes no key that can be followed" if is_random else "it consumes no key")
     first: dict[bytes, Use] = {}
     for use, given in (uses := consumed(arrays)):
         if use.is_shared and given:
