@@ -15,9 +15,7 @@ def python_of(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if python_of(page) and page != "course.md"])
 def test_the_examples_run(page, tmp_path):
-    run = pytest_run(
-        "-W", "error::jaxlaws._engine.promises.LawWarning", cwd=write(tmp_path, {"test_page.py": python_of(page)})
-    )
+    run = pytest_run("-W", "error::jaxlaws.LawWarning", cwd=write(tmp_path, {"test_page.py": python_of(page)}))
     assert run.returncode in (0, pytest.ExitCode.NO_TESTS_COLLECTED), run.stdout
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ._commands.library import grade as grade
     from ._engine.api import check as check
     from ._engine.api import conforms as conforms
+    from ._engine.promises import LawWarning as LawWarning
     from ._environment import arrange_devices as arrange_devices
     from ._environment import register_profiles as register_profiles
     from ._inputs.call import arguments as arguments
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "_commands.library": ("grade",),
     "_engine.api": ("check", "conforms"),
+    "_engine.promises": ("LawWarning",),
     "_environment": ("arrange_devices", "register_profiles"),
     "_inputs.call": ("arguments",),
     "_inputs.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+import jax
 from hypothesis import strategies as st
 
 from .._errors import UsageError, shown, unknown
 from .._inputs.annotations import from_annotations
 from .._inputs.call import Arguments, Marked
-from .._laws import BY_DEFAULT, CATALOGUE, FOR_EXERCISES, FOR_STEPS
+from .._jax.arrays import is_array
+from .._laws import CATALOGUE, FOR_EXERCISES, FOR_STEPS
 from .._laws.array_types.adapter import ArrayType
 from .._laws.array_types.laws import catalogue
 from .._laws.array_types.operands import draws, kept_whole
@@ -20,6 +22,7 @@ from .._model.law import Law, first_paragraph
 from .._subjects.subject import Subject
 from .options import Options, by_law, validate
 
+T = TypeVar("T")
 STEPS_WEIGHT = 4  # one example is a dozen calls
 TYPE_WEIGHT = 10  # one draw of a type is dealt out as dozens of sets of operands
 
@@ -33,7 +36,7 @@ def make_contract(f: object, strategies: Sequence[object], options: Options) -> 
     if isinstance(f, Steps):
         return _for_steps(f, strategies, options)
     reference = options.get("reference")
-    default = FOR_EXERCISES if isinstance(f, Exercise) else BY_DEFAULT
+    default = FOR_EXERCISES if isinstance(f, Exercise) else CATALOGUE
     laws = _laws(options.get("laws"), default, CATALOGUE | default)
     if isinstance(f, Exercise):
         laws = _for_an_exercise(laws, first_paragraph(reference) if callable(reference) else "")
@@ -52,7 +55,7 @@ def _for_steps(steps: Steps, strategies: Sequence[object], options: Options) -> 
         _calls(steps, strategies, {}, False)
         first, each = _whole_calls(Arguments(tuple(strategies[:1]))), _whole_calls(Arguments(tuple(strategies[1:])))
         calls = st.tuples(first, *[each] * steps.count).map(lambda c: Arguments((*c[0].args, *(x.args for x in c[1:]))))
-    laws = _laws(options.get("laws"), [name for name in FOR_STEPS if name != "keys"], FOR_STEPS)
+    laws = _laws(options.get("laws"), FOR_STEPS, FOR_STEPS)
     return replace(_contract(Subject(*_named(steps.step), steps), calls, laws, FOR_STEPS, options), weight=STEPS_WEIGHT)
 
 
@@ -92,17 +95,23 @@ def _contract(
         target=target,
         calls=calls,
         laws=laws,
+        asked_for=frozenset(getattr(law, "name", law) for law in options.get("laws") or ()) & names,
         offered={**offered, **{law.name: law for law in laws}},
         reference=Reference(reference) if callable(reference) else reference,
-        tolerance=tolerance,
-        observe=observe,
+        tolerance=_inherited(tolerance, laws),
+        observe=_inherited(observe, laws),
         pinned=tuple(options.get("pinned") or ()),
-        skip=skip,
+        skip=_inherited(skip, laws),
         known=known,
         examples=options.get("examples"),
         seed=options.get("seed"),
         strict=options.get("strict", False),
     )
+
+
+def _inherited(option: Mapping[str, T], laws: Sequence[Law]) -> dict[str, T]:
+    """A law that extends another gets that law's option, unless it has one of its own."""
+    return {law.name: option[law.extends] for law in laws if law.extends in option} | dict(option)
 
 
 def _for_an_exercise(laws: tuple[Law, ...], asks: str) -> tuple[Law, ...]:
@@ -159,14 +168,19 @@ def _calls(
     """One strategy of whole calls."""
     for position, given in enumerate(strategies, 1):
         if not isinstance(given, st.SearchStrategy | Marked | Arguments):
-            raise UsageError(
-                f"Argument {position} is {shown(given)}, not a strategy. For a constant use jl.static(...)."
-            )
+            raise UsageError(f"Argument {position} is {shown(given)}, not a strategy. {_advice_for(given)}")
     if not strategies and not kwargs and has_pins:
         return None
     if not strategies and not isinstance(f, Exercise):
         return _whole_calls(from_annotations(f, kwargs))
     return _whole_calls(Arguments(tuple(strategies), kwargs))
+
+
+def _advice_for(given: object) -> str:
+    """A static argument is never differentiated, so weights must not be passed as one."""
+    if not any(map(is_array, jax.tree.leaves(given))):
+        return "For a constant use jl.static(...)."
+    return "Use jl.like(...) to draw arrays like these, or jl.pooled([...]) to check on these very values."
 
 
 @st.composite

@@ -25,7 +25,11 @@ ITEM: ContextVar[tuple["Promise", Callable[[], None]] | None] = ContextVar("jaxl
 
 
 class LawWarning(UserWarning):
-    """A law holds, but the function is unstable or falls into a known pitfall. Or a contract was never run."""
+    """A law holds, but the function is unstable or falls into a known pitfall. Or a contract was never run.
+
+    Example:
+        To make every such warning fail its test, run `pytest -W error::jaxlaws.LawWarning`.
+    """
 
 
 @dataclass(eq=False)

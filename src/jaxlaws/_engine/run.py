@@ -41,9 +41,8 @@ class Run:
         self.laws = {law.name: law for law in contract.laws}
         heard = (law for name, law in contract.offered.items() if name in self.laws or contract.waiver(name))
         excuses_raising = any(law.answers_for == "exceptions" for law in heard)
-        self.bench = Bench(
-            subject, contract.reference, contract.tolerance.get("all"), contract.observe.get("all"), excuses_raising
-        )
+        tolerance, observe = contract.tolerance.get("all"), contract.observe.get("all")
+        self.bench = Bench(subject, contract.reference, tolerance, observe, excuses_raising, contract.asked_for)
         self._drafting = {law for law in contract.laws if law.drafts}
         self.results: dict[str, Result] = {}
         self.seed, self.count = seed_of(contract), contract.example_count()

@@ -103,7 +103,7 @@ class Trial:
     def known(self, example: Example, law: str | None = None) -> Known | None:
         """The declared limitation, of this law or of the one named, that covers the example."""
         for known in self.contract.known:
-            if known.law == (law or self.law.name):
+            if known.law in ([law] if law else [self.law.name, self.law.extends]):
                 args, kwargs = example.call.filled([on_host(array) for array in example.call.arrays])
                 if known.when is None or known.when(*args, **kwargs):
                     return known

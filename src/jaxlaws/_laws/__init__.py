@@ -19,7 +19,8 @@ def _by_name(*laws: Law) -> dict[str, Law]:
     return {law.name: replace(law, needs_a_number=True) for law in laws}
 
 
-BY_DEFAULT = _by_name(runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export)
-CATALOGUE = BY_DEFAULT | _by_name(grad2, keys, finite, backend)
+CATALOGUE = _by_name(
+    runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export, grad2, keys, finite, backend
+)
 FOR_EXERCISES = _by_name(runs, reference, purity_without_tracing)
 FOR_STEPS = _by_name(steps.runs, steps.carry, steps.cache, steps.scan, steps.purity, finite, reference, keys)

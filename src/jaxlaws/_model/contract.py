@@ -72,6 +72,7 @@ class Contract:
     calls: st.SearchStrategy[Arguments] | None
     laws: tuple[Law, ...]
     offered: Mapping[str, Law]  # those that can be named, chosen or not
+    asked_for: frozenset[str] = frozenset()  # those that `laws=` names one by one
     reference: Reference | None = None
     tolerance: Mapping[str, float | Function] = field(default_factory=dict)  # by law, or under "all"
     observe: Mapping[str, Function] = field(default_factory=dict)
@@ -91,7 +92,9 @@ class Contract:
         return isinstance(self.target, Exercise) and not self.target.is_module
 
     def waiver(self, law: str) -> Waiver | None:
-        return "--skip-law" if law in self.waived else "skip=" if law in self.skip else None
+        if law in self.waived or (law in self.offered and self.offered[law].extends in self.waived):
+            return "--skip-law"
+        return "skip=" if law in self.skip else None
 
     def hypothesis_settings(self) -> hypothesis.settings:
         return self.settings or internals.profile()

@@ -56,6 +56,7 @@ class Bench:
     tolerance: float | Function | None = None
     observe: Function | None = None
     excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
+    asked_for: frozenset[str] = frozenset()  # the laws that `laws=` names one by one
     has_warned: bool = False  # the present law has its warning, so no further one is worth any cost
     result_name: str = "result"
     examples: list["Example"] = field(default_factory=list)

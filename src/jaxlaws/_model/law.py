@@ -28,6 +28,7 @@ class Law:
     select: Selection = list
     advisory: bool = False
     after: tuple[str, ...] = ()
+    extends: str = ""  # the law whose waivers, known limitations, tolerance and observe= hold for this one too
     required: bool = False  # it fails if every example is refused
     answers_for: Literal["exceptions", "values"] | None = None  # what the other laws leave to this one
     waits: bool = False  # in an exercise, it needs every law before it
@@ -95,6 +96,7 @@ class Part(TypedDict, total=False):
     aim: Aiming | None
     answers_for: Literal["exceptions", "values"]
     composes: bool
+    extends: str
     rules: tuple[str, ...]
     waits: bool
     reads_reference: bool

@@ -37,7 +37,7 @@ def grad(case: Case) -> Findings:
     yield from _judged(example)
 
 
-@declares(select=grad.select, aim=cheaply_aimed, composes=True, drafts=True, rules=grad.rules)
+@declares(select=grad.select, aim=cheaply_aimed, composes=True, drafts=True, rules=grad.rules, extends="grad")
 @law(after=["purity", "jit", "vmap", "grad"])
 def grad2(case: Case) -> Findings:
     """Forward over reverse mode and reverse over reverse mode give the slope of the gradient."""
