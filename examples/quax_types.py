@@ -258,6 +258,6 @@ hijax_units = jl.ArrayType(
     hijax_forms,
     view=lambda x: (x.value, powers(x.units.items())),
     metadata=units_after,
-    refuses=[(TypeError, "has no rule"), (ValueError, "cannot "), (ValueError, "needs a dimensionless")],
+    refuses=[(ValueError, "has no rule"), (ValueError, "cannot "), (ValueError, "needs a dimensionless")],
     requires=["add", "multiply", "integer_pow", "sum", "less", "grad.inside", "cond", "while_loop", "scan.carry"],
 )

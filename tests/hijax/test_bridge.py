@@ -8,7 +8,7 @@ import pytest
 import quax
 from jax import lax
 
-from jaxlaws.hijax import HiValue, register_rules
+from jaxlaws.hijax import HIJAX_FLOOR, HiValue, register_rules
 from jaxlaws.hijax.units import Quantity, UnitError, attach
 from tests.support import RIGHT_SUM, ROOT, jaxlaws, pytest_run, python, subjects, write
 
@@ -63,6 +63,15 @@ def test_only_a_hijax_value_is_wrapped_and_only_once():
         HiValue(jnp.ones(2))
     with pytest.raises(UnitError, match="cannot give s to a value in m"):
         Quantity(leaf, "s")
+
+
+def test_a_primitive_without_a_rule_is_a_value_error():
+    with pytest.raises(ValueError, match="HiValue has no rule for this operation"):
+        quax.quaxify(jnp.sin)(HiValue(attach(1.0, "m")))
+
+
+def test_the_floor_is_a_string():
+    assert HIJAX_FLOOR == "0.10.2"
 
 
 def test_a_subclass_that_would_wrap_a_tracer_again_is_not_asked_to():

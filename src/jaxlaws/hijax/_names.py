@@ -5,9 +5,8 @@ import importlib
 from typing import Any
 
 import jax
-from packaging.version import Version
 
-HIJAX_FLOOR = Version("0.10.2")
+HIJAX_FLOOR = "0.10.2"
 _HIJAX = ("jax.experimental.hijax", "jax._src.hijax")
 
 

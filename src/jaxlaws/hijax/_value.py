@@ -40,7 +40,7 @@ class HiValue(quax.ArrayValue):
 
     def materialise(self) -> Any:
         """Refuses, so that a primitive without a rule is an error. Override it to fall back to a plain array."""
-        raise TypeError(
+        raise ValueError(
             f"{type(self).__name__} has no rule for this operation, and refuses to materialise: a plain array "
             f"would lose what {jax.typeof(self.leaf)} carries. Add one with register_rules."
         )
