@@ -14,13 +14,14 @@ permissions:
 jobs:
   tox:
     runs-on: ubuntu-latest
-    timeout-minutes: 30
+    timeout-minutes: 60
     strategy:
       fail-fast: false
       matrix:
         env: >-
           ${{ fromJSON(github.event_name == 'schedule' && '["latest"]' ||
-          '["jax0.4.38", "jax0.6.2", "jax0.8.3", "jax0.10.2", "jax0.11.2", "jax0.12.2", "latest", "lowest", "x64", "tests", "lint", "types"]') }}
+          '["jax0.4.38", "jax0.6.2", "jax0.8.3", "jax0.10.2", "jax0.11.2", "jax0.12.2", "latest", "lowest", "x64",
+          "tests-oldest", "tests-newest", "examples", "lint", "types"]') }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

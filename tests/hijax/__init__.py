@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("jaxlaws.hijax", exc_type=ImportError)

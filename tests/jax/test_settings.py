@@ -12,13 +12,19 @@ from tests.support import RIGHT_SUM, findings, only, write
 FOUR = jl.arrays("4", min_value=-3, max_value=3)
 
 
-def ambient_mesh(**options):
-    return jax.set_mesh(jax.make_mesh((4,), ("data",), **options))
+def needs_an_ambient_mesh():
+    if not hasattr(jax, "set_mesh"):
+        pytest.skip("this JAX has no set_mesh")
+
+
+def ambient_mesh(kind="Explicit"):
+    needs_an_ambient_mesh()
+    return jax.set_mesh(jax.make_mesh((4,), ("data",), axis_types=(jax.sharding.AxisType[kind],)))
 
 
 SETTINGS = {
     "an Explicit mesh": ambient_mesh,
-    "an Auto mesh": lambda: ambient_mesh(axis_types=(jax.sharding.AxisType.Auto,)),
+    "an Auto mesh": lambda: ambient_mesh("Auto"),
     "a transfer guard": lambda: jax.transfer_guard("disallow_explicit"),
     "key reuse": lambda: jax.debug_key_reuse(True),
     "no jit": jax.disable_jit,
@@ -30,7 +36,7 @@ SETTINGS = {
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_a_right_function_is_spared(name):
-    with SETTINGS[name]():
+    with jax.threefry_partitionable(True), SETTINGS[name]():  # else the draws depend on sharding
         report = jl.check(lambda key, x: x * jax.random.normal(key, x.shape), jl.keys(), FOUR, examples=4)
     assert (findings(report), report.ok) == ({}, True), report
 
@@ -49,6 +55,7 @@ def test_a_function_that_needs_the_ambient_mesh_keeps_it():
 
 
 def test_what_a_solution_sets_holds_only_while_it_runs(tmp_path):
+    needs_an_ambient_mesh()
     sets = "import jax\njax.set_mesh(jax.make_mesh((4,), ('i',)))\njax.enable_x64(True).__enter__()\n"
 
     def state():

@@ -1,5 +1,7 @@
 """The walker enters every kind of nested program."""
 
+import importlib
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,7 +22,8 @@ def kernel(given, made):
 
 def on_each_shard(x):
     mesh = compat.mesh((4,), explicit=False)
-    return jax.shard_map(jnp.sin, mesh=mesh, in_specs=PartitionSpec("i"), out_specs=PartitionSpec("i"))(x)
+    shard_map = getattr(jax, "shard_map", None) or importlib.import_module("jax.experimental.shard_map").shard_map
+    return shard_map(jnp.sin, mesh=mesh, in_specs=PartitionSpec("i"), out_specs=PartitionSpec("i"))(x)
 
 
 NESTINGS = {

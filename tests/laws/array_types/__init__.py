@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("quax", exc_type=ImportError)
