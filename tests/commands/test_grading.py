@@ -39,7 +39,7 @@ ACCEPTED = {
     "shadows/jax.py": f"# -*- coding: latin-1 -*-\n# café\n{RIGHT_SUM}".encode("latin-1"),
     "shadows/random.py": f"import random\nrandom.seed(1)\n{RIGHT_SUM}if __name__ == '__main__':\n    input()\n",
     "noisy.py": RIGHT_SUM.replace("    return", "    print('x' * 100_000)\n    return") + STRAY,
-    "patches.py": f"import jax, numpy\njax.config.update('jax_enable_x64', True)\nnumpy.asarray = None\n{RIGHT_SUM}",
+    "patches.py": f"import jax, numpy\njax.config.update('jax_enable_x64', True)\nnumpy.isfinite = None\n{RIGHT_SUM}",
     "cy/solution.py": "from reference import total\ndef polymorphic_sum(x):\n    return total(x)\n",
     "book.ipynb": notebook(
         "%matplotlib inline\n!touch shell-was-run\n"

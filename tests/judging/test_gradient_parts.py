@@ -7,7 +7,15 @@ import pytest
 from jax import lax
 
 import jaxlaws as jl
-from tests.specimens.functions import double, in_float32, linear, with_batching, with_pullback, with_slope
+from tests.specimens.functions import (
+    double,
+    in_float32,
+    linear,
+    with_batching,
+    with_pullback,
+    with_slope,
+    without_a_derivative,
+)
 from tests.support import at, only
 
 EPS = 2.0**-23
@@ -94,8 +102,8 @@ STATED = [
     (off_in_a_batch(1), [1], stated(jnp.exp), "passed", "forward mode is not offered"),
     (off(-1, jnp.abs), [0], stated(jnp.abs), "passed", ""),
     (lambda x: jax.nn.relu(x - 2**30), [2**30], stated(lambda x: jnp.maximum(x - 2**30, 0)), "passed", ""),
-    (lax.stop_gradient, [1], stated(lambda x: jnp.nextafter(x, x)), "failed", "from differences"),
-    (lambda x: x, [1], stated(lambda x: jnp.nextafter(x, x)), "passed", "the reference has no gradient"),
+    (lax.stop_gradient, [1], stated(without_a_derivative), "failed", "from differences"),
+    (lambda x: x, [1], stated(without_a_derivative), "passed", "the reference has no gradient"),
 ]
 NOT_FINITE = [
     (off_natively(jnp.inf), [0], {}, "warned", "inf, expected"),

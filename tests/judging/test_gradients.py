@@ -8,7 +8,15 @@ import pytest
 from jax import lax
 
 import jaxlaws as jl
-from tests.specimens.functions import double, in_float32, linear, with_batching, with_pullback, with_slope
+from tests.specimens.functions import (
+    double,
+    in_float32,
+    linear,
+    with_batching,
+    with_pullback,
+    with_slope,
+    without_a_derivative,
+)
 from tests.support import FILLED, only
 
 
@@ -94,7 +102,7 @@ def test_warned(f, words):
     [
         (halving_loop, "passed", "reverse mode is not offered"),
         (with_pullback(jnp.sin, lambda w, x: (w * jnp.cos(x),)), "passed", "forward mode is not offered"),
-        (lambda x: jnp.nextafter(x, 0), "skipped", "Differentiation rule for 'nextafter' not implemented"),
+        (without_a_derivative, "skipped", "Differentiation rule for 'opaque' not implemented"),
         (jnp.argmax, "skipped", "no result is a float"),
     ],
 )

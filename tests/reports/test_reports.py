@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import jaxlaws as jl
 from jaxlaws._reports import storage
+from tests.specimens.functions import without_a_derivative
 from tests.support import FILLED, ROOT, WRONG_SUM, jaxlaws, only, pytest_run, subjects, write
 
 STORED = ROOT / "tests/specimens/report-schema-1.json"
@@ -36,7 +37,7 @@ def test_a_result_says_in_fields_what_its_message_says():
     jit, vmap, cache = report.results
     assert jit.asks == "The compiled function gives what the eager one does."
     assert (jit.blocked_by, vmap.blocked_by, cache.waived_by, vmap.waived_by) == (None, "jit", "skip=", None)
-    assert only("grad", lambda x: jnp.nextafter(x, 0), FILLED).not_judged[0].startswith("reverse mode is not offered")
+    assert only("grad", without_a_derivative, FILLED).not_judged[0].startswith("reverse mode is not offered")
 
 
 def test_a_report_without_those_fields_gets_them_from_its_messages():

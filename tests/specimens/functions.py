@@ -42,6 +42,17 @@ def is_traced(x):
     return isinstance(x, jax.core.Tracer)
 
 
+def without_a_derivative(x):
+    """The identity, as a primitive that has no rule for derivatives."""
+    return _OPAQUE.bind(x)
+
+
+_OPAQUE = Primitive("opaque")
+_OPAQUE.def_impl(lambda x: x)
+_OPAQUE.def_abstract_eval(lambda x: x)
+mlir.register_lowering(_OPAQUE, lambda context, x: [x])
+
+
 def double(x):
     return 2 * x
 
