@@ -23,9 +23,12 @@ ARITHMETIC = _names("add add_any mul rem sub")
 # The error of these is small beside the whole matrix, and not beside each entry.
 DECOMPOSING = _names("cholesky eig eigh geqrf hessenberg lu qr schur svd tridiagonal")
 ACCUMULATING = DECOMPOSING | _names(
-    """conv_general_dilated cumprod cumsum dot_general fft reduce_prod reduce_sum reduce_window_sum scan scatter-add
-    triangular_solve while"""
+    """conv_general_dilated cumlogsumexp cumprod cumsum dot_general dot_general_ext fft psum psum_invariant ragged_dot
+    ragged_dot_general reduce_prod reduce_scatter reduce_sum reduce_window_sum scaled_dot scan scatter-add scatter-mul
+    scatter-sub select_and_scatter_add symmetric_product triangular_solve while"""
 )
+# These combine entries with a function that they hold, in an order that is the compiler's choice.
+FOLDING = _names("reduce reduce_window select_and_scatter")
 EXPONENTIAL = _names("cosh erf erfc exp exp2 expm1 logistic sinh tanh")
 # These mean something else in another dtype.
 TIED_TO_DTYPE = _names("bitcast_convert_type ffi_call io_callback nextafter pure_callback reduce_precision")
