@@ -39,10 +39,15 @@ def _require(case: Case, devices: int) -> None:
     if not case.arrays:
         raise Unjudged("no argument is an array")
     if jax.device_count() < devices:
-        raise Unjudged(
-            f"needs {devices} devices, and JAX has {jax.device_count()}. Before JAX starts, "
-            f'add: os.environ["XLA_FLAGS"] = "{DEVICE_FLAG}={DEVICES}"'
-        )
+        raise Unjudged(f"needs {devices} devices, and JAX has {jax.device_count()}. {_how_to_get_devices()}")
+
+
+def _how_to_get_devices() -> str:
+    """The flag multiplies CPU devices, and those are not JAX's default devices where it has an accelerator."""
+    flag = f'os.environ["XLA_FLAGS"] = "{DEVICE_FLAG}={DEVICES}"'
+    if compat.accelerator() is None:
+        return f"Before JAX starts, add: {flag}"
+    return f'To check this on CPU devices, add before JAX is imported: os.environ["JAX_PLATFORMS"] = "cpu"; {flag}'
 
 
 @declares(needs_devices=True, reads_reference=False)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ..._errors import attempted
-from ..._jax import compat, words
+from ..._jax import compat, primitives, walker, words
 from ..._jax.arrays import Tree, is_array, is_inexact, is_same
 from ..._judging.allowances import largest_input, stretch_of
 from ..._judging.values import judge
@@ -17,6 +17,7 @@ from ..._model.case import Case, example_of
 from ..._model.choosing import first_of_each_shape, size_of
 from ..._model.law import declares, law
 from ..._model.observation import Findings, Unjudged, equal, failed
+from ..._model.program import Program
 from ..._model.traits import narrowest
 
 UPDATES_ITSELF = (
@@ -83,7 +84,7 @@ def _leaves_no_mark(case: Case) -> Findings:
                 )
             elif not is_same(now, before):
                 yield failed(f"the call changed its input {name}, from {words.value(before)} to {words.value(now)}")
-        yield equal(again, first, "a second call with the same input", tolerance=_repeatable(case))
+        yield equal(again, first, "a second call with the same input", tolerance=repeatable(case))
         yield from _sees_new_contents(case, args, kwargs)
 
 
@@ -100,7 +101,7 @@ def _sees_new_contents(case: Case, args: tuple[Tree, ...], kwargs: dict[str, Tre
             case.f(*args, **kwargs),
             expected,
             "a call with the same NumPy array, changed in place",
-            tolerance=_repeatable(case),
+            tolerance=repeatable(case),
         )
 
 
@@ -123,10 +124,18 @@ def _modules(f: object) -> dict[str, list[Tree]]:
     return {name: list(filter(is_array, jax.tree.leaves(tree))) for name, tree in trees.items()}
 
 
-def _repeatable(case: Case) -> float:
+def repeatable(case: Case) -> float:
     """The tolerance between two calls. An accelerator adds up in whatever order its threads finish."""
     example = example_of(case)
-    if not (compat.accelerator() and example.program.traits.accumulates):
+    if not (compat.accelerator() and _accumulates(example.program)):
         return 0
     precision = narrowest(x.dtype for x in jax.tree.leaves((case.arrays, case.result)) if is_inexact(x))
     return precision.multiple * precision.eps * stretch_of(example, precision) * largest_input(example)
+
+
+def _accumulates(program: Program) -> bool:
+    if program.traits.accumulates:
+        return True
+    return program.traits.rounds and any(
+        e.primitive.name in primitives.FOLDING for e in walker.equations(program.jaxpr)
+    )

@@ -1,0 +1,48 @@
+"""What differs on an accelerator. The first CPU device plays it."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxlaws._jax import compat
+from tests.support import at
+
+
+def play_an_accelerator(monkeypatch):
+    monkeypatch.setattr(compat, "accelerator", lambda: jax.devices()[0])
+
+
+@pytest.mark.parametrize(
+    "combine",
+    [
+        lambda x: jnp.zeros(1).at[np.zeros(3, int)].subtract(x),
+        lambda x: jnp.ones(1).at[np.zeros(3, int)].multiply(x),
+        lambda x: lax.reduce(x, np.float32(0), lambda a, b: a + b, [0]),
+    ],
+    ids=["subtract", "multiply", "reduce"],
+)
+def test_any_accumulation_may_change_its_order(combine, monkeypatch):
+    def purity(drift):
+        orders = itertools.cycle([[0, 1, 2], [2, 1, 0], [2, 0, 1], [1, 2, 0]])
+
+        def f(x):
+            order = np.array(next(orders))
+            return combine(x[order]) + drift * order[0]
+
+        return [at("purity", f, x).status for x in ([0.1, 0.7, 3.3], [0.3, 1.1, 0.9], [1.7, 0.6, 0.01])]
+
+    assert "failed" in purity(0)
+    play_an_accelerator(monkeypatch)
+    assert set(purity(0)) == {"passed"}
+    assert "failed" in purity(0.01)
+
+
+def test_the_advice_for_too_few_devices(monkeypatch):
+    monkeypatch.setattr(jax, "device_count", lambda: 1)
+    assert "JAX_PLATFORMS" not in at("sharding", jnp.sin, [1]).message
+    play_an_accelerator(monkeypatch)
+    assert '["JAX_PLATFORMS"] = "cpu"; os.environ["XLA_FLAGS"]' in at("sharding", jnp.sin, [1]).message
