@@ -23,4 +23,4 @@ CATALOGUE = _by_name(
     runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export, grad2, keys, finite, backend
 )
 FOR_EXERCISES = _by_name(runs, reference, purity_without_tracing)
-FOR_STEPS = _by_name(steps.runs, steps.carry, steps.cache, steps.scan, steps.purity, finite, reference, keys)
+FOR_STEPS = _by_name(steps.runs, steps.carry, steps.cache, steps.scan, steps.purity, finite, reference, steps.keys)

@@ -166,9 +166,7 @@ def test_a_raw_key_that_goes_unused():
 
 def test_a_constant_key_is_fine_where_none_is_given_and_a_split_is_no_draw():
     assert only("keys", lambda x: noise(random.key(1), x), THREE, examples=2).status == "passed"
-    assert (
-        only("keys", lambda key: random.key_data(random.split(random.key(1))), jl.keys(), examples=2).status == "passed"
-    )
+    assert only("keys", lambda key: random.key_data(random.split(key)), jl.keys(), examples=2).status == "passed"
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import itertools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jaxlaws as jl
@@ -31,6 +32,24 @@ def in_place(state, x):
     return state
 
 
+def in_place_later(state, x):
+    after = average(state, x)
+    if state["count"] == 7:
+        state["mean"] = after["mean"]
+    return after
+
+
+def adds_to_numpy_later(state, x):
+    if state[0] >= 2:
+        state[0] += 1
+    return state + 1
+
+
+def with_a_hidden_count():
+    calls = []
+    return jl.Steps(lambda x: calls.clear() or x, lambda state, x: calls.append(1) or state + len(calls))
+
+
 WRONG = [
     ("runs", jl.Steps(start, lambda s, x: average(s, x) if s["count"] < 4 else 1 / 0), "step 4 raised"),
     (
@@ -44,6 +63,9 @@ WRONG = [
     ("scan", changed(mean=lambda s, x: x * int(s["count"])), "under lax.scan it raised"),
     ("purity", changed(mean=lambda s, x: x + next(CALLS)), "a second call"),
     ("purity", jl.Steps(start, in_place), "changed state['count'] in place"),
+    ("purity", jl.Steps(start, in_place_later), "step 7 changed state['mean'] in place"),
+    ("purity", jl.Steps(lambda x: np.zeros(1, "float32"), adds_to_numpy_later), "step 3 changed state in place"),
+    ("purity", with_a_hidden_count(), "taken again from the same state"),
     ("finite", changed(mean=lambda s, x: x / (s["count"] - 9)), "['step 9']['mean']"),
     ("reference", changed(count=lambda s, x: jnp.minimum(s["count"] + 1, 11)), "['step 11']['count']"),
 ]
@@ -60,7 +82,7 @@ def test_a_right_step(step):
     report = jl.check(jl.Steps(start, step), THREE, THREE, reference=jl.Steps(start, average), examples=6)
     assert statuses(report) == dict.fromkeys(
         ["runs", "carry", "cache", "scan", "purity", "finite", "reference"], "passed"
-    )
+    ) | {"keys": "skipped"}
 
 
 def test_a_key_that_the_state_never_advances():
@@ -71,6 +93,16 @@ def test_a_key_that_the_state_never_advances():
 
     assert only("keys", steps(lambda key: key), jl.keys(), examples=2).status == "failed"
     assert only("keys", steps(lambda key: jax.random.fold_in(key, 1)), jl.keys(), examples=2).status == "passed"
+
+
+def test_keys_that_earlier_states_hold_or_that_steps_are_given_twice_are_no_reuse():
+    def step(state, given):
+        kept, used = jax.random.split(state[0])
+        return kept, jax.random.uniform(used) + jax.random.uniform(given)
+
+    key = jax.random.key(0)
+    steps, pinned = jl.Steps(lambda key: (key, 0.0), step, 2), [jl.arguments(key, (key,), (key,))]
+    assert only("keys", steps, pinned=pinned).status == "passed"
 
 
 def test_the_reproducer():

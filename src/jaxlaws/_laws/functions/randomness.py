@@ -1,49 +1,145 @@
 """`keys`: every random number comes from a key of its own, and from the one that was given."""
 
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 
 import jax
 import numpy as np
 
 from ..._errors import summary
-from ..._jax.arrays import Array, is_key, keys_like, may_be_raw_keys
+from ..._jax import walker
+from ..._jax.arrays import Array, Tree, is_key, keys_like
 from ..._jax.origins import line_of
-from ..._jax.randomness import Use, consumption, has_unfollowed_keys
+from ..._jax.randomness import (
+    Consumed,
+    Key,
+    Use,
+    bits_of,
+    consumption,
+    draws_numbers,
+    has_unfollowed_keys,
+    holds_keys,
+    inputs_behind,
+    is_cloned,
+)
 from ..._model.case import Case, example_of
 from ..._model.choosing import cheaply_aimed
+from ..._model.example import Example
 from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped
+from ..._model.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, softened, warned
+
+IF_MEANT = "\nIf the same numbers are wanted, as for shuffling two arrays alike, use jax.random.clone(key)."
+OTHER_KEYS = 3  # with which an example is tried, to see whether its result changes
+Follow = Callable[[Sequence[Array]], Consumed]
 
 
 @declares(aim=cheaply_aimed, reads_reference=False)
 @law(sizes=["small"], per_shape=8)
 def keys(case: Case) -> Findings:
     """No key is consumed twice, and the numbers that are drawn depend on the key that was given."""
-    _, arrays = case.result, example_of(case).call.arrays
+    yield from uses_its_keys_well(case, may_return_consumed=False)
+
+
+def uses_its_keys_well(case: Case, *, may_return_consumed: bool) -> Findings:
+    _, example = case.result, example_of(case)
+    try:
+        yield from _followed(case, may_return_consumed)
+    except Unjudged as reason:
+        yield skipped(str(reason))
+    if "keys" in example.bench.asked_for and any(map(_is_a_key, example.call.arrays)):
+        yield from example.bench.kept("ignored key", lambda: _ignored(example.bench.examples))
+
+
+def _followed(case: Case, may_return_consumed: bool) -> Findings:
+    example = example_of(case)
     if case.trace_error:
         raise Unjudged(f"keys cannot be followed where it cannot be traced ({summary(case.trace_error)})")
-    is_random = example_of(case).program.traits.is_random
-    if is_random and case.once("unfollowed keys", lambda: has_unfollowed_keys(example_of(case).program.jaxpr)):
+    is_random, arrays = example.program.traits.is_random, _with_distinct_keys(example.call.arrays)
+    is_unfollowed = is_random and case.once("unfollowed keys", lambda: has_unfollowed_keys(example.program.jaxpr))
+    if is_unfollowed:
         yield skipped("keys are not followed inside a batch of while loops, a shard_map or a kernel")
-    if not (consumed := is_random and case.once("consumption", lambda: consumption(case.apply, arrays))):
+    if not (follow := is_random and case.once("consumption", lambda: consumption(case.apply, arrays))):
         raise Unjudged("it consumes no key that can be followed" if is_random else "it consumes no key")
-    first: dict[bytes, Use] = {}
-    for use, given in (uses := consumed(arrays)):
-        if use.is_shared and given:
-            yield _misuse("every member of a vmap consumes the same key; split it, and map over the keys too", use)
-        for key in given:
-            if key in first:
-                earlier = "in an earlier turn or member" if first[key] is use else f"at {line_of(first[key].chain)}"
-                yield _misuse(
-                    f"a key is consumed twice. It was {'split' if first[key].is_split else 'drawn from'} {earlier}", use
-                )
-            first[key] = use
-    draws = [(use, given) for use, given in uses if given and not use.is_split]
-    if draws and any(map(_is_a_key, arrays)):
-        others = dict(consumed([_another(x) if _is_a_key(x) else x for x in arrays]))
-        if all(others[use] == given for use, given in draws):
-            yield _misuse("it draws from a constant key, and the key that was given goes unused", draws[0][0])
-    yield HELD if first else skipped("it consumes no key")
+    consumed = follow(arrays)
+    draws = [(use, given) for use, given in consumed.uses if given and not use.is_split]
+    if not (draws or consumed.returned or is_unfollowed):
+        raise Unjudged("it draws no random number")
+    constant = _constant_keys(case, follow, arrays, consumed)
+    yield from _reuses_beyond_ties(follow, arrays, frozenset() if "keys" in example.bench.asked_for else constant)
+    if draws and any(map(_is_a_key, arrays)) and not is_unfollowed and all(constant >= set(k) for _, k in draws):
+        yield _misuse("it draws from a constant key, and the key that was given goes unused", draws[0][0])
+    if not may_return_consumed:
+        yield from _returned_after_use(consumed)
+    yield HELD if any(given for _, given in consumed.uses) else skipped("it consumes no key")
+
+
+def _reuses(consumed: Consumed, constant: Set[Key]) -> Iterator[Observation]:
+    """A draw from one of the `constant` keys is a fixed table, which may be made any number of times."""
+    earlier_uses: dict[Key, list[Use]] = defaultdict(list)
+    for use, given in consumed.uses:
+        for key in () if use.is_in_a_rule else given:
+            may_repeat = is_cloned(key) or key in constant
+            if use.is_shared and not use.is_split and not may_repeat:
+                advice = "split it, and map over the keys too"
+                yield _misuse(f"every member of a vmap consumes the same key; {advice}.{IF_MEANT}", use)
+            for earlier in earlier_uses[key]:
+                if earlier is use and not may_repeat:
+                    yield _consumed_twice(earlier, "in an earlier turn or member", use)
+                elif earlier is not use and not _is_made_again(earlier, use, key in constant):
+                    yield _consumed_twice(earlier, f"at {line_of(earlier.chain)}", use)
+            if use not in earlier_uses[key]:
+                earlier_uses[key].append(use)
+
+
+def _is_made_again(earlier: Use, use: Use, is_constant: bool) -> bool:
+    """Whether one draw is repeated with good reason: it is a fixed table, or a function and its derivative share it."""
+    is_one_draw = line_of(earlier.chain) == line_of(use.chain) and _kind(earlier) == _kind(use)
+    return is_one_draw and (is_constant or earlier.derivatives != use.derivatives)
+
+
+def _kind(use: Use) -> tuple[object, ...]:
+    equation = use.chain[0]
+    return equation.primitive, equation.params.get("name")
+
+
+def _reuses_beyond_ties(follow: Follow, arrays: Sequence[Array], constant: Set[Key]) -> Findings:
+    """Equal seeds give equal keys, and so do equal numbers that are folded in. Such a tie is the caller's doing."""
+    if reuse := next(_reuses(follow(arrays), constant), None):
+        untied = _with_distinct_integers(arrays)
+        consumed = follow(untied)
+        is_same_path = [len(given) for _, given in consumed.uses] == [len(given) for _, given in follow(arrays).uses]
+        if is_same_path and not any(_reuses(consumed, constant)):
+            raise Unjudged("equal integers among the arguments gave equal keys in some examples")
+        yield reuse
+
+
+def _returned_after_use(consumed: Consumed) -> Findings:
+    returned = set(consumed.returned)
+    for use, given in consumed.uses:
+        if not returned.isdisjoint(given):
+            message = (
+                f"it returns a key that it has {_verb(use)}, so a caller who goes on with that key gets the same "
+                f"numbers again; return an unused one from jax.random.split"
+            )
+            yield softened(_misuse(message, use))
+            return
+
+
+def _constant_keys(case: Case, follow: Follow, arrays: Sequence[Array], consumed: Consumed) -> set[Key]:
+    """The keys that are consumed for other arguments too."""
+    has_key = any(map(holds_keys, arrays))
+    others = follow(_with_other_keys(arrays, 0) if has_key else example_of(case.other).call.arrays)
+    return {key for _, given in consumed.uses for key in given} & {key for _, given in others.uses for key in given}
+
+
+def _consumed_twice(earlier: Use, where: str, use: Use) -> Observation:
+    return _misuse(f"a key is consumed twice. It was {_verb(earlier)} {where}{IF_MEANT}", use)
+
+
+def _verb(use: Use) -> str:
+    return "split" if use.is_split else "drawn from"
 
 
 def _misuse(message: str, use: Use) -> Observation:
@@ -51,10 +147,66 @@ def _misuse(message: str, use: Use) -> Observation:
 
 
 def _is_a_key(array: Array) -> bool:
-    return is_key(array) or (may_be_raw_keys(array) and array.ndim == 1)
+    """A matrix of two unsigned columns is as likely to be data."""
+    return is_key(array) or (holds_keys(array) and array.ndim == 1)
 
 
-def _another(key: Array) -> Array:
-    if not is_key(key):
-        return np.asarray(key) + np.uint32(1)
-    return keys_like(key, np.asarray(jax.random.key_data(key)) + np.uint32(1))
+def _with_other_keys(arrays: Sequence[Array], seed: int) -> list[Array]:
+    random = np.random.default_rng(seed)
+
+    def other(keys: Array) -> Array:
+        return keys_like(keys, random.integers(2**32, size=bits_of(keys).shape, dtype=np.uint32))
+
+    return [other(x) if holds_keys(x) else x for x in arrays]
+
+
+def _with_distinct_keys(arrays: Sequence[Array]) -> Sequence[Array]:
+    """A strategy may draw one key twice, which is no fault of the function."""
+    bits = [np.asarray(bits_of(x)) for x in arrays if holds_keys(x)]
+    given = [key.tobytes() for each in bits for key in each.reshape(-1, each.shape[-1])]
+    return arrays if len(set(given)) == len(given) else _with_other_keys(arrays, 1)
+
+
+def _with_distinct_integers(arrays: Sequence[Array]) -> list[Array]:
+    """Each integer that has come before is replaced by one above all the others."""
+    integers = {i: np.array(x) for i, x in enumerate(arrays) if not holds_keys(x) and x.dtype.kind in "iu"}
+    unused, seen = max((int(x.max(initial=0)) for x in integers.values()), default=0), set()
+    for array in integers.values():
+        for index in np.ndindex(array.shape):
+            if array[index] in seen:
+                unused += 1
+                array[index] = np.array(unused % 2**63).astype(array.dtype)
+            seen.add(array[index])
+    return [integers.get(i, x) for i, x in enumerate(arrays)]
+
+
+def _ignored(examples: Sequence[Example]) -> list[Observation]:
+    """The finding if no example needs its key. Some may well not, as dropout does not while it is switched off."""
+    keyed = [each for each in examples if any(map(_is_a_key, each.call.arrays)) and each.error is None]
+    keyed = [each for each in keyed if not each.is_blank]
+    if not keyed or any(_depends_on_its_key(each, through_keys=False) for each in keyed):
+        return []
+    if any(_depends_on_its_key(each, through_keys=True) for each in keyed):
+        has_only_keys = all(holds_keys(leaf) for each in keyed for leaf in jax.tree.leaves(each.result))
+        return [] if has_only_keys else [warned("of its result, only the keys depend on the key that was given")]
+    return [failed("the key that was given goes unused: the result is the same for every key")]
+
+
+def _depends_on_its_key(example: Example, *, through_keys: bool) -> bool:
+    """Whether the keys in the result do, or else the rest of it. A key that is only handed back does not count."""
+    program, arrays = example.program, example.call.arrays
+    chosen = [holds_keys(leaf) == through_keys for leaf in jax.tree.leaves(example.result)]
+    if not program.trace_error:
+        jaxpr = walker.opened(program.jaxpr)
+        chosen = [is_chosen and out not in jaxpr.invars for is_chosen, out in zip(chosen, jaxpr.outvars, strict=True)]
+        if not any(holds_keys(x) for x, is_used in zip(arrays, inputs_behind(jaxpr, chosen), strict=True) if is_used):
+            return False
+        if draws_numbers(program.jaxpr):
+            return True  # it may be rare that a draw changes the result
+    others = (example.with_arrays(_with_other_keys(arrays, seed)) for seed in range(OTHER_KEYS))
+    return any(other.error or _contents(other.result, chosen) != _contents(example.result, chosen) for other in others)
+
+
+def _contents(result: Tree, chosen: Sequence[bool]) -> list[bytes]:
+    leaves = itertools.compress(jax.tree.leaves(result), chosen)
+    return [np.asarray(bits_of(leaf) if is_key(leaf) else leaf).tobytes() for leaf in leaves]

@@ -3,6 +3,8 @@
 import itertools
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import jax
@@ -18,7 +20,10 @@ from ..._model.law import declares, law
 from ..._model.observation import Findings, Unjudged, equal, failed, holds, raised
 from ..functions.basic import raises_nothing
 from ..functions.purity import purity as purity_of_a_function
-from .steps import Steps, copied, named, where_raised
+from ..functions.purity import repeatable
+from ..functions.randomness import keys as keys_of_a_function
+from ..functions.randomness import uses_its_keys_well
+from .steps import Steps, copied, name_of, named, where_raised
 
 
 def _steps(case: Case) -> Steps:
@@ -113,10 +118,27 @@ def scan(case: Case) -> Findings:
 @law(per_shape=2)
 def purity(case: Case) -> Findings:
     """A step leaves the state that it was given as it was, and the same steps give the same states again."""
-    before, state = case.result["init"], copied(case.result["init"])
-    held = jax.tree.leaves(state)
-    _steps(case).step(state, *case.args[1])
-    now = dict(zip(paths_of(state), jax.tree.leaves(state), strict=True))
-    for path, leaf in zip(paths_of(before), held, strict=True):
-        yield holds(now.get(path) is leaf, f"step 1 changed state{path} in place; return a new state")
+    states, again = list(case.result.values()), []
+    for number, each in enumerate(case.args[1:], 1):
+        name, before = name_of(number), states[number - 1]
+        state = copied(before)
+        held = _leaves_by_path(state)
+        again.append(_steps(case).step(state, *each))
+        now = _leaves_by_path(state)
+        for path in now | held:
+            is_kept = path in now and path in held and now[path] is held[path]
+            yield holds(is_kept, f"{name} changed state{path} in place; return a new state")
+        for path, leaf in _leaves_by_path(before).items():
+            if isinstance(leaf, np.ndarray) and leaf.tobytes() != now[path].tobytes():
+                yield failed(f"{name} changed state{path} in place; return a new state")
     yield from purity_of_a_function.statement(case)
+    repeated = named([case.result["init"], *again])  # this shows a hidden state that `init` sets back
+    yield equal(repeated, case.result, "each step, taken again from the same state", tolerance=repeatable(case))
+
+
+def _leaves_by_path(state: Tree) -> dict[str, Tree]:
+    return dict(zip(paths_of(state), jax.tree.leaves(state), strict=True))
+
+
+# The result holds every state on the way, and so the keys that later steps have consumed.
+keys = replace(keys_of_a_function, statement=partial(uses_its_keys_well, may_return_consumed=True))
