@@ -1,10 +1,12 @@
 """`jit` and `vmap`: a transformed function gives what the eager one does."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import jax
 
-from ..._jax.arrays import Array, boxed, on_host, stacked
+from ..._jax import rbg
+from ..._jax.arrays import Array, Function, Tree, boxed, on_host, stacked, unboxed
 from ..._jax.quick import draft_jit
 from ..._judging.settling import spared, unsettled
 from ..._model.case import Case, example_of
@@ -74,10 +76,10 @@ def vmap(case: Case) -> Findings:
 
 
 def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
-    """Each example answers for its own row, at either end of the batch."""
-    mapped = case.once(("vmap", axes), lambda: draft_jit(jax.vmap(case.apply, axes)))
+    """Each example answers for its own row, at each place in the batch."""
+    mapped = case.once(("vmap", axes), lambda: draft_jit(_like_a_loop(case, jax.vmap(case.apply, axes))))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
-    for row in 0, len(rows):
+    for row in range(len(rows) + 1):
         columns = zip(*rows[:row], arrays, *rows[row:], strict=True)
         given = [column[0] if a is None else stacked(column, a) for a, column in zip(axes, columns, strict=True)]
         try:
@@ -86,4 +88,23 @@ def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array
             if all(case.with_arrays(mix).error is None for mix in rows):  # or else the arguments depend on each other
                 yield raised(error, f"with in_axes={axes} it raised ", f"\n{skip_line('vmap')}", brief=True)
             return
-        yield equal(got, case.result, f"under vmap with in_axes={axes}, as row {row} of {len(rows) + 1}")
+        if case.once(("merges keys", axes), partial(_merges_keys, case, axes, given)):
+            yield skipped("lax.rng_bit_generator gives other numbers by design where its key is mapped")
+            return
+        yield equal(got, _unmapped(case), f"under vmap with in_axes={axes}, as row {row} of {len(rows) + 1}")
+
+
+def _like_a_loop(case: Case, mapped: Function) -> Function:
+    return rbg.key_by_key(mapped) if rbg.uses_rbg(example_of(case).program.jaxpr) else mapped
+
+
+def _unmapped(case: Case) -> Tree:
+    """The eager result. If the function itself maps over `rbg` keys, that batch has to be drawn key by key too."""
+    if not case.once("batches rbg", lambda: rbg.batches_rbg(example_of(case).program.jaxpr)):
+        return case.result
+    return unboxed(case.once("key by key", lambda: jax.jit(rbg.key_by_key(case.apply)))(*case.arrays))
+
+
+def _merges_keys(case: Case, axes: Axes, given: Sequence[Array]) -> bool:
+    shapes = rbg.generator_shapes(example_of(case).program.jaxpr)
+    return bool(shapes) and shapes != rbg.generator_shapes(jax.make_jaxpr(jax.vmap(case.apply, axes))(*given))
