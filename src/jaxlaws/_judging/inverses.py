@@ -1,9 +1,11 @@
 """The rule for a round trip. What the first function's rounding has lost, no inverse can bring back."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from .._errors import attempted
@@ -13,11 +15,30 @@ from .._model.example import Example
 from .._model.observation import HELD, Observation, failed, skipped, softened, worst_of
 from .._model.traits import narrowest
 from .._numerics import thresholds
-from .._numerics.entries import Precision, distance, real_or_complex
+from .._numerics.entries import Precision, distance, largest, real_or_complex
+from .._reports.report import Status
 from .compare import Misaligned, Pair, align, within
 from .nudging import nudges
 
 Back = Callable[[Tree, Sequence[Array]], Tree]  # the inverse of a result, beside these traced arrays
+RAY = 1, 4, 16  # how far results are moved, in allowances for rounding, to see where the inverse is heading
+DIVERGING = 0.8  # along that ray a logarithm moves in equal steps, and the steps of a root shrink by more than this
+BISECTIONS = 30
+NEAR_OVERFLOW = 1e-3  # the last finite result before a true overflow is at least this share of the largest float
+
+
+@dataclass(frozen=True)
+class Inverses:
+    """For one leaf, what the inverse gives for results other than the one that was computed.
+
+    `near` has a row for each result a few roundings away, and `rays` has RAY upwards and RAY downwards.
+    `of_rounded` and `of_exact` are computed in float64, from the result as it is and as float64 gives it.
+    """
+
+    near: np.ndarray
+    rays: np.ndarray
+    of_rounded: np.ndarray
+    of_exact: np.ndarray
 
 
 def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observation:
@@ -31,57 +52,103 @@ def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observat
         return skipped("")
     if within(pairs, [pair.rounding(precision) for pair in pairs]) is HELD:
         return HELD
-    if any(is_inexact(x) and np.isinf(widened(x)).any() for x in leaves):
-        return skipped("a result that overflows cannot be undone")
 
-    def undone(result: Tree, given: Sequence[Array] = arrays) -> list[np.ndarray]:
-        found = attempted(lambda: align(start, back(result, given)))
+    def undone(result: Sequence[Tree], given: Sequence[Array] = arrays) -> list[np.ndarray]:
+        found = attempted(lambda: align(start, back(jax.tree.unflatten(structure, result), given)))
         if isinstance(found, Exception):
             return [real_or_complex(pair.got) for pair in pairs]
         return [real_or_complex(pair.expected) for pair in found]
 
+    def undone_in_float64(result: Sequence[Tree]) -> list[np.ndarray]:
+        with compat.enable_x64():
+            return undone(list(map(widened, result)), list(map(widened, arrays)))
+
     moved = [
         *nudges(leaves, precision.multiple * precision.eps),
-        *(_off_zero(leaves, way * precision.tiny) for way in (1, -1)),
+        *(_off_zero(leaves, w * precision.tiny) for w in (1, -1)),
     ]
-    near = [undone(jax.tree.unflatten(structure, each)) for each in moved]
-    exact, wide = example.program.in_float64(arrays, eagerly=True), list(map(widened, arrays))
-    with compat.enable_x64():
-        of_rounded = undone(jax.tree.unflatten(structure, list(map(widened, leaves))), wide)
-        of_exact = undone(unboxed(exact), wide) if exact is not None else of_rounded
-    verdicts = (
-        _verdict(
-            pair,
-            precision,
-            np.array([each[i] for each in near]),
-            of_rounded[i],
-            of_exact[i],
-            example.bench.fixed_tolerance,
-        )
-        for i, pair in enumerate(pairs)
-    )
-    return worst_of(verdicts)
+    near = list(map(undone, moved))
+    rays = [undone_in_float64([_moved(x, way * far, precision) for x in leaves]) for way in (1, -1) for far in RAY]
+    exact, of_rounded = example.program.in_float64(arrays, eagerly=True), undone_in_float64(leaves)
+    of_exact = of_rounded if exact is None else undone_in_float64(jax.tree.leaves(unboxed(exact)))
+    inverses = [
+        Inverses(np.array([x[i] for x in near]), np.array([x[i] for x in rays]), of_rounded[i], of_exact[i])
+        for i in range(len(pairs))
+    ]
+    seen = worst_of(_verdict(example, pair, precision, each) for pair, each in zip(pairs, inverses, strict=True))
+    if seen.status is not Status.PASSED and _overflows(example):
+        return skipped("a result that overflows cannot be undone")
+    return seen
 
 
 def _off_zero(leaves: Sequence[Tree], by: float) -> list[Tree]:
     return [np.where(x == 0, by, x).astype(x.dtype) if is_inexact(x) else x for x in leaves]
 
 
-def _verdict(
-    pair: Pair, precision: Precision, near: np.ndarray, of_rounded: np.ndarray, of_exact: np.ndarray, tolerance: float
-) -> Observation:
-    """`near` holds the inverses of results a few roundings away. The other two are computed in float64."""
-    lost = distance(near, pair.got).max(axis=0) + thresholds.OWN_ERROR_MARGIN * distance(of_rounded, of_exact)
-    allowed = pair.rounding(precision) + lost + tolerance * (1 + pair.size)
-    is_saturated = np.isfinite(near).any(axis=0) & ~(
-        np.isfinite(near).all(axis=0) & np.isfinite(real_or_complex(pair.got))
-    )
-    if not (off := pair.off(allowed) & ~is_saturated).any():
+def _moved(leaf: Tree, by: int, precision: Precision) -> Tree:
+    """In float64, moved by so many allowances for rounding. An infinity comes back into the range of its dtype."""
+    if not is_inexact(leaf) or np.iscomplexobj(leaf):
+        return leaf
+    wide, top = widened(leaf), float(jnp.finfo(leaf.dtype).max)
+    with np.errstate(all="ignore"):
+        unit = np.maximum(precision.multiple * precision.eps * np.abs(wide), precision.tiny)
+        return np.where(np.isinf(wide), np.sign(wide) * top / (1 + abs(by)), wide + by * unit)
+
+
+def _verdict(example: Example, pair: Pair, precision: Precision, inverses: Inverses) -> Observation:
+    lost = distance(inverses.near, pair.got).max(axis=0)
+    lost += thresholds.OWN_ERROR_MARGIN * distance(inverses.of_rounded, inverses.of_exact)
+    allowed = pair.rounding(precision) + lost + example.bench.fixed_tolerance * (1 + pair.size)
+    off = pair.off(allowed)
+    if (saturated := off & _is_saturated(pair, inverses, allowed)).any():
+        off &= ~saturated & ~np.isnan(real_or_complex(pair.got))  # an infinity spreads NaN through a sum
+    if not off.any():
+        if (lost > max(largest(pair.size), 1)).all() and not saturated.any():
+            return skipped("in some examples, one rounding of the result moves the inverse by more than its size")
         return HELD
     seen = pair.failure(off, allowed, "after the inverse: ")
-    is_right_when_wide = not (off & replace(pair, got=of_exact).off(allowed)).any()
-    return (
-        softened(seen, "; right in float64, so the inverse is unstable rather than wrong")
-        if is_right_when_wide
-        else seen
-    )
+    if (off & replace(pair, got=inverses.of_exact).off(allowed)).any():
+        return seen
+    return softened(seen, "; right in float64, so the inverse is unstable rather than wrong")
+
+
+def _is_saturated(pair: Pair, inverses: Inverses, allowed: np.ndarray) -> np.ndarray:
+    """Where the result has been rounded to the edge of the inverse's domain, from an input that belongs there.
+
+    `tanh` is 1 for every input from 9 on. Towards that edge the inverse grows without bound, so any input beyond its
+    last finite value fits. Where it has a limit, as a root has at 0, only an input near that limit fits.
+    """
+    got, start = real_or_complex(pair.got), real_or_complex(pair.expected).real
+    is_at_an_edge = ~(np.isfinite(inverses.near).all(axis=0) & np.isfinite(got))
+    fits = np.zeros(got.shape, bool)
+    for nearest, middle, farthest in np.split(inverses.rays.real, 2):
+        with np.errstate(all="ignore"):
+            step, beyond = nearest - middle, np.sign(nearest - middle) * (start - nearest)
+            diverges = step / (middle - farthest) >= DIVERGING
+            diverges |= np.isinf(got) & (np.sign(got.real) == np.sign(step))
+            is_near_the_limit = beyond <= thresholds.OWN_ERROR_MARGIN * np.abs(step) + allowed
+            fits |= np.isfinite(step) & (step != 0) & (beyond >= -allowed) & (diverges | is_near_the_limit)
+    return np.asarray(is_at_an_edge & fits)
+
+
+def _overflows(example: Example) -> bool:
+    """Whether the result is infinite because it has outgrown its dtype.
+
+    The inputs are scaled towards zero, to find by bisection where the infinity begins. Just before a true overflow the
+    result is huge, and before a needless infinity it is not.
+    """
+
+    def floats_at(scale: float) -> list[np.ndarray]:
+        arrays = [np.asarray(widened(x) * scale, x.dtype) if is_inexact(x) else x for x in example.call.arrays]
+        return [np.asarray(x) for x in jax.tree.leaves(attempted(example.program.eager, arrays)) if is_inexact(x)]
+
+    def is_infinite(scale: float) -> bool:
+        return any(np.isinf(widened(x)).any() for x in floats_at(scale))
+
+    if not is_infinite(1):
+        return False
+    low, high = float(np.finfo(np.float64).tiny) ** 0.5, 1.0
+    for _ in range(BISECTIONS):
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_infinite(middle) else (middle, high)
+    return any(largest(widened(x)) > NEAR_OVERFLOW * float(jnp.finfo(x.dtype).max) for x in floats_at(low))
