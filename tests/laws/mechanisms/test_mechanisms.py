@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from jax import vmap as mapped
 
@@ -74,3 +75,72 @@ def test_a_function_that_cannot_be_loaded_again(f, status):
 def test_a_name_that_is_no_function():
     with pytest.raises(ValueError, match="nearest is 'scan'"):
         jl.uses("jax.lax.scann")
+
+
+SQUARE = jl.arrays("3 3", min_value=1, max_value=2)
+
+
+def added_in_place(x):
+    total = np.array(x)
+    total += 1
+    return total
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "right"),
+    [
+        ("jax.numpy.matmul", lambda x: x @ x, lambda x: jnp.einsum("ij,jk", x, x)),
+        ("jax.numpy.matmul", jax.vmap(lambda row: np.ones(3, "f") @ row), lambda x: jnp.linalg.matrix_power(x, 2)),
+        ("jax.numpy.power", jax.jit(lambda x: x**2), lambda x: x * x * 2**3),
+        ("jax.numpy.add", lambda x: sum(x), lambda x: jnp.var(x) * (len(x) + 1)),
+        ("jax.numpy.negative", lambda x: -x, lambda x: -1 * x),
+        ("jax.numpy.greater", lambda x: x > 1, jax.nn.relu),
+        ("jax.numpy.take", lambda x: x[jnp.argsort(x[0])], lambda x: x[0] * x[1:]),
+        ("jax.numpy.transpose", lambda x: x.T, lambda x: jnp.einsum("ij->ji", x)),
+        ("numpy.matmul", lambda x: np.exp(np.asarray(x)) @ np.ones(3), lambda x: jnp.asarray(np.asarray(x)) @ x),
+        ("numpy.add", added_in_place, lambda x: np.asarray(x).mean() * np.var(np.array(x))),
+    ],
+)
+def test_an_operator_is_the_function_that_it_stands_for(name, wrong, right):
+    before = dict(vars(jax.core.Tracer)), dict(vars(type(jnp.ones(1))))
+    assert [only(jl.avoids(name), f, SQUARE, examples=1).status for f in (wrong, right)] == ["failed", "passed"]
+    assert before == (dict(vars(jax.core.Tracer)), dict(vars(type(jnp.ones(1)))))
+
+
+def by_rows(x):
+    return jnp.stack([row.sum() for row in x])
+
+
+def by_halves(x):
+    while len(x) > 1:
+        x = x[: len(x) // 2] + x[-(len(x) // 2) :]
+    return x
+
+
+def padded(x):
+    return (jnp.pad(x, ((0, -len(x) % 4), (0, 0))) if len(x) % 4 else x).reshape(-1, 4, 3).sum(1)
+
+
+def of_four_rows(x):
+    assert len(x) == 4
+    return by_rows(x[:, :1].reshape(4))
+
+
+@pytest.mark.parametrize(
+    ("f", "shape", "most", "status"),
+    [
+        (by_rows, "n 3", 2, "failed"),
+        (jax.jit(lambda x: sum(x)), "n", 3, "failed"),
+        (by_halves, "n", 4, "failed"),
+        (by_rows, "4 3", 4, "failed"),
+        (lambda x: by_rows(x.T), "n 3", 4, "passed"),
+        (padded, "n 3", 5, "passed"),
+        (jnp.linalg.det, "n n", 4, "passed"),
+        (lambda x: jax.lax.associative_scan(jnp.add, x), "n", 4, "passed"),
+        (of_four_rows, "4 4", 4, "skipped"),
+    ],
+)
+def test_a_short_loop(f, shape, most, status):
+    arrays = jl.arrays(shape, min_value=1, max_value=2, min_side=1, max_side=most)
+    found = only(jl.no_python_loop(), f, arrays, examples=8)
+    assert found.status == status, found.message

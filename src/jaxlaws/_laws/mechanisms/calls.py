@@ -21,6 +21,7 @@ from ..._model.law import Law, law
 from ..._model.observation import HELD, Findings, failed, skipped
 from ..._numerics.entries import is_far, largest, real_or_complex
 from ..._subjects.watch import Watched, profiled
+from .operators import conversion_spies, noting_operators
 from .spying import called, check_names, law_name, spies_for
 
 # A nudge that passes the solution's own checks, one that survives rounding, and one that moves an argmax.
@@ -143,14 +144,14 @@ def _was_made_earlier(case: Case, names: Sequence[str]) -> bool:
 
 
 def avoids(*names: str) -> Law:
-    """The law that none of these functions is called, under any alias or as an array's method."""
+    """The law that none of these functions is called, under any alias, as an array's method or as an operator."""
     check_names(names, "avoids")
-    spies = spies_for(names, _noted)
+    spies = conversion_spies(names) | spies_for(names, _noted)
 
     def statement(case: Case) -> Findings:
         watched = case.watched(spies)
         watched.notes.clear()
-        with profiled(partial(_note_methods, names, watched.notes)):
+        with noting_operators(names, watched.notes), profiled(partial(_note_methods, names, watched.notes)):
             called(watched, case)
         yield failed(f"{watched.notes[0]} is called") if watched.notes else HELD
 
@@ -165,11 +166,11 @@ def _noted(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> 
 
 
 def _note_methods(names: Sequence[str], notes: list[str], frame: FrameType, event: str, argument: Any) -> None:
-    """`x.cumsum()` is `cumsum(x)`."""
+    """`x.cumsum()` is `cumsum(x)`, and `x.T` is `transpose(x)`."""
     if event == "c_call" and isinstance(getattr(argument, "__self__", None), np.ndarray):
         method, caller = f"numpy.{argument.__name__}", frame
     elif event == "call" and frame.f_code.co_filename.endswith("array_methods.py"):
-        method, caller = f"jax.numpy.{frame.f_code.co_name.lstrip('_')}", frame
+        method, caller = f"jax.numpy.{frame.f_code.co_name.lstrip('_').removesuffix('_property')}", frame
         while caller.f_code.co_filename == frame.f_code.co_filename and caller.f_back:
             caller = caller.f_back
     else:

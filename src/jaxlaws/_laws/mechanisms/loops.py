@@ -1,15 +1,31 @@
 """`no_python_loop`."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from ..._jax import compat, walker, words
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
+
+from ..._errors import attempted
+from ..._jax import compat, walker
+from ..._jax.origins import JAX_ITSELF, line_of, owner
 from ..._model.case import Case, example_of
 from ..._model.choosing import size_of
 from ..._model.example import Example
 from ..._model.law import Law, law
-from ..._model.observation import HELD, Findings, failed, raised, skipped
+from ..._model.observation import HELD, Findings, Observation, failed, raised, skipped
 
 SLACK = 20  # equations that a program may gain with the size, as for padding, without having a loop
+MOST_GAINS = 2  # times that it may gain any
+STRETCHES = 8, 16, 32, 64  # what is added to a short axis, so that a loop over it outgrows both
+
+
+@dataclass(frozen=True)
+class Trace:
+    types: str
+    length: int
 
 
 def no_python_loop() -> Law:
@@ -20,35 +36,88 @@ def no_python_loop() -> Law:
         """Leave loops over the data to JAX: the function can be traced, and its trace does not grow with the input."""
         own = example_of(case)
         kin = [each for each in map(example_of, (case, *case.others)) if each.call.variant == own.call.variant]
-        kin = sorted((each for each in kin if size_of(each) not in ("empty", "one") or each is own), key=_entries)
-        records: list[tuple[int, Example]] = []
-        for example in kin:
+        telling = sorted((each for each in kin if size_of(each) not in ("empty", "one") or each is own), key=_entries)
+        seen = [_growth(_traced(telling))]
+        yield seen[0]
+        for example in telling:
             if error := example.program.trace_error:
                 yield raised(error, "cannot be traced: ", brief=True)
-            count = _length(example)
-            if not records or count > records[-1][0]:
-                records.append((count, example))
-            if len(records) > 3 or records[-1][0] > records[0][0] + SLACK:
-                sizes = [
-                    f"{n} equations for {', '.join(map(words.array_type, x.call.arrays))}"
-                    for n, x in (records[0], records[-1])
-                ]
-                yield failed(f"the trace grows with the input, from {sizes[0]} to {sizes[1]}")
-        yield HELD
-        if len(kin) < 2:
-            yield skipped("the inputs have one shape, so a loop over it cannot be seen")
+        seen += [_growth(_stretched(own, shapes, steps)) for shapes, steps in _short_axes(own, kin)]
+        yield from seen[1:]
+        if HELD not in seen:
+            yield skipped("it can be traced for one shape only, so a loop over that cannot be seen")
 
     return replace(no_python_loop, recipe=("no_python_loop",), shrinks=False)
+
+
+def _growth(traces: Iterator[Trace]) -> Observation:
+    """The traces come from small inputs to large. They are made one by one, since a long loop is slow to trace."""
+    records: list[Trace] = []
+    compared = 0
+    for trace in traces:
+        compared += 1
+        if not records or trace.length > records[-1].length:
+            records.append(trace)
+        first, last = records[0], records[-1]
+        if len(records) > 1 + MOST_GAINS or last.length > first.length + SLACK:
+            sizes = [f"{each.length} equations for {each.types}" for each in (first, last)]
+            return failed(f"the trace grows with the input, from {sizes[0]} to {sizes[1]}")
+    return HELD if compared > 1 else skipped("")
+
+
+def _traced(examples: Sequence[Example]) -> Iterator[Trace]:
+    for example in examples:
+        if example.program.trace_error is None:
+            yield _trace(example.program.jaxpr)
+
+
+def _short_axes(own: Example, kin: Sequence[Example]) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
+    """The shapes to start from and a step for each axis, where the examples are too short to show a loop.
+
+    Steps in proportion to how much each axis varies keep relations such as `n + 1` and `2 * n`. An axis that is fixed
+    while others vary is no part of the input's size. If none varies, each length is stretched in turn.
+    """
+    ranks = [x.ndim for x in own.call.arrays]
+    alike = [each.call.arrays for each in kin if [x.ndim for x in each.call.arrays] == ranks]
+    sides = [np.array([x.shape for x in arrays], int) for arrays in zip(*alike, strict=True)]
+    shapes, spreads = [np.array(x.shape, int) for x in own.call.arrays], [np.ptp(each, axis=0) for each in sides]
+    if any(spread.any() for spread in spreads):
+        steps = [np.where(spread < SLACK, spread, 0) for spread in spreads]
+        if any(step.any() for step in steps):
+            yield shapes, steps
+        return
+    for side in sorted({side for shape in shapes for side in shape.tolist()}):
+        yield shapes, [(shape == side).astype(int) for shape in shapes]
+
+
+def _stretched(own: Example, shapes: Sequence[np.ndarray], steps: Sequence[np.ndarray]) -> Iterator[Trace]:
+    """These shapes lie outside the domain, so nothing is run on them, and the function is free to refuse them."""
+    longest_step = max(step.max(initial=0) for step in steps)
+    for stretch in STRETCHES:
+        types = [
+            jax.ShapeDtypeStruct((shape + math.ceil(stretch / longest_step) * step).tolist(), array.dtype)
+            for array, shape, step in zip(own.call.arrays, shapes, steps, strict=True)
+        ]
+        if isinstance(program := attempted(jax.make_jaxpr(own.program.apply), *types), Exception):
+            return
+        yield _trace(program)
 
 
 def _entries(example: Example) -> int:
     return sum(array.size for array in example.call.arrays)
 
 
-def _length(example: Example) -> int:
-    """`associative_scan` recurses in Python, but that is JAX's own loop."""
-    chains = walker.chains(example.program.jaxpr)
-    return sum(
-        not any(frame[2] == "associative_scan" for each in chain for frame in compat.frames_of(each))
-        for chain in chains
-    )
+def _trace(program: ClosedJaxpr) -> Trace:
+    return Trace(", ".join(each.str_short() for each in program.in_avals), _length(program))
+
+
+def _length(program: Jaxpr | ClosedJaxpr) -> int:
+    """JAX's own loops and special cases do not count: `associative_scan` recurses, and `det` has formulas up to 3x3."""
+    counted = [each for each in program.eqns if "associative_scan" not in (x[2] for x in compat.frames_of(each))]
+    inner = [body for each in counted for body in walker.nested(each) if any(map(_is_authors, walker.equations(body)))]
+    return len(counted) + sum(map(_length, inner))
+
+
+def _is_authors(equation: JaxprEqn) -> bool:
+    line = line_of((equation,))
+    return line is not None and owner(line.file) < JAX_ITSELF
