@@ -1,11 +1,9 @@
 """Whether counts of samples can have come from a distribution. Every test is an exact binomial one."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
-
-from . import thresholds
 
 _TAILS = 10.0 ** -np.arange(2, 5.5, 0.5)
 QUANTILES = np.concatenate([_TAILS[::-1], np.arange(1, 64) / 64, 1 - _TAILS])
@@ -21,18 +19,29 @@ class Stretch:
     share: float
 
 
-def is_unlikely(count: ArrayLike, total: int, least: ArrayLike, most: ArrayLike) -> np.ndarray:
-    """Whether no probability between these two explains the count."""
+def is_unlikely(counts: np.ndarray, total: int, least: np.ndarray, most: np.ndarray, chance: float) -> np.ndarray:
+    """Whether no probability between these two explains the count.
+
+    The exact test is slow, and so it is spared for counts within three standard deviations.
+    """
     from scipy.stats import binom
 
-    too_few, too_many = (
-        binom.cdf(count, total, np.clip(least, 0, 1)),
-        binom.sf(np.subtract(count, 1), total, np.clip(most, 0, 1)),
-    )
-    return np.asarray(np.minimum(too_few, too_many) < thresholds.CHANCE)
+    nearest = np.clip(np.clip(counts / total, least, most), 0, 1)
+    off = np.abs(counts - total * nearest) > 3 * np.sqrt(total * nearest * (1 - nearest))
+    if off.any():
+        too_few, too_many = binom.cdf(counts[off], total, nearest[off]), binom.sf(counts[off] - 1, total, nearest[off])
+        off[off] = np.minimum(too_few, too_many) < chance
+    return np.asarray(off)
 
 
-def unlikely_stretch(samples: np.ndarray, cuts: np.ndarray, least: np.ndarray, most: np.ndarray) -> Stretch | None:
+def samples_needed(share: float, chance: float) -> float:
+    """So many samples all miss a stretch with this probability only by this chance, since (1 - p)**n < exp(-p n)."""
+    return -math.log(chance) / share if share > 0 else math.inf
+
+
+def unlikely_stretch(
+    samples: np.ndarray, cuts: np.ndarray, least: np.ndarray, most: np.ndarray, chance: float
+) -> Stretch | None:
     """The stretch that is furthest off, among those below a cut and those between two.
 
     The probability of a sample up to each cut lies between `least` and `most`.
@@ -44,7 +53,7 @@ def unlikely_stretch(samples: np.ndarray, cuts: np.ndarray, least: np.ndarray, m
         np.append(least, least[1:] - most[:-1]),
         np.append(most, most[1:] - least[:-1]),
     )
-    if not (off := is_unlikely(counts, samples.size, least, most)).any():
+    if not (off := is_unlikely(counts, samples.size, least, most, chance)).any():
         return None
     shares = np.clip((least + most) / 2, 0, 1)
     i = int(np.argmax(off * np.abs(counts / samples.size - shares)))

@@ -1,12 +1,16 @@
 """`follows`: samplers that it rejects, beside those that it accepts."""
 
+import re
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.stats
-from jax import random
+from jax import lax, random
 
 import jaxlaws as jl
+from jaxlaws._laws.functions import sampling
 from tests.support import only
 
 SCALE = jl.arrays("", min_value=0.5, max_value=5)
@@ -97,3 +101,68 @@ def test_the_key_may_come_later_and_the_others_by_keyword():
 def test_a_distribution_without_quantiles_compares_nothing():
     found = sampled(scipy.stats.norm(0, -1), random.normal)
     assert (found.status, "no quantiles" in found.message) == ("skipped", True)
+
+
+def test_a_narrow_branch_is_aimed_at():
+    def found(inside):
+        def f(key, scale):
+            return jnp.where((scale > 2) & (scale < 2.01), inside, 1) * scale * random.uniform(key)
+
+        return only(jl.follows(lambda scale: scipy.stats.uniform(0, scale)), f, jl.keys(), SCALE, examples=2).status
+
+    assert (found(0.5), found(1.0)) == ("failed", "passed")
+
+
+NORMAL, LOGISTIC = scipy.stats.norm(), scipy.stats.logistic()
+
+
+def logit(u):
+    return jnp.log(u) - jnp.log1p(-u)
+
+
+def box_muller(key, of_uniform):
+    u, v = random.uniform(key, (2,))
+    return jnp.sqrt(-2 * jnp.log(of_uniform(u))) * jnp.cos(2 * np.pi * v)
+
+
+def rounded_up_by_counting(key):
+    wait = -jnp.log1p(-random.uniform(key))
+    return lax.while_loop(lambda count: count < wait, lambda count: count + 1, 0.0)
+
+
+RARE = {
+    "clipped": ("tail is cut off", NORMAL, lambda key: jnp.clip(random.normal(key), -4.2, 4.2)),
+    "truncated below": ("is below -3.99", NORMAL, lambda key: random.truncated_normal(key, -4.0, 9.0)),
+    "capped counts": ("is above 12", scipy.stats.poisson(3), lambda key: jnp.minimum(random.poisson(key, 3), 12)),
+    "the log of zero": ("such as -inf", LOGISTIC, lambda key: logit(random.uniform(key))),
+    "the log of all but zero": ("", LOGISTIC, lambda key: logit(random.uniform(key, minval=2.0**-24))),
+    "one of two numbers is zero": ("inf", NORMAL, lambda key: box_muller(key, lambda u: u)),
+    "neither is": ("", NORMAL, lambda key: box_muller(key, lambda u: 1 - u)),
+    "a loop on a sample": (
+        "",
+        scipy.stats.geom(1 - np.exp(-1)),
+        lambda key: jnp.maximum(rounded_up_by_counting(key), 1),
+    ),
+    "the distribution overflows too": ("", scipy.stats.pareto(0.05), lambda key: random.pareto(key, 0.05)),
+    "one entry of many": ("at index [1]", NORMAL, lambda key: random.normal(key, (12,)).at[1].multiply(1.1)),
+}
+
+
+@pytest.mark.parametrize("name", RARE)
+def test_what_is_rare(name):
+    words, distribution, sampler = RARE[name]
+    found = sampled(distribution, sampler)
+    assert (found.status, words in found.message) == ("failed" if words else "passed", True), found.message
+    if "inf" in words:
+        key = eval(re.search("comes from (.*)", found.message)[1], {"jax": jax, "np": np})
+        assert np.isinf(sampler(key))
+
+
+def test_extreme_bits_that_no_key_gives_do_not_accuse(monkeypatch):
+    def share(key):
+        waits = random.exponential(key, (2,))
+        return waits[0] / waits.sum()  # 0/0 once in 2**46 draws
+
+    monkeypatch.setattr(sampling, "MOST_BATCHES_FOR_A_KEY", 3)
+    found = sampled(scipy.stats.uniform(), share)
+    assert (found.status, "no key was found" in found.message) == ("passed", True), found.message

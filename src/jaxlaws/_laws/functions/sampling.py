@@ -1,10 +1,12 @@
 """`follows`: a sampler draws from the distribution that it claims."""
 
 import importlib.util
+import itertools
 import math
 import warnings
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -12,17 +14,24 @@ import numpy as np
 
 from ..._errors import UsageError, shown
 from ..._inputs.elements import MIXES
-from ..._jax.arrays import Function, is_array, is_inexact, is_key, widened
+from ..._jax.arrays import Function, is_array, is_key, widened
+from ..._jax.extremes import with_extreme_bits
+from ..._jax.quick import quick_jit
+from ..._jax.randomness import bits_of, shifted
 from ..._model.case import Case, example_of
-from ..._model.law import Law, law
+from ..._model.choosing import cheaply_aimed
+from ..._model.example import Example, by_signature
+from ..._model.law import Law, declares, law
 from ..._model.observation import HELD, Findings, Observation, failed, skipped
-from ..._model.traits import narrowest
-from ..._numerics import thresholds
-from ..._numerics.counting import QUANTILES, is_unlikely, unlikely_stretch
-from ..._numerics.entries import Precision, largest, real_or_complex
+from ..._numerics.counting import samples_needed, unlikely_stretch
+from ..._reports.report import Status
+from .distributions import Expected
 
-KEYS, LEAST_KEYS, MOST_NUMBERS = 2**18, 2**10, 2**21  # for one example
-MOST_ENTRIES_TESTED = 6
+KEYS, LEAST_KEYS, MOST_NUMBERS = 2**18, 2**10, 2**21  # in one batch
+KEYS_WITH_EXTREME_BITS = 256
+MOST_AIMED = 64  # examples; the chance of a false alarm adds up over them
+MOST_BATCHES_FOR_A_TAIL = 64
+MOST_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float32 uniform number
 
 
 def follows(distribution: Function) -> Law:
@@ -35,6 +44,7 @@ def follows(distribution: Function) -> Law:
     if not (callable(distribution) or hasattr(distribution, "ppf")):
         raise UsageError(f"distribution={shown(distribution)} is no function that gives a SciPy distribution.")
 
+    @declares(aim=_some_aimed)
     @law(sizes=["small"], per_shape=len(MIXES))
     def follows(case: Case) -> Findings:
         """Over many keys, the result has the distribution's support, body and tails."""
@@ -50,73 +60,144 @@ def follows(distribution: Function) -> Law:
         if not hasattr(frozen, "ppf"):
             raise UsageError(f"jl.follows needs a SciPy distribution of one variable, and got {shown(frozen)}.")
         if case.result.size:
-            samples = np.asarray(case.once("samples", lambda: _sampler(case, places[0]))(*case.arrays))
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                seen = list(_judged(samples, frozen))
+                seen = _judged(Sampler(case, places[0]), Expected(frozen, case.result.shape, case.result.dtype))
             yield from seen
 
     return replace(follows, recipe=("follows", distribution))
 
 
-def _sampler(case: Case, place: int) -> Function:
-    count = int(np.clip(MOST_NUMBERS // case.result.size, LEAST_KEYS, KEYS))
-
-    def many(*arrays: jax.Array) -> jax.Array:
-        return jax.vmap(lambda key: case.apply(*arrays[:place], key, *arrays[place + 1 :]))(
-            jax.random.split(arrays[place], count)
-        )
-
-    return jax.jit(many)
+def _some_aimed(aimed: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
+    in_turn = itertools.chain(*itertools.zip_longest(*by_signature(cheaply_aimed(aimed, chosen))))
+    return list(filter(None, in_turn))[:MOST_AIMED]
 
 
-def _judged(samples: np.ndarray, frozen: Any) -> Iterator[Observation]:
-    """`samples` has a row for each key."""
-    shape, precision = samples.shape[1:], narrowest([samples.dtype])
-    grain = thresholds.GRAIN * max(precision.eps, float(np.finfo(np.float32).eps))
-    is_discrete = hasattr(frozen, "pmf")
-    cuts = np.broadcast_to(frozen.ppf(QUANTILES.reshape(-1, *[1] * len(shape))), (QUANTILES.size, *shape))
-    if is_discrete:  # so that single values are counted too
-        cuts = np.sort(np.concatenate([cuts - 1, cuts]), axis=0)
-    is_exact = is_discrete and not is_inexact(samples)
-    blur = (precision.multiple * precision.eps * np.abs(cuts) + precision.tiny) * (not is_exact)
-    if not is_discrete:  # a location that was added has rounded the samples near zero too
-        blur = blur + precision.eps * np.abs(np.nan_to_num(frozen.support(), posinf=0, neginf=0)).min(axis=0)
-    least, most = (
-        frozen.cdf(cuts - np.where(is_discrete & (blur < 1 / 2), 0, blur)) - grain,
-        frozen.cdf(cuts + blur) + grain,
+@dataclass(frozen=True)
+class Sampler:
+    """One example, with many keys for the argument at `place`. Samples come with a row for each key."""
+
+    case: Case
+    place: int
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.clip(MOST_NUMBERS // self.case.result.size, LEAST_KEYS, KEYS))
+
+    def key(self, number: int) -> Any:
+        """The key from which that batch is split."""
+        return shifted(example_of(self.case).call.arrays[self.place], number)
+
+    def batch(self, key: jax.Array) -> np.ndarray:
+        compiled = self.case.once(("samples", self.place), lambda: jax.jit(self._many(self.case.apply, self.count)))
+        return np.asarray(compiled(key, self.case.arrays))
+
+    def at_extreme_bits(self) -> np.ndarray:
+        many = self._many(with_extreme_bits(self.case.apply), KEYS_WITH_EXTREME_BITS)
+        return np.asarray(self.case.once("extreme bits", lambda: quick_jit(many))(self.key(0), self.case.arrays))
+
+    def _many(self, f: Function, count: int) -> Function:
+        def many(key: jax.Array, arrays: Sequence[jax.Array]) -> jax.Array:
+            before, after = arrays[: self.place], arrays[self.place + 1 :]
+            return jax.vmap(lambda each: f(*before, each, *after))(jax.random.split(key, count))
+
+        return many
+
+
+def _judged(sampler: Sampler, expected: Expected) -> list[Observation]:
+    """The first failure, or else what there is to say."""
+    seen = [] if expected.is_defined.all() else [skipped("the distribution has no quantiles for some arguments")]
+    if not expected.is_defined.any():
+        return seen
+    for observation in _tests(sampler, expected):
+        seen.append(observation)
+        if observation.status is Status.FAILED:
+            return seen
+    return [*seen, HELD]
+
+
+def _tests(sampler: Sampler, expected: Expected) -> Iterator[Observation]:
+    samples = sampler.batch(sampler.key(0))
+    if (impossible := expected.is_impossible(samples)).any():
+        yield _outside(sampler, sampler.key(0), samples, impossible, expected)
+    yield from _miscounted(samples, expected)
+    extremes = sampler.at_extreme_bits()
+    if expected.is_impossible(extremes).any():
+        yield _rare_key(sampler, expected)
+    for way in 1, -1:
+        yield from _cut_tail(sampler, expected, samples, extremes, way)
+
+
+def _outside(
+    sampler: Sampler, key: jax.Array, samples: np.ndarray, impossible: np.ndarray, expected: Expected
+) -> Observation:
+    row, *index = np.argwhere(impossible)[0].tolist()
+    low, high = (end[*index] for end in expected.support)
+    words = np.asarray(bits_of(jax.random.split(key, sampler.count)))[row].tolist()
+    return failed(
+        f"{_at(index)}{impossible[:, *index].sum()} of {sampler.count:,} samples, such as "
+        f"{float(samples[row, *index]):.7g}, lie outside the support, {low:g} to {high:g}. "
+        f"That one comes from jax.random.wrap_key_data(np.uint32({words}))",
+        "support",
     )
-    ends = [np.broadcast_to(end, shape) for end in frozen.support()]
-    for flat_index in np.unique(np.linspace(0, math.prod(shape) - 1, MOST_ENTRIES_TESTED).astype(int)):
-        index = tuple(map(int, np.unravel_index(flat_index, shape)))
+
+
+def _miscounted(samples: np.ndarray, expected: Expected) -> Iterator[Observation]:
+    cuts, least, most = expected.cuts_and_shares
+    for index in np.argwhere(expected.is_defined).tolist():
         at: Any = slice(None), *index
-        column, where = real_or_complex(samples[at]), f"at index {list(index)}: " * bool(index)
-        if not np.isfinite(cuts[at]).all():
-            yield skipped("the distribution has no quantiles for some arguments")
-        elif outside := _outside(column, float(ends[0][index]), float(ends[1][index]), precision, grain, is_discrete):
-            yield failed(where + outside, "support")
-        elif off := unlikely_stretch(column, cuts[at], least[at], most[at]):
+        column = samples[at].astype(float)
+        if off := unlikely_stretch(column, cuts[at], least[at], most[at], expected.chance):
             span = f"up to {off.high:.5g}" if off.low == -np.inf else f"above {off.low:.5g} and up to {off.high:.5g}"
-            means = (
-                f"their mean is {column.mean():.4g}, and should be {np.broadcast_to(frozen.mean(), shape)[index]:.4g}"
-            )
+            mean = np.broadcast_to(expected.frozen.mean(), expected.shape)[*index]
             yield failed(
-                f"{where}{off.count / column.size:.3%} of {column.size:,} samples are {span}, "
-                f"expected {off.share:.3%}; {means}",
+                f"{_at(index)}{off.count / column.size:.3%} of {column.size:,} samples are {span}, "
+                f"expected {off.share:.3%}; their mean is {column.mean():.4g}, and should be {mean:.4g}",
                 "counts",
             )
-        else:
-            yield HELD
 
 
-def _outside(column: np.ndarray, low: float, high: float, precision: Precision, grain: float, is_discrete: bool) -> str:
-    """One uniform number in millions is exactly 0, so an infinity is judged by how often it comes."""
-    blur = 0 if is_discrete else precision.multiple * precision.eps * largest(np.array([low, high]))
-    wrong = np.isfinite(column) & ((column < low - blur) | (column > high + blur))
-    if is_discrete:
-        wrong |= np.isfinite(column) & ((column - (low if np.isfinite(low) else 0)) % 1 != 0)
-    if is_unlikely(np.isnan(column).sum(), column.size, 0, grain):
-        wrong |= np.isnan(column)
-    if not wrong.any():
-        return ""
-    some = f"{wrong.sum()} of {column.size:,} samples, such as {column[wrong][0]:.7g},"
-    return f"{some} lie outside the support, {low:g} to {high:g}"
+def _rare_key(sampler: Sampler, expected: Expected) -> Observation:
+    """Extreme bits were forced, and no key need give them. So only a real key that does as badly can accuse."""
+
+    def outside(key: jax.Array) -> Observation | None:
+        impossible = expected.is_impossible(samples := sampler.batch(key))
+        return _outside(sampler, key, samples, impossible, expected) if impossible.any() else None
+
+    def search() -> Any:
+        return next((key for key in map(sampler.key, range(1, MOST_BATCHES_FOR_A_KEY)) if outside(key)), None)
+
+    found = sampler.case.once("rare key", search)  # it is long, so other values of the arguments reuse it
+    if found is not None and (failure := outside(found)):
+        return failure
+    return skipped("random bits of all zeros or all ones give an impossible sample, but no key was found that does")
+
+
+def _cut_tail(
+    sampler: Sampler, expected: Expected, samples: np.ndarray, extremes: np.ndarray, way: int
+) -> Iterator[Observation]:
+    """Whether the samples stop short, at the top or, if `way` is -1, at the bottom.
+
+    The farthest sample looks like a bound if it comes twice, or from extreme bits. Further batches then have to pass
+    it. They are independent of the choice of that bound, so the test is exact.
+    """
+    drawn, forced = (np.where(np.isfinite(x), way * x.astype(float), -np.inf) for x in (samples, extremes))
+    bound = np.maximum(drawn.max(axis=0), forced.max(axis=0))
+    looks_like_a_bound = ((drawn == bound).sum(axis=0) > 1) | (forced == bound).any(axis=0)
+    shares = np.where(looks_like_a_bound & expected.is_defined, expected.share_beyond(way * bound, way), 0)
+    index = [int(i) for i in np.unravel_index(shares.argmax(), shares.shape)]
+    batches = samples_needed(float(shares[*index]), expected.chance) / sampler.count
+    if batches > MOST_BATCHES_FOR_A_TAIL:
+        return
+    further = [sampler.key(1 + number) for number in range(math.ceil(batches))]
+    at: Any = slice(None), *index
+    if not any((way * sampler.batch(key)[at].astype(float) > bound[*index]).any() for key in further):
+        total, side = (1 + len(further)) * sampler.count, "above" if way > 0 else "below"
+        yield failed(
+            f"{_at(index)}none of {total:,} samples is {side} {way * bound[*index]:.7g}, "
+            f"expected {total * shares[*index]:,.0f} or more; the tail is cut off",
+            "tail",
+        )
+
+
+def _at(index: list[int]) -> str:
+    return f"at index {index}: " if index else ""
