@@ -5,11 +5,12 @@ import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
 LONGEST_MESSAGE = 1500
+UNSUPPORTED_JAX = "jaxlaws uses a name that this release of JAX lacks"
 _ENGINE = Path(__file__).parent
 
 
@@ -43,7 +44,25 @@ def shown(value: object) -> str:
 def summary(error: BaseException) -> str:
     """An exception's type and first paragraph, on one line."""
     words = " ".join(str(error).strip().split("\n\n")[0].split())
-    return clipped(type(error).__name__ + (f": {words}" if words else ""), 400)
+    return clipped(_kind(error) + (f": {words}" if words else ""), 400)
+
+
+def _kind(error: BaseException) -> str:
+    return type(error).__name__ + f" ({UNSUPPORTED_JAX})" * _is_name_of_ours(error)
+
+
+def _is_name_of_ours(error: BaseException) -> bool:
+    """Whether it is our own code that has asked JAX for a name that is gone."""
+    holder = error.obj if isinstance(error, AttributeError) else None
+    module = holder.__name__ if isinstance(holder, ModuleType) else error.name if isinstance(error, ImportError) else ""
+    if (module or "").partition(".")[0] not in ("jax", "jaxlib"):
+        return False
+    for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if is_users(frame) or frame.f_code.co_name == "import_module":  # which we call with the user's names
+            return False
+        if frame.f_code.co_filename.startswith(str(_ENGINE)):
+            return True
+    return False
 
 
 def is_users(frame: FrameType) -> bool:
@@ -68,7 +87,7 @@ def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
     elif isinstance(error, SyntaxError):
         words = f"{type(error).__name__}: {error}\n    {(error.text or '').strip()}"
     else:
-        words = f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")
+        words = f"{_kind(error)}: {str(error).strip()}".removesuffix(": ")
     return (clipped(words) + "\n" + clipped("".join(traceback.format_list(frames[-4:])))).rstrip()
 
 

@@ -57,7 +57,10 @@ def _readers(flags: int) -> dict[Setting, Callable[[], object]]:
         for name, each in _FLAGS.items()
     }
     local_values = {("local", name): holder.get_local for name, holder in _HOLDERS.items()}
-    return global_values | local_values | {("mesh", "stack"): lambda: _interned(tuple(mesh.thread_resources.stack))}
+    readers: dict[Setting, Callable[[], object]] = global_values | local_values
+    if hasattr(mesh, "thread_resources"):  # what `with mesh:` sets, which JAX has deprecated
+        readers["mesh", "stack"] = lambda: _interned(tuple(mesh.thread_resources.stack))
+    return readers
 
 
 @lru_cache(1)
