@@ -5,14 +5,15 @@ import pytest
 
 from jaxlaws._errors import UsageError
 from jaxlaws._inputs.notation import parse
-from tests.support import jaxlaws, only, subjects, write
+from tests.commands import clock
+from tests.support import jaxlaws, only, python, subjects, write
 
 MINE = """
     import jax.numpy as jnp, jaxlaws as jl
 
     def hangs(x):
-        while x == -128:
-            pass
+        if x == -128:
+            HANG
         return x
 
     def wrong(x):
@@ -36,7 +37,8 @@ def test_a_contract_in_a_file(tmp_path):
 
 
 def test_a_hang_ends_and_names_its_input(tmp_path):
-    run = jaxlaws("check", "mine.py:hangs", "--arg", "int8[]", "--timeout", 5, cwd=write(tmp_path, {"mine.py": MINE}))
+    write(tmp_path, {"mine.py": MINE.replace("HANG", clock.HANG)})
+    run = python(clock.__file__, "check", "mine.py:hangs", "--arg", "int8[]", "--timeout", 5, cwd=tmp_path)
     assert run.returncode == 1
     assert "runs failed: timed out after 5 s" in run.stdout
     assert "input: int8[] -128" in run.stdout

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxlaws as jl
+from tests.commands import clock
 from tests.support import ROOT, findings, jaxlaws, python, subjects, write
 
 PAGE = (ROOT / "docs/course.md").read_text(encoding="utf-8")
@@ -43,6 +44,7 @@ def test_canvas(tmp_path):
     uploads = {
         "adamsann_11_100_work.py": WRONG,
         "adamsann_11_250_work-1.py": RIGHT,
+        "adamsann_11_251_work-2.py": 'def row_norms(x):\n    "Your code here."\n    pass\n',
         "brönteémile_LATE_12_101_my_work.py": WITH_HELPER,
         "brönteémile_LATE_12_102_helper-2.py": HELPER,
         "chenli_13_99_first.py": RIGHT,
@@ -61,7 +63,8 @@ def test_canvas(tmp_path):
     assert {each["max_score"] for each in lines} == {"10"}
     assert "essay.pdf" in lines[4]["reason"]
     assert {each["student"]: each["score"] for each in subjects(tmp_path / "m.json")} == marks
-    assert "adamsann_11_100_work.py: a later upload" in run.stdout
+    assert [each["student_id"] for each in lines] == ["11", "12", "13", "14", "15", "16"]
+    assert "adamsann_11_100_work.py: no mark rests on it" in run.stdout
     assert "6 of 10" in (tmp_path / "m.html").read_text(encoding="utf-8")
     note = (tmp_path / "notes/evansbo.txt").read_text(encoding="utf-8")
     assert ("0 of 10 points" in note, "line 3" in note, "/" in note) == (True, True, False), note
@@ -109,17 +112,59 @@ def test_the_recipe_for_gradescope(tmp_path):
     assert "jax.vmap is not called" in test["output"]
 
 
+def test_five_hangs_leave_time_for_the_rest_within_gradescopes_ten_minutes(tmp_path):
+    suite = (
+        "import jaxlaws as jl\ntests = [jl.conforms(jl.exercise(f), jl.arrays(''), laws=['runs']) for f in 'abcdef']"
+    )
+    work = f"def a(x): {clock.HANG}\nb = c = d = e = a\nf = abs\n"
+    write(tmp_path, {"course/test_six.py": suite, "work.py": work})
+    options = "--suite=course", "--gradescope=results.json", "--profile=quick"
+    run = python(clock.__file__, "grade", "work.py", *options, cwd=tmp_path)
+    tests = json.loads((tmp_path / "results.json").read_text())["tests"]
+    assert [(each["score"], "timed out" in each["output"]) for each in tests] == [*[(0, True)] * 5, (1, False)]
+    assert float(run.stderr.rpartition("seconds: ")[2]) < 540  # on the stopped clock
+
+
 def test_samples(tmp_path):
     fenced = f"Sure:\n```python\n{RIGHT}```\nUse it so:\n```python\nrow_norms(data)\n```"
     records = [{"completion": fenced}, {"solution": RIGHT}, {"completion": f" {WRONG}"}, {"completion": None}]
-    text = "\n".join([*(json.dumps({"task_id": "course/row_norms"} | each) for each in records), "{", ""])
+    cut = '{"task_id": "row_norms", "comp'
+    text = "\n".join([*(json.dumps({"task_id": "course/row_norms"} | each) for each in records), cut, ""])
     run = grade(write(tmp_path, COURSE | {"s.jsonl": text}), "s.jsonl", "--k=1,2,9", "--json=r.json")
     report = json.loads((tmp_path / "r.json").read_text())
     assert [each["ok"] for each in report["subjects"]] == [True, True, False, False, False]
-    assert report["pass_at_k"] == {"1": 0.5, "2": pytest.approx(5 / 6)}
+    assert report["pass_at_k"] == {"1": pytest.approx(0.4), "2": pytest.approx(0.7)}
     assert "line 5 is not JSON" in run.stdout
     assert "reference failed" in run.stdout
     assert "[2/2]" in run.stderr
+
+
+def test_samples_that_are_missing_or_name_no_task(tmp_path):
+    samples = json.dumps({"task_id": "polymorphic_sum"}) + "\n{"
+    run = jaxlaws(
+        "grade", "s.jsonl", "--k=1", "--require=all", "--json=r.json", cwd=write(tmp_path, {"s.jsonl": samples})
+    )
+    assert "pass@1: not known: s.jsonl:2 names no task" in run.stdout
+    assert "there is no sample of count_jaxpr_eqns" in run.stdout
+    assert "pass_at_k" not in json.loads((tmp_path / "r.json").read_text())
+
+
+def test_resume_notices_data(tmp_path):
+    readers = {
+        "opens": "float(open('sh' + 'ift').read())",
+        "lists": "len(list(pathlib.Path('more').glob('*'))) - 1",
+        "looks": "pathlib.Path('flag.h5').exists()",
+        "same": "0",
+    }
+    files = {
+        f"in/{name}.py": f"import pathlib\nshift = {reader}\n" + WRONG.replace("+ 1", "+ shift")
+        for name, reader in readers.items()
+    }
+    options = "in", "--resume", "--json=in/r.json"
+    assert grade(write(tmp_path, COURSE | files | {"in/shift": "0", "in/more/a": ""}), *options).returncode == 0
+    run = grade(write(tmp_path, {"in/shift": "1", "in/more/b": "", "in/flag.h5": ""}), *options)
+    assert [each["source"] for each in subjects(tmp_path / "in/r.json") if each["ok"]] == ["in/same.py"]
+    assert "1 of 4 are unchanged" in run.stderr
 
 
 def test_resume_grades_only_what_has_changed(tmp_path):

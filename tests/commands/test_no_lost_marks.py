@@ -78,7 +78,7 @@ def test_signals_and_a_closed_pipe_lose_neither_the_new_marks_nor_the_earlier_on
     command = [sys.executable, "-m", "jaxlaws", "grade", "in", "--jobs=1", "--csv=marks.csv", *QUICK]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
         run.stdout.readline(), run.stdout.close()
-        for each in signal.SIGHUP, signal.SIGTERM, signal.SIGINT:
+        for each in signal.SIGSTOP, signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGCONT:  # all at once
             run.send_signal(each)
     assert run.returncode == 130
     assert "polymorphic_sum,yes" in (tmp_path / "marks.csv").read_text()

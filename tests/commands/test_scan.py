@@ -74,6 +74,10 @@ def test_every_function_is_listed_and_only_defects_are_accused(scanned):
     assert "`name` seems to be no array" in run.stdout
 
 
+def test_the_outputs_hold_no_path_of_this_machine(scanned):
+    assert [name for name in ("all.json", "all.html") if str(scanned[0]) in (scanned[0] / name).read_text()] == []
+
+
 def test_one_root_reads_as_one(scanned):
     assert re.search(r"<summary><b>\w+ at \S*lib.py:7</b>: lib.cube, lib.fifth<", (scanned[0] / "all.html").read_text())
 

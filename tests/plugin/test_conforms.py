@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support import pytest_run, python, subjects, write
 
 HEAD = """
@@ -39,6 +41,21 @@ def test_under_pytest(tmp_path):
     assert "jl.conforms(...) was never run" in run.stdout
     found = {subject["name"]: subject for subject in subjects(tmp_path / "r.json")}
     assert (found["test_several[right]"]["ok"], found["test_few"]["results"][0]["compared"]) == (True, 7)
+
+
+@pytest.mark.parametrize("options", [(), ("-n1",)])
+def test_a_failed_subtest_is_stored_as_failed_and_without_the_machines_paths(options, tmp_path):
+    suite = """
+        import unittest
+        class Parts(unittest.TestCase):
+            def test_parts(self):
+                for i in 0, 1:
+                    with self.subTest(i=i):
+                        self.assertEqual(i, 1, __file__)
+    """
+    pytest_run("--jaxlaws-json=r.json", *options, cwd=write(tmp_path, {"test_it.py": suite}))
+    (subject,) = subjects(tmp_path / "r.json")
+    assert (subject["ok"], "0 != 1 : test_it.py" in subject["results"][0]["message"]) == (False, True)
 
 
 def test_under_unittest(tmp_path):

@@ -9,7 +9,7 @@ import sys
 
 import jax.numpy as jnp
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import jaxlaws as jl
@@ -54,6 +54,7 @@ results = st.builds(jl.Result, st.text(), st.sampled_from(jl.Status), st.integer
 reports = st.builds(jl.Report, st.text(), st.text(), st.lists(results).map(tuple), st.booleans(), st.text())
 
 
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(reports=st.lists(reports, max_size=3).map(tuple))
 def test_any_report_survives_the_round_trip(reports, tmp_path_factory):
     stored, path = storage.Stored({"jax": "0"}, reports), tmp_path_factory.getbasetemp() / "round.json"

@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import math
 import os
 import re
 from enum import StrEnum
@@ -15,12 +16,14 @@ from .._commands.grading.command import Marking, run_grade
 from .._commands.scanning import Scanning, run_scan, share_of
 from .._environment import PROFILES, RUN_VARIABLE
 from .._errors import UsageError
+from .._reports.report import is_ungraded
 from .._reports.scans import is_scan
 from .._reports.views import terminal
 from .._reports.views.grid import by_release
 from .._workers.jobs import KIB, MIB, Check, Choices, Limits, Scan
 
-INTERRUPTED = 130
+NOT_GRADED, INTERRUPTED = 2, 130
+GRADESCOPE_SECONDS = 540  # it ends an autograder after ten minutes, and then shows no result at all
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Profile = StrEnum("Profile", list(PROFILES))  # type: ignore[misc]
@@ -49,14 +52,12 @@ def _numbers(text: str) -> list[int]:
 
 @app.callback()
 def jaxlaws() -> None:
-    """Property-based laws for JAX code. Exit status: 0 all ok, 1 something is not, 2 used wrongly."""
+    """Property-based laws for JAX code. Exit status: 0 all ok, 1 something is not, 2 used wrongly or not graded."""
 
 
 @app.command()
 def grade(
-    paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Files, notebooks, folders, zips and .jsonl samples.")
-    ],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Files, notebooks, folders, zips and JSON samples.")],
     json: Json = None,
     html: Html = None,
     csv: Annotated[Path | None, Option(metavar="F", help="Write a row per submission and exercise.")] = None,
@@ -70,6 +71,9 @@ def grade(
     suite: Annotated[Path | None, Option(metavar="DIR", exists=True, file_okay=False, help="Other exercises.")] = None,
     jobs: Annotated[int, Option(min=1, help="Files at a time.")] = os.cpu_count() or 1,
     timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds per exercise in a file.")] = Limits.seconds,
+    total_timeout: Annotated[
+        float | None, Option(min=1, metavar="S", help=f"Seconds in all; {GRADESCOPE_SECONDS} with --gradescope.")
+    ] = None,
     max_memory: Memory = Limits.memory // MIB,
     max_output: Annotated[int, Option(min=0, metavar="KIB", help="Printed text to keep.")] = Limits.output // KIB,
     max_file_size: Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")] = Limits.file_size
@@ -77,18 +81,23 @@ def grade(
     seed: Seed = 0,
     profile: Effort = USUAL,
     fork: Annotated[bool, Option(help="On Linux, fork workers instead of importing JAX in each.")] = True,
+    keep_paths: Annotated[bool, Option("--keep-paths", hidden=True)] = False,
 ) -> None:
     """Grade solutions, each file in a process of its own. They run with your rights: this is no sandbox."""
-    limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB))
+    total = total_timeout or (GRADESCOPE_SECONDS if gradescope else math.inf)
+    limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB), total)
     choices = Choices(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
+    outputs = Outputs(json, html, keep_paths)
     marking = Marking(
-        paths, require or (), jobs, fork, Outputs(json, html), csv, feedback, gradescope, str(by), _numbers(k), resume
+        paths, require or (), jobs, fork, outputs, csv, feedback, gradescope, str(by), _numbers(k), resume
     )
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return
     graded = run_grade(marking, choices)
     terminal.print_grades(graded.reports, graded.passed_over, graded.kept, graded.pass_at_k)
-    raise typer.Exit(INTERRUPTED if graded.is_interrupted else not all(graded.reports))
+    if graded.is_interrupted:
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(NOT_GRADED if any(map(is_ungraded, graded.reports)) else not all(graded.reports))
 
 
 @app.command()

@@ -58,7 +58,7 @@ def grade(
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return Grades()
     options = {"suite": suite, "timeout": timeout, "seed": seed}
-    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
+    flags = ["--keep-paths"] + [f"--{name}={value}" for name, value in options.items() if value is not None]
     for name, given in ("require", require), ("skip-law", skip_laws):
         flags += [f"--{name}={each}" for each in ([given] if isinstance(given, str) else given)]
     with tempfile.TemporaryDirectory() as scratch:

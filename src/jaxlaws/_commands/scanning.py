@@ -12,11 +12,12 @@ from .._environment import names_a_file, stopping_gently
 from .._errors import UsageError
 from .._reports import storage
 from .._reports.files import check_writable, keep_aside, write
-from .._reports.report import Report, Result, Status, breaks, has_compared, unchecked
+from .._reports.report import Report, Result, Status, breaks, has_compared, unchecked, ungraded
 from .._reports.scans import Changes, broken_laws, changes_since
 from .._reports.views import terminal
 from .._workers.jobs import Choices, Scan
-from .._workers.supervisor import Outcome, Supervisor, supervising
+from .._workers.outcome import Outcome
+from .._workers.supervisor import Supervisor, supervising
 from .caches import prune
 from .checking import Outputs
 from .writing import module_of_tests
@@ -147,4 +148,6 @@ def _report(outcome: Outcome) -> Report:
         return Report(
             job.name, job.source, (Result("loads", Status.ERROR, message=outcome.refused.message),), domain=""
         )
+    if outcome.error:
+        return replace(ungraded(job.name, job.source, outcome.error), domain="")
     return unchecked(job.name, job.source, "the scan was interrupted")

@@ -10,10 +10,12 @@ import pytest
 from .._errors import UsageError, clipped
 from .._reports import storage
 from .._reports.files import check_writable
+from .._reports.paths import without_checkout_paths
 from .._reports.report import Report, Result, Status
 from .._reports.storage import Json, as_json
 
 LAW = pytest.StashKey[tuple[Report, int]]()  # the one result of a law's item, and its place among the contract's laws
+_MILDEST_FIRST = "skipped", "refused", "passed", "warned", "known", "error", "failed"
 
 
 class Recorder:
@@ -33,23 +35,33 @@ class Recorder:
         outcome = yield
         if outcome.when == "call" or not outcome.passed:
             report, place = item.stash.get(LAW, None) or (_as_report(outcome), 0)
-            if outcome.when == "teardown" or (outcome.failed and report.results[0].status is Status.PASSED):
+            if outcome.when == "teardown" or (outcome.failed and report.ok):
                 report, place = _as_report(outcome), 0
             seed = self.config.getoption("--hypothesis-seed", None)
+            report = without_checkout_paths(report, self.config.invocation_params.dir)
             outcome.jaxlaws = {"report": as_json(report), "place": place, "environment": storage.environment(seed)}
             if compat := sys.modules.get("jaxlaws._jax.compat"):
                 outcome.jaxlaws["backend"] = compat.backend()
+            if jax := sys.modules.get("jax"):
+                outcome.jaxlaws["environment"]["x64"] = bool(jax.config.jax_enable_x64)
         return outcome
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if hasattr(report, "jaxlaws"):
-            self.rows[report.nodeid] = report.jaxlaws
+        if str(report.outcome) == "rerun":  # pytest-rerunfailures will try it again
+            self.rows.pop(report.nodeid, None)
+        elif hasattr(report, "jaxlaws"):
+            self._keep_worst(report.nodeid, report.jaxlaws)
         elif report.failed:  # its worker crashed
             self.pytest_collectreport(report)
 
     def pytest_collectreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if not report.passed:
-            self.rows[report.nodeid] = {"report": as_json(_as_report(report)), "place": 0}
+            self._keep_worst(report.nodeid, {"report": as_json(_as_report(report)), "place": 0})
+
+    def _keep_worst(self, test: str, row: Json) -> None:
+        """Subtests are reported under their test's ID, and the test itself may pass after they have failed."""
+        if test not in self.rows or _severity(row) > _severity(self.rows[test]):
+            self.rows[test] = row
 
     def pytest_sessionfinish(self) -> None:
         if self.is_worker:
@@ -65,7 +77,12 @@ class Recorder:
         ] or [storage.environment(None)]
         others = [each for i, each in enumerate(environments) if each not in environments[:i]][1:]
         reports = tuple(storage.report_of(subject) for _, subject in sorted(merged.items()))
-        storage.save(self.path, storage.Stored(environments[0] | ({"others": others} if others else {}), reports))
+        stored = storage.Stored(environments[0] | ({"others": others} if others else {}), reports)
+        storage.save(self.path, storage.portable(stored, self.config.invocation_params.dir))
+
+
+def _severity(row: Json) -> int:
+    return _MILDEST_FIRST.index(row["report"]["results"][0]["status"])
 
 
 def _as_report(outcome: Any) -> Report:

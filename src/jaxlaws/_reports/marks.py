@@ -3,10 +3,10 @@
 import math
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from .report import Report, breaks, has_compared
+from .report import Report, breaks, has_compared, is_ungraded
 
 Points = Mapping[str, float]  # by law, or under "all" for all or nothing
 
@@ -14,6 +14,8 @@ Points = Mapping[str, float]  # by law, or under "all" for all or nothing
 def marked(report: Report, points: Points) -> Report:
     if not points:
         return report
+    if is_ungraded(report):
+        return replace(report, max_score=sum(points.values()))
     results = {result.law: result for result in report.results}
     is_broken = any(breaks(result, report.strict) for result in report.results)
 
@@ -28,12 +30,16 @@ def marked(report: Report, points: Points) -> Report:
     )
 
 
-def pass_at(k: int, samples: Sequence[tuple[str, bool]]) -> float | None:
-    """The chance that one of k samples of a task passes, averaged over the tasks. None if a task has fewer than k."""
+def pass_at(k: int, samples: Sequence[tuple[str, bool]], required: Collection[str] = ()) -> float | None:
+    """The chance that one of k samples of a task passes, averaged over the tasks. None if a task has fewer than k.
+
+    A required task without any sample has no chance.
+    """
     counts, passes = Counter(task for task, _ in samples), Counter(task for task, is_ok in samples if is_ok)
     if not counts or min(counts.values()) < k:
         return None
-    return statistics.fmean(1 - math.comb(n - passes[task], k) / math.comb(n, k) for task, n in counts.items())
+    chances = [1 - math.comb(n - passes[task], k) / math.comb(n, k) for task, n in counts.items()]
+    return statistics.fmean(chances + [0 for task in required if task not in counts])
 
 
 def by_student(reports: Sequence[Report]) -> dict[str, list[Report]]:

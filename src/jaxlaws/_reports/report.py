@@ -82,6 +82,7 @@ class Report:
     score: float | None = None
     max_score: float | None = None
     student: str | None = None
+    student_id: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -108,13 +109,23 @@ def unchecked(name: str, source: str, reason: str) -> Report:
     return Report(name, source, (Result("checked", Status.SKIPPED, message=reason),), domain="")
 
 
+def ungraded(name: str, source: str, reason: str) -> Report:
+    """Of a subject that has no verdict through no fault of its own. It gets no score, and so no zero."""
+    return Report(name, source, (Result("graded", Status.ERROR, message=f"not graded: {reason}"),))
+
+
+def is_ungraded(report: Report) -> bool:
+    return any((result.law, result.status) == ("graded", Status.ERROR) for result in report.results)
+
+
 def verdict(report: Report) -> str:
     return "ok" if report.ok else "NOT OK"
 
 
 def mark(*reports: Report) -> str:
-    """Their sum, such as "6 of 10"."""
-    return f"{sum(each.score or 0 for each in reports):g} of {sum(each.max_score or 0 for each in reports):g}"
+    """Their sum, such as "6 of 10", or "? of 10" until all of them are graded."""
+    score = "?" if any(map(is_ungraded, reports)) else f"{sum(each.score or 0 for each in reports):g}"
+    return f"{score} of {sum(each.max_score or 0 for each in reports):g}"
 
 
 def counts(report: Report) -> str:

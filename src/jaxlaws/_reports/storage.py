@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 from .._errors import UsageError, shown
 from .files import write
+from .paths import without_machine_paths
 from .report import Report, Result, Status, Waiver
 
 SCHEMA = 1
@@ -43,6 +44,12 @@ def as_json(report: Report) -> Json:
     """In plain types alone, since xdist carries nothing else."""
     fields = {name: value for name, value in asdict(report).items() if value is not None}
     return json.loads(json.dumps({"ok": report.ok} | fields))
+
+
+def portable(stored: Stored, here: Path) -> Stored:
+    """Without this machine's absolute paths. `here` is the folder in which the run took place."""
+    passed_over = stored.environment.get("passed_over") or ()
+    return without_machine_paths(stored, here, [*(report.source for report in stored.reports), *passed_over])
 
 
 def save(path: Path, stored: Stored) -> None:
@@ -84,6 +91,7 @@ def report_of(subject: Json) -> Report:
         scores[0],
         scores[1],
         _optional(subject, "student"),
+        _optional(subject, "student_id"),
     )
 
 

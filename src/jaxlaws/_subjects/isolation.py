@@ -48,6 +48,10 @@ class World:
         with self._own_modules(), self._own_patches(), self._own_settings():
             yield
 
+    @property
+    def chose_platform(self) -> bool:
+        return any(name in ("jax_platforms", "jax_platform_name") for _, name in self.settings)
+
     def imported_files(self) -> set[str]:
         return {file for module in self.modules.values() if (file := vars(module).get("__file__"))}
 

@@ -25,11 +25,11 @@ _HINTS = {
 
 
 class LoadError(UsageError):
-    """The file or module cannot be loaded. `imported` are the files beside it that it got as far as importing."""
+    """The file or module cannot be loaded. `world` is what it got as far as changing."""
 
-    def __init__(self, message: str, imported: set[str]) -> None:
+    def __init__(self, message: str, world: World) -> None:
         super().__init__(message)
-        self.imported = imported
+        self.world = world
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Source:
         except Exception as error:
             cause = with_user_frames(error)
             cause += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in summary(error))
-        raise LoadError(f"{self.label} cannot be loaded: {cause}", world.imported_files())
+        raise LoadError(f"{self.label} cannot be loaded: {cause}", world)
 
     def _run_file(self, path: Path, world: World, again: Again | None) -> Loaded:
         module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")

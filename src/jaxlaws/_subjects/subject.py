@@ -1,10 +1,14 @@
 """What a contract is held against: a function, and where it came from."""
 
+import ast
 import contextlib
+import inspect
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._errors import attempted
 from .._jax.arrays import Tree
 from .loading import Loaded
 
@@ -45,6 +49,18 @@ class Subject:
             return self, []
         loaded, errors = self.origin.again(asserts=asserts)
         return replace(self, f=getattr(loaded.module, self.name, self.f), scope=loaded.scope), errors
+
+
+def is_stub(f: Callable[..., object]) -> bool:
+    """Whether the body is still a template's: a docstring, `pass`, `...`, `return None` or NotImplementedError."""
+    parsed = attempted(lambda: ast.parse(textwrap.dedent(inspect.getsource(f))).body[0])
+    return isinstance(parsed, ast.FunctionDef) and all(map(_is_placeholder, parsed.body))
+
+
+def _is_placeholder(statement: ast.stmt) -> bool:
+    text = ast.unparse(statement)
+    is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_constant or text in ("pass", "return", "return None") or text.startswith("raise NotImplemented")
 
 
 def raised_by_subject(error: BaseException) -> bool:

@@ -1,5 +1,6 @@
 """What a worker is asked to do, and what it tells its supervisor. Plain data: the supervisor imports no JAX."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,13 @@ LAST_WORDS = (
 
 @dataclass(frozen=True)
 class Limits:
-    """Seconds for loading a file and for each exercise in it, and bytes."""
+    """Seconds for loading a file and for each exercise in it, bytes, and seconds for the whole run."""
 
     seconds: float = 120
     memory: int = 4096 * MIB
     output: int = 64 * KIB
     file_size: int = 100 * MIB
+    total_seconds: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -79,18 +81,27 @@ Job = Survey | Grade | Check | Scan
 
 
 @dataclass(frozen=True)
+class Starting:
+    """The worker starts JAX's backend. The file is not to blame for a crash, nor for the time that it takes."""
+
+
+@dataclass(frozen=True)
 class Loading:
     """The worker has started, so the clock for loading runs from here."""
 
 
 @dataclass(frozen=True)
 class Planned:
-    """The laws of each subject that the job will check. `lacks` says, by exercise, that the file does not define it."""
+    """The laws of each subject that the job will check. `lacks` says, by exercise, that the file does not define it.
+
+    `stubs` are the exercises whose functions have no body yet.
+    """
 
     laws: dict[str, list[str]]
     lacks: dict[str, str] = field(default_factory=dict)
     backend: dict[str, str] = field(default_factory=dict)
     points: dict[str, dict[str, float]] = field(default_factory=dict)
+    stubs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -131,6 +142,20 @@ class Imported:
 
 
 @dataclass(frozen=True)
+class Read:
+    """Files that the solution or the suite has opened, and folders that they have listed."""
+
+    paths: set[str]
+
+
+@dataclass(frozen=True)
+class Aborted:
+    """The machine, the suite or jaxlaws has failed. That says nothing about the file."""
+
+    message: str
+
+
+@dataclass(frozen=True)
 class Refused:
     """The job cannot be done. With `is_empty`, that is only because the file defines no exercise."""
 
@@ -145,4 +170,6 @@ class Finished:
     pass
 
 
-Event = Assumed | Loading | Planned | Trying | Imported | Refused | Finished | Result | Report
+Event = (
+    Assumed | Starting | Loading | Planned | Trying | Imported | Read | Aborted | Refused | Finished | Result | Report
+)

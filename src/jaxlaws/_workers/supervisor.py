@@ -4,7 +4,6 @@ import contextlib
 import multiprocessing
 import os
 import queue
-import signal
 import sys
 import tempfile
 import threading
@@ -15,88 +14,51 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import psutil
 
 from .._environment import RUN_VARIABLE, arrange_devices
-from .._errors import UsageError, clipped, with_user_frames
-from .._reports.report import Report, Result, Status, blocked
+from .._errors import UsageError, clipped, summary, with_user_frames
+from .._reports.report import Report, Result
+from . import processes
 from .jobs import (
     LAST_WORDS,
     MIB,
-    Assumed,
+    Aborted,
     Check,
     Choices,
     Event,
     Finished,
     Grade,
-    Imported,
     Job,
+    Limits,
     Loading,
     Planned,
     Refused,
     Scan,
     Slate,
+    Starting,
     Survey,
-    Trying,
 )
+from .outcome import Outcome
 
 J = TypeVar("J", bound=Job)
 POLL_SECONDS = 0.05
 LOOK_SECONDS = 0.2  # between looks at a worker's children and memory
 LONGEST_TEMPORARY = 60  # the helper's socket lies in the temporary folder, and its path may have about 100 bytes
 START_SECONDS = 600  # for importing JAX, which is not the file's doing
+EXIT_SECONDS = 10  # for a worker to end after its pipe has closed
+LARGEST_SHARE, SMALLEST_SHARE_SECONDS = 1 / 5, 30
 
 
 class Stopped(Exception):
     """The worker did not finish. The message says what happened to it."""
 
 
-@dataclass
-class Outcome:
-    """All that is known of one job so far."""
-
-    job: Job
-    planned: Planned | None = None
-    reports: dict[str, Report] = field(default_factory=dict)
-    imported: set[str] = field(default_factory=set)
-    refused: Refused | None = None
-    trying: Trying | None = None
-    assumed: tuple[str, ...] = ()
-    results: list[Result] = field(default_factory=list)
-
-    @property
-    def is_complete(self) -> bool:
-        return bool(self.refused or (self.planned and self.planned.laws.keys() <= self.reports.keys()))
-
-    def hear(self, event: Event) -> None:
-        match event:
-            case Planned():
-                self.planned = event
-            case Assumed():
-                self.assumed = event.arguments
-            case Trying():
-                self.trying = event
-            case Result():
-                self.results.append(event)
-            case Report():
-                self.reports[event.name], self.results, self.trying = event, [], None
-            case Imported():
-                self.imported |= event.files
-            case Refused():
-                self.refused = event
-
-    def stop(self, cause: str, last_input: str) -> None:
-        """Blame the law that was running, and keep the results before it."""
-        if not (self.trying and self.planned):
-            self.refused = self.refused or Refused(f"{self.job.source} cannot be loaded: it {cause}")
-            return
-        name, law = self.trying.subject, self.trying.law
-        message = cause + (last_input and f"\ninput: {last_input}")
-        known = {result.law: result for result in self.results} | {law: Result(law, Status.FAILED, message=message)}
-        results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
-        self.hear(Report(name, self.job.source, tuple(results)))
+def seconds_for_a_step(limits: Limits, left: float) -> float:
+    """Under a limit for the whole run, a step gets only a share of what is `left`, so a hang spares the next one."""
+    return max(0, min(limits.seconds, left, max(left * LARGEST_SHARE, SMALLEST_SHARE_SECONDS)))
 
 
 @dataclass(frozen=True)
@@ -105,6 +67,7 @@ class Supervisor:
     context: Any
     scratch: str
     interrupted: threading.Event
+    ends_at: float
     backend: dict[str, str] = field(default_factory=dict)  # as the survey found it
 
     def run(self, job: Job) -> Outcome:
@@ -113,22 +76,51 @@ class Supervisor:
         if isinstance(job, Grade) and (refusal := _too_large(job, self.choices.limits.file_size)):
             return replace(outcome, refused=refusal)
         while not self.interrupted.is_set():
-            before, slate = len(outcome.reports), Slate.of(self.context)
+            before = len(outcome.reports)
             try:
-                for event in self._events(job, list(outcome.reports), slate):
-                    if isinstance(event, Refused) and outcome.trying:
-                        outcome.stop(event.message, slate.read())
-                    else:
-                        outcome.hear(event)
-            except Stopped as cause:
-                if not self.interrupted.is_set():
-                    outcome.stop(str(cause), slate.read())
-            if outcome.is_complete or len(outcome.reports) == before:
+                self._run_worker(outcome)
+            except (OSError, EOFError) as error:
+                outcome.error = f"the worker could not be started, or was lost ({summary(error)})"
+            if outcome.is_complete or outcome.error or len(outcome.reports) == before:
                 break
         return outcome
 
+    def _run_worker(self, outcome: Outcome) -> None:
+        if time.monotonic() > self.ends_at:
+            outcome.hear(Refused(f"{outcome.job.source} was not reached: {self._out_of_time()}"))
+            return
+        slate = Slate.of(self.context)
+        outcome.hear(Starting())
+        try:
+            for event in self._events(outcome.job, list(outcome.reports), slate):
+                if isinstance(event, Refused) and outcome.trying:
+                    outcome.stop(event.message, slate.read())
+                else:
+                    outcome.hear(event)
+        except Stopped as cause:
+            if not self.interrupted.is_set():
+                outcome.stop(str(cause), slate.read())
+
+    def _out_of_time(self) -> str:
+        return f"the run has used up its {self.choices.limits.total_seconds:g} s (--total-timeout)"
+
     def run_all(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
-        """As they finish. After an interruption, those that are left come with nothing done."""
+        """As they finish. After an interruption, those that are left come with nothing done.
+
+        A job that meets an error of ours is done again at the end, alone: another worker may have held the device.
+        """
+        again = []
+        for job, outcome in self._run_together(jobs, at_a_time):
+            if outcome.our_error:
+                again.append((job, outcome))
+            else:
+                yield job, outcome
+        for job, first in again:
+            second = self.run(job)
+            is_cut_short = self.interrupted.is_set() or time.monotonic() > self.ends_at
+            yield job, first if is_cut_short else second
+
+    def _run_together(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         with ThreadPoolExecutor(at_a_time) as pool:
             futures = {pool.submit(self.run, job): job for job in jobs}
@@ -150,49 +142,65 @@ class Supervisor:
             raise KeyboardInterrupt
         log = Path(self.scratch, LAST_WORDS)
         last_words = log.read_text(errors="replace").strip() if log.exists() else ""
-        refusal = outcome.refused.message if outcome.refused else "The suite could not be read."
+        refusal = outcome.refused.message if outcome.refused else outcome.error or "The suite could not be read."
         raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
 
     def _events(self, job: Job, done: list[str], slate: Slate) -> Iterator[Event]:
         ours, theirs = self.context.Pipe()
-        worker = self.context.Process(target=_work, args=(job, self.choices, done, self.scratch, theirs, slate))
-        worker.start()
-        theirs.close()
-        family: set[psutil.Process] = set()
-        try:
-            yield from self._listen(ours, worker, family, Result if isinstance(job, Check | Scan) else Report)
-        finally:
-            _kill(family | _family(worker.pid))
-            worker.join()
-            worker.close()
-            ours.close()
+        with ours:
+            with theirs:
+                arguments = job, self.choices, done, self.scratch, theirs, slate
+                worker = self.context.Process(target=_work, args=arguments)
+                worker.start()
+            family: set[psutil.Process] = set()
+            try:
+                yield from self._listen(ours, worker, family, Result if isinstance(job, Check | Scan) else Report)
+            finally:
+                processes.kill(family | processes.family(worker.pid))
+                worker.kill()
+                worker.join()
+                worker.close()
 
     def _listen(
         self, connection: Connection, worker: BaseProcess, family: set[psutil.Process], lap: type
     ) -> Iterator[Event]:
         """The clock starts again after each event of the type `lap`."""
-        limits, deadline, next_look = self.choices.limits, time.monotonic() + START_SECONDS, 0.0
+        limits, next_look = self.choices.limits, 0.0
+        seconds: float = START_SECONDS
+        since = time.monotonic()
         while not self.interrupted.is_set():
-            if connection.poll(POLL_SECONDS):
-                try:
-                    event = connection.recv()
-                except (EOFError, OSError):
-                    worker.join(1)
-                    raise Stopped(_ending(worker.exitcode)) from None
-                if isinstance(event, Finished):
-                    return
-                if isinstance(event, (Loading, Planned, lap)):
-                    deadline = time.monotonic() + limits.seconds
+            event = _received(connection, worker)
+            if isinstance(event, Finished):
+                return
+            now = time.monotonic()
+            if isinstance(event, Starting):
+                seconds, since = START_SECONDS, now
+            elif isinstance(event, (Loading, Planned, lap)):
+                seconds, since = seconds_for_a_step(limits, self.ends_at - now), now
+            if event is not None:
                 yield event
-            elif not worker.is_alive() and not connection.poll():  # a child of its own holds the pipe open
-                raise Stopped(_ending(worker.exitcode))
-            if time.monotonic() > deadline:
-                raise Stopped(f"timed out after {limits.seconds:g} s (--timeout). Is there an endless loop?")
-            if time.monotonic() > next_look:
-                next_look = time.monotonic() + LOOK_SECONDS
-                family |= _family(worker.pid)
-                if sum(map(_memory, family)) > limits.memory:
+            if now > since + seconds:
+                option = "--total-timeout" if seconds < limits.seconds else "--timeout"
+                raise Stopped(f"timed out after {seconds:.4g} s ({option}). Is there an endless loop?")
+            if now > next_look:
+                next_look = now + LOOK_SECONDS
+                family |= processes.family(worker.pid)
+                if sum(map(processes.memory, family)) > limits.memory:
                     raise Stopped(f"used more than {limits.memory // MIB} MiB of memory (--max-memory)")
+
+
+def _received(connection: Connection, worker: BaseProcess) -> Event | None:
+    """None if the worker has nothing to say yet."""
+    try:
+        if connection.poll(POLL_SECONDS):
+            return cast(Event, connection.recv())
+        if worker.is_alive() or connection.poll():  # otherwise a child of its own holds the pipe open
+            return None
+    except (EOFError, OSError):  # on Windows it is `poll` that raises, once the worker has ended
+        worker.join(EXIT_SECONDS)
+        if worker.exitcode is None:
+            raise
+    raise Stopped(processes.ending(worker.exitcode or 0))
 
 
 @contextlib.contextmanager
@@ -211,9 +219,9 @@ def supervising(
         # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
         os.environ.update({RUN_VARIABLE: scratch, "PYTHONSAFEPATH": "1"})
         try:
-            yield Supervisor(choices, context, scratch, interrupted)
+            yield Supervisor(choices, context, scratch, interrupted, time.monotonic() + choices.limits.total_seconds)
         finally:
-            _kill(_strays(scratch))
+            processes.kill(processes.strays(scratch))
 
 
 def _work(
@@ -222,7 +230,8 @@ def _work(
     try:
         from .worker import work
     except Exception as error:
-        connection.send(Refused(f"This installation is broken: {with_user_frames(error)}"))
+        connection.send(Aborted(f"This installation is broken: {with_user_frames(error)}"))
+        connection.send(Finished())
     else:
         work(job, choices, done, scratch, connection, slate)
 
@@ -232,36 +241,3 @@ def _too_large(job: Grade, limit: int) -> Refused | None:
         if job.path.stat().st_size > limit:
             return Refused(f"{job.source} is larger than {limit / MIB:g} MiB (--max-file-size).")
     return None
-
-
-def _ending(code: int | None) -> str:
-    if code is None:
-        return "closed the connection to the grader"
-    if code >= 0:
-        return f"exited early, with status {code}"
-    return f"crashed: {signal.strsignal(-code)} ({signal.Signals(-code).name})"
-
-
-def _family(pid: int | None) -> set[psutil.Process]:
-    with contextlib.suppress(psutil.Error):
-        return {psutil.Process(pid), *psutil.Process(pid).children(recursive=True)}
-    return set()
-
-
-def _memory(process: psutil.Process) -> int:
-    with contextlib.suppress(psutil.Error):
-        return process.memory_info().rss
-    return 0
-
-
-def _strays(run: str) -> set[psutil.Process]:
-    """Processes that a graded file started and let go of. They have inherited this run's variable."""
-    ours = {psutil.Process(), *psutil.Process().children()}
-    found = psutil.process_iter(["environ"])
-    return {process for process in found if (process.info["environ"] or {}).get(RUN_VARIABLE) == run} - ours
-
-
-def _kill(processes: set[psutil.Process]) -> None:
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            process.kill()

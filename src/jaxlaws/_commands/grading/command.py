@@ -10,16 +10,17 @@ from ..._environment import stopping_gently
 from ..._errors import UsageError, unknown
 from ..._reports.files import check_writable, keep_aside, write
 from ..._reports.marks import marked, pass_at
-from ..._reports.report import Report, Result, Status
+from ..._reports.report import Report, Result, Status, is_ungraded
 from ..._reports.views import handouts, terminal
 from ..._workers.jobs import Choices, Grade, Planned, Survey
-from ..._workers.supervisor import Outcome, Supervisor, supervising
+from ..._workers.outcome import Outcome
+from ..._workers.supervisor import Supervisor, supervising
 from ..caches import prune
 from ..checking import Outputs
-from .files import File, Found, nothing_in, submissions
+from .files import Found, nothing_in, submissions
 from .journal import Journal
-from .rows import helpers_among, is_unreached, relabelled, row_of_sample, rows_by_file, rows_of_student
-from .samples import samples_in
+from .rows import helpers_among, relabelled, row_of_sample, rows_by_file, rows_of_student, rows_without_samples
+from .samples import Sampled, holds_samples, read_samples
 from .students import Student, as_one, by_canvas, by_folder
 
 
@@ -42,11 +43,11 @@ class Marking:
 
 @dataclass
 class Graded:
-    """`kept` are the earlier outputs that an interrupted run has moved aside."""
+    """`pass_at_k` has a chance, or why it is not known. `kept` are the earlier outputs that an unfinished run saved."""
 
     reports: list[Report]
     passed_over: dict[str, str]
-    pass_at_k: dict[int, float | None] = field(default_factory=dict)
+    pass_at_k: dict[int, float | str] = field(default_factory=dict)
     kept: list[Path] = field(default_factory=list)
     is_interrupted: bool = False
 
@@ -54,7 +55,7 @@ class Graded:
 def run_grade(marking: Marking, choices: Choices) -> Graded:
     """No signal but a kill can come between grading and writing."""
     interrupted = threading.Event()
-    with tempfile.TemporaryDirectory(prefix="jaxlaws-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         found = submissions(marking.paths, Path(scratch).resolve())
         students = _students(marking, found)
         files = [marking.outputs.json, marking.outputs.html, marking.csv, marking.gradescope]
@@ -62,21 +63,17 @@ def run_grade(marking: Marking, choices: Choices) -> Graded:
         with stopping_gently(interrupted.set):
             with supervising(choices, interrupted, fork=marking.fork) as supervisor:
                 graded = _graded(marking, found, students, supervisor)
-            if any(map(is_unreached, graded.reports)):
+            if any(map(is_ungraded, graded.reports)):
                 graded.kept = list(filter(None, map(keep_aside, files)))
             _write(marking, graded, supervisor)
     return replace(graded, is_interrupted=interrupted.is_set())
 
 
-def _is_samples(file: File) -> bool:
-    return file.path.suffix.lower() == ".jsonl"
-
-
 def _students(marking: Marking, found: Found) -> list[Student] | None:
     """None where each file stands for itself."""
-    has_samples = any(map(_is_samples, found.files))
+    has_samples = any(map(holds_samples, found.files))
     if marking.ks and not has_samples:
-        raise UsageError("--k needs a .jsonl file of samples.")
+        raise UsageError("--k needs a .jsonl or .json file of samples.")
     if sum([has_samples, marking.by != "file", bool(marking.gradescope)]) > 1:
         raise UsageError("Samples, --by and --gradescope, which takes one student's files, do not go together.")
     if marking.gradescope:
@@ -90,14 +87,12 @@ def _students(marking: Marking, found: Found) -> list[Student] | None:
 def _graded(marking: Marking, found: Found, students: Sequence[Student] | None, supervisor: Supervisor) -> Graded:
     suite = supervisor.survey(Survey(any(file.path.suffix.lower() == ".ipynb" for file in found.files)))
     required, scratch = _required(marking.required, suite, supervisor.choices), found.unpacker.scratch
-    limit = supervisor.choices.limits.file_size
-    samples = [
-        each for file in filter(_is_samples, found.files) for each in samples_in(file, suite.laws, scratch, limit)
-    ]
+    of_a_model = list(filter(holds_samples, found.files))
+    samples = read_samples(of_a_model, suite.laws, scratch, supervisor.choices.limits.file_size)
     files = (
         [file for each in students for file in each.files]
         if students
-        else [x for x in found.files if not _is_samples(x)]
+        else [x for x in found.files if not holds_samples(x)]
     )
     if not (files or samples or students):
         raise UsageError(f"{found.files[0].label} holds no sample.")
@@ -125,9 +120,19 @@ def _graded(marking: Marking, found: Found, students: Sequence[Student] | None, 
     sampled = [
         row_of_sample(each, outcomes[of_samples[each.path]] if each.path else None, suite.points) for each in samples
     ]
-    verdicts = [(each.task, report.ok) for each, report in zip(samples, sampled, strict=True) if each.task]
-    is_whole = not any(map(is_unreached, sampled))
-    return Graded(reports + sampled, passed_over, {k: pass_at(k, verdicts) for k in marking.ks if is_whole})
+    chances = {k: _pass_at(k, samples, sampled, required) for k in marking.ks}
+    missing = rows_without_samples(of_a_model[0].label, samples, required, suite.points) if samples else []
+    return Graded(reports + sampled + missing, passed_over, chances)
+
+
+def _pass_at(k: int, samples: Sequence[Sampled], reports: Sequence[Report], required: Collection[str]) -> float | str:
+    """Or why it is not known. To leave out a sample without a verdict could raise it."""
+    if nameless := [each.label for each in samples if each.task is None]:
+        return f"{nameless[0]} names no task of the suite"
+    if any(map(is_ungraded, reports)):
+        return "some samples were not graded"
+    chance = pass_at(k, [(report.name, report.ok) for report in reports], required)
+    return f"it needs {k} samples of each task" if chance is None else chance
 
 
 def _required(names: Collection[str], suite: Planned, choices: Choices) -> Collection[str]:
@@ -160,12 +165,12 @@ def _outcomes(jobs: Sequence[Grade], marking: Marking, supervisor: Supervisor, s
 
 def _write(marking: Marking, graded: Graded, supervisor: Supervisor) -> None:
     reports, suite = graded.reports, supervisor.choices.suite
-    pass_at_k = {str(k): value for k, value in graded.pass_at_k.items() if value is not None}
+    pass_at_k = {str(k): value for k, value in graded.pass_at_k.items() if not isinstance(value, str)}
     marking.outputs.save(reports, supervisor, pass_at_k, passed_over=graded.passed_over)
     if marking.csv:
         write(marking.csv, handouts.gradebook(reports), "utf-8-sig")  # without the mark, Excel garbles names
-    if marking.gradescope:
+    if marking.gradescope and not any(map(is_ungraded, reports)):  # without the file, Gradescope gives no mark
         write(marking.gradescope, handouts.gradescope(reports, suite))
     for path, own in handouts.feedback_files(reports, marking.feedback).items() if marking.feedback else ():
-        if not (any(map(is_unreached, own)) and path.exists()):  # one that was not reached keeps what it had
+        if not (any(map(is_ungraded, own)) and path.exists()):  # one that was not graded keeps what it had
             write(path, handouts.feedback(own, suite))

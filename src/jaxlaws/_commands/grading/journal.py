@@ -4,7 +4,8 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -15,13 +16,15 @@ from ..._reports.files import write
 from ..._reports.report import Status
 from ..._reports.storage import Json, as_json
 from ..._workers.jobs import Choices, Grade, Planned
-from ..._workers.supervisor import Outcome
+from ..._workers.outcome import Outcome
 from ..caches import cache_folder
+
+_FILE_NAME = re.compile(rb"""(?<=["'])[^"'\\\n]{1,200}\.[A-Za-z]\w{0,9}(?=\\?["'])""")  # in quotes, and with a suffix
 
 
 @dataclass(frozen=True)
 class Journal:
-    """An entry holds as long as the file, its helpers, the suite, the options and the installation are the same."""
+    """An entry holds while the file, its helpers and data, the suite, the options and the installation are the same."""
 
     folder: Path
     run: str
@@ -35,7 +38,11 @@ class Journal:
             else [package.parents[1] / name for name in ("properties", "reference", "strategies")]
         )
         code = sorted(file for folder in (package, *suite) for file in folder.rglob("*.py") if file not in graded)
-        facts = choices, storage.environment(choices.seed), os.environ.get("XLA_FLAGS"), list(map(_digest, code))
+        data = {
+            path for file in code if not file.is_relative_to(package) for path in _files_named_in(file, file.parent)
+        }
+        variables = sorted(each for each in os.environ.items() if each[0].startswith(("JAX_", "XLA_")))
+        facts = choices, storage.environment(choices.seed), variables, list(map(_digest, [*code, *sorted(data)]))
         return cls(cache_folder("graded"), repr(facts))
 
     def _entry(self, job: Grade) -> Path:
@@ -43,24 +50,20 @@ class Journal:
         return self.folder / hashlib.sha256(key.encode()).hexdigest()
 
     def keep(self, outcome: Outcome) -> None:
-        """Only a whole result is kept, and not one that a file still to come could change."""
-        job, results = (
-            cast(Grade, outcome.job),
-            [each for report in outcome.reports.values() for each in report.results],
-        )
+        """Only a whole result is kept, and not one that a file still to come or a less busy machine could change."""
+        job = cast(Grade, outcome.job)
+        results = [each for report in outcome.reports.values() for each in report.results]
         may_change = any(each.status is Status.ERROR or "No module named" in each.message for each in results)
-        if not outcome.planned or outcome.refused or not outcome.is_complete or may_change:
+        if not outcome.planned or outcome.refused or not outcome.is_complete or outcome.was_stopped or may_change:
             return
-        helpers = {
-            os.path.relpath(name, job.path.parent) if Path(name).is_relative_to(job.path.parent) else name: _digest(
-                Path(name)
-            )
-            for name in outcome.imported
-        }
+        helpers = set(map(Path, outcome.imported))
+        named = {path for code in (job.path, *helpers) for path in _files_named_in(code, job.path.parent)}
         entry = {
             "laws": outcome.planned.laws,
             "lacks": outcome.planned.lacks,
-            "helpers": helpers,
+            "stubs": outcome.planned.stubs,
+            "helpers": _digests(helpers, job.path.parent),
+            "data": _digests({*map(Path, outcome.read), *named} - {job.path}, job.path.parent),
             "reports": list(map(as_json, outcome.reports.values())),
         }
         with contextlib.suppress(OSError, UsageError):  # grading does not depend on the cache
@@ -70,14 +73,32 @@ class Journal:
     def recall(self, job: Grade) -> Outcome | None:
         with contextlib.suppress(OSError, ValueError, KeyError):
             entry: Json = json.loads(self._entry(job).read_bytes())
-            helpers = {job.path.parent / name: digest for name, digest in entry["helpers"].items()}
-            if all(_digest(path) == digest for path, digest in helpers.items()):
+            digests = entry["helpers"] | entry["data"]
+            if all(_digest(job.path.parent / name) == digest for name, digest in digests.items()):
                 reports = {each["name"]: storage.report_of(each) for each in entry["reports"]}
-                return Outcome(job, Planned(entry["laws"], entry["lacks"]), reports, set(map(str, helpers)))
+                planned = Planned(entry["laws"], entry["lacks"], stubs=tuple(entry["stubs"]))
+                return Outcome(job, planned, reports, {str(job.path.parent / name) for name in entry["helpers"]})
         return None
 
 
+def _files_named_in(code: Path, folder: Path) -> set[Path]:
+    """A worker sees what Python opens, but not what HDF5 or SQLite do, nor a look whether a file exists."""
+    with contextlib.suppress(OSError):
+        return {folder / os.fsdecode(name) for name in _FILE_NAME.findall(code.read_bytes())}
+    return set()
+
+
+def _digests(paths: Iterable[Path], folder: Path) -> dict[str, str]:
+    """By paths relative to the solution's folder, since a zip is unpacked elsewhere each time."""
+    return {str(path.relative_to(folder) if path.is_relative_to(folder) else path): _digest(path) for path in paths}
+
+
 def _digest(path: Path) -> str:
-    with contextlib.suppress(OSError), path.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
+    """Of a file's contents or a folder's names. It is empty for anything else, and for what is not there."""
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_dir():
+            return hashlib.sha256(ascii(sorted(each.name for each in path.iterdir())).encode()).hexdigest()
+        if path.is_file():
+            with path.open("rb") as opened:
+                return hashlib.file_digest(opened, "sha256").hexdigest()
     return ""

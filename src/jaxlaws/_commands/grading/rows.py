@@ -7,24 +7,22 @@ from pathlib import Path
 from typing import cast
 
 from ..._reports.marks import Points, marked
-from ..._reports.report import Report, Result, Status
+from ..._reports.report import Report, Result, Status, ungraded
 from ..._workers.jobs import Grade
-from ..._workers.supervisor import Outcome
+from ..._workers.outcome import Outcome
 from .files import File
 from .samples import Sampled
 from .students import Student
 
 Outcomes = Mapping[File, Outcome]
-NOT_REACHED = "not graded: the run was interrupted"
 
 
 def row(source: str, name: str, law: str, message: str, output: str = "") -> Report:
-    status = Status.ERROR if law == "graded" else Status.FAILED
-    return Report(name, source, (Result(law, status, message=message),), output=output)
+    return Report(name, source, (Result(law, Status.FAILED, message=message),), output=output)
 
 
-def is_unreached(report: Report) -> bool:
-    return any(result.law == "graded" for result in report.results)
+def _unfinished(source: str, name: str, outcome: Outcome) -> Report:
+    return ungraded(name, source, outcome.error or "the run was interrupted")
 
 
 def helpers_among(outcomes: Outcomes) -> set[File]:
@@ -54,13 +52,16 @@ def rows_by_file(outcomes: Outcomes, required: Collection[str], points: Mapping[
 def _rows(file: File, outcome: Outcome, required: Collection[str], is_helper: bool) -> Iterator[Report]:
     yield from outcome.reports.values()
     if refused := outcome.refused:
-        if not is_helper:
+        if outcome.planned:  # a second worker could not go on where the first was stopped
+            left = [name for name in outcome.planned.laws if name not in outcome.reports]
+            yield from (row(file.label, name, "loads", refused.message, refused.output) for name in left)
+        elif not is_helper:
             law = "defined" if refused.is_empty else "loads"
             yield row(file.label, refused.name or file.path.name, law, refused.message, refused.output)
         return
     for name in outcome.planned.laws if outcome.planned else [file.path.name]:
         if name not in outcome.reports:
-            yield row(file.label, name, "graded", NOT_REACHED)
+            yield _unfinished(file.label, name, outcome)
     for name, message in outcome.planned.lacks.items() if outcome.planned and not is_helper else ():
         if name in required:
             yield row(file.label, name, "defined", message)
@@ -69,18 +70,18 @@ def _rows(file: File, outcome: Outcome, required: Collection[str], is_helper: bo
 def rows_of_student(
     student: Student, outcomes: Outcomes, asked: Iterable[str], points: Mapping[str, Points]
 ) -> list[Report]:
-    """A row for each exercise. Of two files that define it, the later counts, unless it is a helper."""
+    """A row for each exercise. Of two files that define it, the later counts, unless it is a helper or a stub."""
     own = {file: outcomes[file] for file in student.files}
     helpers = helpers_among(own)
     latest_first = sorted(own, key=lambda file: file not in helpers)[::-1]
 
     def answer(name: str) -> Report:
-        for file in latest_first:
+        for file in sorted(latest_first, key=lambda file: _is_stub(name, own[file])):
             outcome = own[file]
             if name in outcome.reports:
                 return outcome.reports[name]
             if not outcome.is_complete:
-                return row(file.label, name, "graded", NOT_REACHED)
+                return _unfinished(file.label, name, outcome)
         broken = next(((file, why) for file in latest_first if (why := own[file].refused) and not why.is_empty), None)
         if broken:
             return row(broken[0].label, name, "loads", broken[1].message, broken[1].output)
@@ -91,7 +92,11 @@ def rows_of_student(
         lack = first.planned.lacks[name] if first.planned else f"no file defines a function named {name}"
         return row(latest_first[0].label, name, "defined", lack)
 
-    return [replace(marked(answer(name), points[name]), student=student.name) for name in asked]
+    return [replace(marked(answer(name), points[name]), student=student.name, student_id=student.id) for name in asked]
+
+
+def _is_stub(name: str, outcome: Outcome) -> bool:
+    return bool(outcome.planned and name in outcome.planned.stubs)
 
 
 def row_of_sample(sample: Sampled, outcome: Outcome | None, points: Mapping[str, Points]) -> Report:
@@ -102,6 +107,14 @@ def row_of_sample(sample: Sampled, outcome: Outcome | None, points: Mapping[str,
         file = File(sample.label, Path(name))
         found = replace(next(_rows(file, outcome, (), False)), name=name, source=sample.label)
     return marked(found, points.get(name, {}))
+
+
+def rows_without_samples(
+    source: str, samples: Iterable[Sampled], required: Iterable[str], points: Mapping[str, Points]
+) -> list[Report]:
+    sampled = {each.task for each in samples}
+    missing = [name for name in required if name not in sampled]
+    return [marked(row(source, name, "defined", f"there is no sample of {name}"), points[name]) for name in missing]
 
 
 def relabelled(outcome: Outcome, folder: Path, label: str) -> Outcome:

@@ -1,19 +1,18 @@
-"""Samples of a model, one JSON object a line, as HumanEval and EvalPlus write them."""
+"""Samples of a model: JSON objects as HumanEval and EvalPlus write them, one a line or all in an array."""
 
-import ast
 import hashlib
 import json
 import re
-import textwrap
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from markdown_it import MarkdownIt
-
 from ..._errors import UsageError, attempted, shown, summary, unknown
+from .completions import NeedsPrompt, assemble
 from .files import File
+
+_ANSWERS = "solution", "completion"
+_TASK_ID = re.compile(r"""["']task_id["']\s*:\s*["']([^"'\n]*)["']""")
 
 
 @dataclass(frozen=True)
@@ -26,68 +25,102 @@ class Sampled:
     problem: str = ""
 
 
-def samples_in(file: File, tasks: Collection[str], scratch: Path, most_bytes: int) -> Iterator[Sampled]:
+@dataclass(frozen=True)
+class _Record:
+    """One line or entry. `text` is what the model wrote."""
+
+    label: str
+    task: str | None = None
+    prompt: str = ""
+    text: str = ""
+    problem: str = ""
+    is_prompt_only: bool = False
+
+
+def holds_samples(file: File) -> bool:
+    return file.path.suffix.lower() in (".jsonl", ".json")
+
+
+def read_samples(files: Sequence[File], tasks: Collection[str], scratch: Path, most_bytes: int) -> list[Sampled]:
+    """A sample without a prompt takes one that its task has elsewhere. A file of prompts alone holds no sample."""
+    by_file = [list(_records(file, tasks, most_bytes)) for file in files]
+    prompts = {each.task: each.prompt for records in by_file[::-1] for each in records[::-1] if each.prompt}
+    return [
+        _sample(replace(each, prompt=each.prompt or prompts.get(each.task, "")), scratch)
+        for records in by_file
+        if not all(each.is_prompt_only for each in records)
+        for each in records
+    ]
+
+
+def _records(file: File, tasks: Collection[str], most_bytes: int) -> Iterator[_Record]:
+    unit, entries = _entries(file)
+    for number, entry in entries.items():
+        for record in _parsed(entry, tasks, most_bytes):
+            problem = record.problem and f"{unit} {number} {record.problem}"
+            yield replace(record, label=f"{file.label}:{number}", problem=problem)
+
+
+def _entries(file: File) -> tuple[str, dict[int, str]]:
+    """What one is called, and the JSON of each by its number."""
     try:
-        with file.path.open(encoding="utf-8-sig", errors="replace") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    sample = (
-                        _sample(line, tasks, scratch)
-                        if len(line) <= most_bytes
-                        else Sampled("", problem="is too long (--max-file-size)")
-                    )
-                    yield replace(
-                        sample,
-                        label=f"{file.label}:{number}",
-                        problem=sample.problem and f"line {number} {sample.problem}",
-                    )
+        text = file.path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise UsageError(f"{file.label} cannot be read: {error.strerror}.") from None
+    whole = attempted(json.loads, text)
+    if isinstance(whole, list):
+        return "entry", dict(enumerate(map(json.dumps, whole), 1))
+    if isinstance(whole, dict):
+        return "line", {1: text}
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    is_array = text.lstrip().startswith("[") and isinstance(attempted(json.loads, lines[min(lines)]), Exception)
+    if lines and (is_array or not any(isinstance(attempted(json.loads, line), dict) for line in lines.values())):
+        cause = f" ({summary(whole)})" if isinstance(whole, Exception) else ""
+        raise UsageError(f"{file.label} is neither a JSON array nor one JSON object a line, in UTF-8{cause}.")
+    return "line", lines
 
 
-def _sample(line: str, tasks: Collection[str], scratch: Path) -> Sampled:
-    if isinstance(record := attempted(json.loads, line), Exception):
-        return Sampled("", problem=f"is not JSON in UTF-8 ({summary(record)})")
-    if not isinstance(record, dict) or "task_id" not in record:
-        return Sampled("", problem='is no object with a "task_id"')
-    if (task := str(record["task_id"]).rpartition("/")[2]) not in tasks:
-        return Sampled("", problem=f"has the task_id {shown(record['task_id'])}. {unknown('exercise', task, tasks)}")
-    text = record.get("solution") or record.get("completion")
-    if not isinstance(text, str):
-        return Sampled("", task, problem='has no text under "completion" or "solution"')
-    code = code_in(text, task)
-    if isinstance(prompt := record.get("prompt"), str) and not _defines(code, task):
-        code = prompt + code
-    data = code.encode(errors="backslashreplace")
-    path = scratch / hashlib.sha256(task.encode() + b"\0" + data).hexdigest()[:32] / "sample.py"
+def _parsed(entry: str, tasks: Collection[str], most_bytes: int) -> list[_Record]:
+    """One that cannot be read is a failed sample of each task that it names."""
+    if len(entry) > most_bytes:
+        problem = "is too long (--max-file-size)"
+    elif isinstance(fields := attempted(json.loads, entry), Exception):
+        problem = f"is not JSON in UTF-8 ({summary(fields)})"
+    elif not isinstance(fields, dict) or "task_id" not in fields:
+        problem = 'is no object with a "task_id"'
+    else:
+        return [_record(fields, tasks)]
+    named = [_task_of(each) for each in _TASK_ID.findall(entry)] or [""]
+    return [_Record("", task if task in tasks else None, problem=problem) for task in named]
+
+
+def _record(fields: dict[str, object], tasks: Collection[str]) -> _Record:
+    prompt = given if isinstance(given := fields.get("prompt"), str) else ""
+    record = _Record("", prompt=prompt, is_prompt_only=bool(prompt) and fields.keys().isdisjoint(_ANSWERS))
+    if (task := _task_of(fields["task_id"])) not in tasks:
+        return replace(
+            record, problem=f"has the task_id {shown(fields['task_id'])}. {unknown('exercise', task, tasks)}"
+        )
+    if not isinstance(text := fields.get("solution") or fields.get("completion"), str):
+        return replace(record, task=task, problem='has no text under "completion" or "solution"')
+    return replace(record, task=task, text=text)
+
+
+def _task_of(task_id: object) -> str:
+    return str(task_id).rpartition("/")[2].strip()
+
+
+def _sample(record: _Record, scratch: Path) -> Sampled:
+    if record.problem or record.task is None:
+        return Sampled(record.label, record.task, problem=record.problem)
+    try:
+        data = assemble(record.text, record.prompt, record.task).encode(errors="backslashreplace")
+    except NeedsPrompt:
+        raise UsageError(
+            f'Nothing was graded: {record.label} is only a function\'s body, and no "prompt" holds the def of '
+            f"{record.task}. Add the prompt to a sample of that task, or name the file of prompts too."
+        ) from None
+    path = scratch / hashlib.sha256(record.task.encode() + b"\0" + data).hexdigest()[:32] / "sample.py"
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(data)
-    return Sampled("", task, path)
-
-
-def code_in(text: str, task: str) -> str:
-    """Of an answer in Markdown: the last fenced block that defines the task, after the helpers before it."""
-    for plain in text, textwrap.dedent(text), text.lstrip():  # a completion often starts with a space
-        if _is_python(plain) and (plain is text or _defines(plain, task)):
-            return plain
-    fences = [token for token in MarkdownIt().parse(text) if token.type == "fence"]
-    blocks = [each.content for each in fences if each.info.strip().lower() in ("", "py", "python", "python3")]
-    if fences and fences[0].map:  # a completion may only close the fence that its prompt opened
-        blocks.insert(0, "\n".join(text.split("\n")[: fences[0].map[0]]))
-    last = max((i for i, block in enumerate(blocks) if _defines(block, task)), default=None)
-    if last is None:
-        return blocks[-1] if blocks else text
-    return "\n".join([*filter(_is_python_that_defines, blocks[:last]), blocks[last]])
-
-
-def _defines(code: str, task: str) -> bool:
-    return bool(re.search(rf"^(def {task}\b|{task} *[:=])", code, re.M))
-
-
-def _is_python(text: str) -> bool:
-    with warnings.catch_warnings(action="ignore"):
-        return not isinstance(attempted(ast.parse, text), Exception)
-
-
-def _is_python_that_defines(block: str) -> bool:
-    return _is_python(block) and bool(re.search(r"^(def|class|import|from) |^\w+ *=", block, re.M))
+    return Sampled(record.label, record.task, path)

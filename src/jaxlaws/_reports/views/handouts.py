@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..._errors import clipped, printable
 from ..marks import by_student, marked
-from ..report import Report, breaks, mark, report_text
+from ..names import portable_paths
+from ..report import Report, breaks, is_ungraded, mark, report_text
 
 COLUMNS = ("submission", "exercise", "ok", "laws_passed", "laws_total", "laws_failed", "reason")
 LONGEST_REASON = 1000
@@ -21,15 +22,24 @@ def gradebook(reports: Sequence[Report]) -> str:
     """A line for each report, or for each student if they are known."""
     students = by_student(reports)
     scored = list(dict.fromkeys(report.name for report in reports if report.max_score is not None))
-    headings = [*COLUMNS, *(["student", *scored] if students else []), *["score", "max_score"] * bool(scored)]
-    rows: list[Sequence[object]] = [headings]
+    has_ids = any(report.student_id for report in reports)
+    of_students = ["student", *scored, *["student_id"] * has_ids] if students else []
+    rows: list[Sequence[object]] = [[*COLUMNS, *of_students, *["score", "max_score"] * bool(scored)]]
     for own in students.values() or [[report] for report in reports]:
-        parts = [own[0].student, *(f"{each.score:g}" for each in own if each.name in scored)] if students else []
-        has_mark = any(each.max_score is not None for each in own)
-        rows.append([*_row(own), *parts, *(mark(*own).split(" of ") if has_mark else ["", ""] * bool(scored))])
+        scores = [_points([each])[0] for each in own if each.name in scored]
+        parts = [own[0].student, *scores, *[own[0].student_id or ""] * has_ids] if students else []
+        rows.append([*_row(own), *parts, *(_points(own) if scored else ())])
     text = io.StringIO()
     csv.writer(text).writerows([_as_text(str(cell)) for cell in row] for row in rows)
     return text.getvalue()
+
+
+def _points(own: Sequence[Report]) -> tuple[str, str]:
+    """The score and its maximum. A score that is not known is an empty cell."""
+    if all(each.max_score is None for each in own):
+        return "", ""
+    score, _, most = mark(*own).partition(" of ")
+    return "" if any(map(is_ungraded, own)) else score, most
 
 
 def _row(own: Sequence[Report]) -> tuple[object, ...]:
@@ -63,14 +73,13 @@ def _as_text(cell: str) -> str:
 
 def feedback_files(reports: Sequence[Report], folder: Path) -> dict[Path, list[Report]]:
     """A file for each student. Without those, the submissions' own layout, so that equal names stay apart."""
-    if students := by_student(reports):
-        return {folder / f"{re.sub(r'[/:]', '_', name)}.txt": own for name, own in students.items()}
-    whole = {report.source: Path(os.path.normpath(Path(report.source).absolute())) for report in reports}
-    root = os.path.commonpath([path.parent for path in whole.values()])
-    files: dict[Path, list[Report]] = {}
-    for report in reports:
-        files.setdefault(folder / f"{whole[report.source].relative_to(root)}.txt", []).append(report)
-    return files
+    files: dict[Sequence[str], list[Report]] = {(name,): own for name, own in by_student(reports).items()}
+    if not files:
+        whole = {report.source: Path(os.path.normpath(Path(report.source).absolute())).parts for report in reports}
+        shared = len(os.path.commonprefix([parts[:-1] for parts in whole.values()]))  # noqa: RUF071
+        for report in reports:
+            files.setdefault(whole[report.source][shared:], []).append(report)
+    return {folder / path: own for path, own in zip(portable_paths(files, ".txt"), files.values(), strict=True)}
 
 
 def feedback(reports: Sequence[Report], suite: Path | None) -> str:

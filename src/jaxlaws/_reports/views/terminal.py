@@ -17,7 +17,7 @@ from rich.text import Text
 
 from ..._errors import printable
 from ..marks import by_student
-from ..report import Report, Status, breaks, counts, findings, mark
+from ..report import Report, Status, breaks, counts, findings, is_ungraded, mark
 from ..scans import Changes, roots, scan_headline
 from .grid import Grid
 
@@ -69,7 +69,7 @@ def print_grades(
     reports: Sequence[Report],
     passed_over: Mapping[str, str],
     kept: Sequence[Path],
-    pass_at_k: Mapping[int, float | None],
+    pass_at_k: Mapping[int, float | str],
 ) -> None:
     out = console()
     out.print(_table_of(reports))
@@ -82,13 +82,11 @@ def print_grades(
         lines = (f"  {path}: {reason}" for path, reason in passed_over.items())
         out.print(printable("\n".join(["\nPassed over:", *lines])), soft_wrap=True)
     for path in kept:
-        out.print(printable(f"\nThe run was stopped, so the earlier output is kept as {path}."), soft_wrap=True)
+        out.print(printable(f"\nNot everything was graded, so the earlier output is kept as {path}."), soft_wrap=True)
     for k, chance in pass_at_k.items():
-        out.print(
-            f"pass@{k}: "
-            + (f"{chance:.4f}" if chance is not None else f"not known, since it needs {k} samples of each task")
-        )
-    out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok")
+        out.print(printable(f"pass@{k}: " + (f"not known: {chance}" if isinstance(chance, str) else f"{chance:.4f}")))
+    left = sum(map(is_ungraded, reports))
+    out.print(f"\n{sum(report.ok for report in reports)} of {len(reports)} ok" + f", {left} not graded" * bool(left))
 
 
 def print_scan(reports: Sequence[Report], changes: Changes | None = None, kept: Sequence[Path] = ()) -> None:

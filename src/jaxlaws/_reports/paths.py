@@ -1,0 +1,101 @@
+"""Takes this machine's absolute paths out of reports, since stored ones get committed and shared."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+Shorten = Callable[[Path], str | None]  # how to write a folder, or None to leave it
+
+_ROOT = re.compile(r"(?:(?<![\w.)\]/\\~])|(?<=file://)|(?<=\\[nt]))(?:[A-Za-z]:(?:\\+|/)|/(?!/))")
+_NAME = re.compile(r"([^/\\\n]{1,255})(/|\\+|)")
+_END_OF_NAME = re.compile(r"(?=[\s'\"`:;,)\]}>]|\.(\s|$))|$")
+_PACKAGES = "site-packages", "dist-packages"
+_STANDARD = Path(os.__file__).parent
+_ON_EVERY_MACHINE = {Path("/dev"), Path("/proc"), Path("/sys")}
+
+
+def without_machine_paths(value: T, here: Path, sources: Iterable[str] = ()) -> T:
+    """Paths become relative to `here`. A distant one starts with dots, and keeps what tells the `sources` apart."""
+    roots = _common_folders(sources)
+
+    def shorten(folder: Path) -> str:
+        near = _inside(folder, here) or _beside(folder, here)
+        root = next(filter(folder.is_relative_to, roots), folder)
+        return near or Path("...", folder.relative_to(root)).as_posix()
+
+    return _with_texts(value, lambda text: _rewritten(text, shorten))
+
+
+def without_checkout_paths(value: T, here: Path) -> T:
+    """Only those under `here` and in installed packages, which a remote worker alone can recognise."""
+    return _with_texts(value, lambda text: _rewritten(text, lambda folder: _inside(folder, here)))
+
+
+def _inside(folder: Path, here: Path) -> str | None:
+    if starts := [i for i, part in enumerate(folder.parts) if part in _PACKAGES]:
+        return "/".join(folder.parts[starts[-1] :])
+    if folder.is_relative_to(_STANDARD):
+        return folder.relative_to(_STANDARD.parent).as_posix()
+    within = (each for each in (folder, folder.resolve()) if each.is_relative_to(here))
+    return next((each.relative_to(here).as_posix() for each in within), None)
+
+
+def _beside(folder: Path, here: Path) -> str | None:
+    """Two folders that share only /home or /tmp are not neighbours."""
+    return Path(os.path.relpath(folder, here)).as_posix() if folder.parts[:3] == here.parts[:3] else None
+
+
+def _common_folders(sources: Iterable[str]) -> list[Path]:
+    """One for each folder at the top of a disk."""
+    groups: dict[Sequence[str], list[Path]] = {}
+    for folder in (Path(source).parent for source in sources if Path(source).is_absolute()):
+        groups.setdefault(folder.parts[:2], []).append(folder)
+    return [Path(os.path.commonpath(folders)) for folders in groups.values()]
+
+
+def _rewritten(text: str, shorten: Shorten) -> str:
+    pieces, done = [], 0
+    for root in _ROOT.finditer(text):
+        if root.start() < done:
+            continue
+        folder, end = _folder_at(text, root)
+        is_a_path = len(folder.parts) > 2 or (len(folder.parts) == 2 and text[end - 1] in "/\\")
+        if is_a_path and Path(*folder.parts[:2]) not in _ON_EVERY_MACHINE and (short := shorten(folder)):
+            is_followed = text[end - 1] in "/\\" and not _END_OF_NAME.match(text, end)
+            pieces += [text[done : root.start()], f"{short}/".removeprefix("./") if is_followed else short]
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _folder_at(text: str, root: re.Match[str]) -> tuple[Path, int]:
+    """The deepest folder that exists, and where it ends. Only the disk can tell whether a space belongs to a name."""
+    folder, end = Path(root[0]), root.end()
+    while name := _NAME.match(text, end):
+        if name[2] and _is_folder(folder / name[1]):
+            folder, end = folder / name[1], name.end()
+            continue
+        beginnings = [name[1][: each.start()] for each in _END_OF_NAME.finditer(name[1])]
+        last = max((each for each in beginnings if each.strip(".") and _is_folder(folder / each)), key=len, default="")
+        return folder / last, end + len(last)
+    return folder, end
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112  (Path.is_dir raises for a name that is too long)
+
+
+def _with_texts(value: T, change: Callable[[str], str]) -> T:
+    found: Any = value
+    if type(value) is str:  # a Status stays one
+        found = change(str(value))
+    elif isinstance(value, tuple | list):
+        found = type(value)(_with_texts(each, change) for each in value)
+    elif isinstance(value, dict):
+        found = {_with_texts(key, change): _with_texts(each, change) for key, each in value.items()}
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        found = dataclasses.replace(value, **_with_texts(vars(value), change))
+    return cast(T, found)

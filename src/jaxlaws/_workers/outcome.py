@@ -1,0 +1,73 @@
+"""What a supervisor makes of the events of one job."""
+
+from dataclasses import dataclass, field
+
+from .._reports.report import Report, Result, Status, blocked, is_ungraded
+from .jobs import Aborted, Assumed, Event, Imported, Job, Loading, Planned, Read, Refused, Starting, Trying
+
+
+@dataclass
+class Outcome:
+    """All that is known of one job so far. `error` says why it was left undone through no fault of the file's."""
+
+    job: Job
+    planned: Planned | None = None
+    reports: dict[str, Report] = field(default_factory=dict)
+    imported: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)
+    refused: Refused | None = None
+    trying: Trying | None = None
+    assumed: tuple[str, ...] = ()
+    results: list[Result] = field(default_factory=list)
+    error: str = ""
+    is_starting: bool = True
+    was_stopped: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.refused or (self.planned and self.planned.laws.keys() <= self.reports.keys()))
+
+    @property
+    def our_error(self) -> str:
+        """The first, whether of the whole job or of one subject."""
+        ungraded = (each.results[0].message for each in self.reports.values() if is_ungraded(each))
+        return self.error or next(ungraded, "")
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case Starting():
+                self.is_starting = True
+            case Loading():
+                self.is_starting = False
+            case Planned():
+                self.planned, self.is_starting = event, False
+            case Assumed():
+                self.assumed = event.arguments
+            case Trying():
+                self.trying = event
+            case Result():
+                self.results.append(event)
+            case Report():
+                self.reports[event.name], self.results, self.trying = event, [], None
+            case Imported():
+                self.imported |= event.files
+            case Read():
+                self.read |= event.paths
+            case Refused():
+                self.refused = event
+            case Aborted():
+                self.error = event.message
+
+    def stop(self, cause: str, last_input: str) -> None:
+        """Blame the law that was running, and keep the results before it."""
+        self.was_stopped = True
+        if self.is_starting:
+            self.error = f"while it started JAX, the worker {cause}"
+        elif self.trying and self.planned:
+            name, law = self.trying.subject, self.trying.law
+            failure = Result(law, Status.FAILED, message=cause + (last_input and f"\ninput: {last_input}"))
+            known = {result.law: result for result in self.results} | {law: failure}
+            results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
+            self.hear(Report(name, self.job.source, tuple(results)))
+        else:
+            self.refused = self.refused or Refused(f"{self.job.source} cannot be loaded: it {cause}")
