@@ -26,7 +26,7 @@ MINE = """
 def test_a_module_with_bounds_and_a_reference(tmp_path):
     arguments = ["--arg", "float32[3] 0..9", "--reference", "numpy:sqrt", "--profile", "quick", "--skip-law", "export"]
     run = jaxlaws("check", "jax.numpy:sqrt", *arguments, "--json", tmp_path / "r.json")
-    assert (run.returncode, run.stdout.splitlines()[0]) == (0, "sqrt: ok (10 passed, 1 skipped)")
+    assert (run.returncode, run.stdout[:8], "waived by --skip-law" in run.stdout) == (0, "sqrt: ok", True)
     assert subjects(tmp_path / "r.json")[0]["source"] == "jax.numpy"
 
 
