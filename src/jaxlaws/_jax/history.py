@@ -12,7 +12,7 @@ from . import compat
 from .arrays import Function, Tree, is_inexact, on_host, stacked, widened
 from .origins import Chain
 from .variants import in_64_bits
-from .walker import Values, bind, evaluate, kind_of, nested, scan_operands, while_operands
+from .walker import Values, bind, callee, evaluate, kind_of, scan_operands, while_operands
 
 MOST_STEPS = 4000
 
@@ -75,7 +75,7 @@ class History:
         equation = chain[0]
         match kind_of(equation):
             case "call":
-                return self._run(nested(equation)[0], given, chain)
+                return self._run(*callee(equation, given), chain)
             case "cond":
                 return self._run(equation.params["branches"][int(given[0].array)], given[1:], chain)
             case "scan":

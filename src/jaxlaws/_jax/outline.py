@@ -57,7 +57,7 @@ def is_entrywise(program: ClosedJaxpr) -> bool:
 def _is_entrywise(equation: JaxprEqn) -> bool:
     name, given, made = equation.primitive.name, set(map(_shape, equation.invars)), set(map(_shape, equation.outvars))
     if walker.nested(equation):
-        return name == "while" or name in walker.CALLS - {"custom_vmap_call"}
+        return name == "while" or walker.name_of(equation) in walker.CALLS - {"custom_vmap_call"}
     if name in ("reduce_and", "reduce_or") or (name == "broadcast_in_dim" and given == {()}):
         return True
     if not compat.is_jaxs_own(equation.primitive) or name in primitives.ACCUMULATING or primitives.is_random(name):
@@ -76,7 +76,7 @@ def _work(equation: JaxprEqn) -> float:
         turns = largest if name == "while" else equation.params.get("length", 1)  # a loop may visit every entry
         turns *= math.prod(n for n in getattr(equation.params.get("grid_mapping"), "grid", ()) if isinstance(n, int))
         return largest + turns * sum(map(work_of, inner))
-    if name in ("dot_general", "conv_general_dilated"):
+    if name in ("dot_general", "dot_general_ext", "conv_general_dilated"):
         inner_length = math.sqrt(math.prod(shapes[0]) * math.prod(shapes[1]) / max(math.prod(shapes[-1]), 1))
         return largest + math.prod(shapes[-1]) * (math.prod(shapes[1]) if name[0] == "c" else inner_length)
     if name in primitives.DECOMPOSING or name == "triangular_solve":

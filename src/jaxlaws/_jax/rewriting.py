@@ -11,7 +11,7 @@ from jax import lax
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from .arrays import Function, Tree
-from .walker import TURNS, Site, Taps, Values, bind, evaluate, kind_of, nested, scan_operands, while_operands
+from .walker import TURNS, Site, Taps, Values, bind, callee, evaluate, kind_of, scan_operands, while_operands
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Rewriting:
         return evaluate(program, operands, apply, self.constant), taps
 
     def _call(self, equation: JaxprEqn, site: Site, operands: Values) -> tuple[Values, Taps]:
-        return self.run(nested(equation)[0], site, operands)
+        program, given = callee(equation, operands)
+        return self.run(program, site, given)
 
     def _cond(self, equation: JaxprEqn, site: Site, operands: Values) -> tuple[Values, Taps]:
         index, *given = operands

@@ -1,0 +1,42 @@
+"""The program that a hijax primitive stands for.
+
+Such a primitive keeps no jaxpr that a walker could find. It has a Python method, `expand`, which JAX calls when it
+compiles. Tracing that method gives the program, for JAX's own primitives and for a user's alike.
+"""
+
+import weakref
+from functools import partial
+
+import jax
+from jax.extend.core import ClosedJaxpr, JaxprEqn
+
+from .._errors import attempted
+from .arrays import Tree
+
+HI_PRIMITIVE = "call_hi_primitive"
+# By the identity of the primitive, whose parameters may not be hashable, and then by whether 64-bit mode is on.
+_TRACED: dict[int, dict[bool, ClosedJaxpr | None]] = {}
+
+
+def class_name(equation: JaxprEqn) -> str:
+    return type(equation.params["_prim"]).__name__
+
+
+def expansion_of(equation: JaxprEqn) -> ClosedJaxpr | None:
+    """None if `expand` cannot be traced, as when it takes a hijax value apart."""
+    primitive, is_wide = equation.params["_prim"], bool(jax.config.read("jax_enable_x64"))
+    if id(primitive) not in _TRACED:
+        _TRACED[id(primitive)] = {}
+        weakref.finalize(primitive, _TRACED.pop, id(primitive))
+    by_mode = _TRACED[id(primitive)]
+    if is_wide not in by_mode:
+        by_mode[is_wide] = _trace(equation)
+    return by_mode[is_wide]
+
+
+def _trace(equation: JaxprEqn) -> ClosedJaxpr | None:
+    primitive: Tree = equation.primitive
+    expand = partial(primitive.to_lojax, **equation.params)
+    with equation.ctx.manager:
+        program = attempted(jax.make_jaxpr(expand), *(each.aval for each in equation.invars))
+    return None if isinstance(program, Exception) else program
