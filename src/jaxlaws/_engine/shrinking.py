@@ -1,6 +1,5 @@
 """Looks for the simplest example that shows the same fault."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,7 +14,9 @@ from .._reports.report import Status
 from .examples import Supply
 from .trial import Finding, Trial
 
-SECONDS, COMPILES = 10, 80
+# The budget is counted and never timed, so that every machine ends at the same example.
+TRIES, COMPILES = 1000, 80
+ENTRIES_A_TRY = 2000  # a larger example counts as several tries
 
 
 def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
@@ -25,11 +26,12 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         return finding
     if finding.status is Status.WARNED and finding.example.program.compiles_anew:
         return finding  # every try would cost a compile
-    best, plan, deadline = finding, drawn.tape.plan, time.monotonic() + SECONDS
+    best, plan, tries = finding, drawn.tape.plan, 0
 
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
-        nonlocal best
+        nonlocal best, tries
         example = Example(bench, sample.call, siblings)
+        tries += 1 + sum(getattr(x, "size", 0) for x in example.call.arrays) // ENTRIES_A_TRY
         if not is_inside(example) or trial.known(example):
             return False
         simpler = trial.observe(example)
@@ -43,7 +45,7 @@ def shrunk(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         return True
 
     def exhausted() -> bool:
-        return time.monotonic() > deadline or len(compiled) >= COMPILES
+        return tries >= TRIES or len(compiled) >= COMPILES
 
     def attempt(edits: Edits) -> Tape | None:
         def siblings() -> list[Example]:
