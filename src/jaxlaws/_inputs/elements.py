@@ -232,4 +232,4 @@ MIXES: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (
 )
 BROAD = MIXES.index(_medley), MIXES.index(_uniform)  # these reach every part of the domain
 
-ZEROS = MIXES.index(_zeros)
+ZEROS, NONFINITE = MIXES.index(_zeros), MIXES.index(_nonfinite)

@@ -138,6 +138,11 @@ def kind_of(equation: JaxprEqn) -> str | None:
     return name if name in ("cond", "scan", "while") else None
 
 
+def has_own_rules(equation: JaxprEqn) -> bool:
+    """Whether it is a solve or a hijax primitive, whose derivative is not that of the program which it runs."""
+    return kind_of(equation) == "call" and name_of(equation) not in {*CALLS, "cond"}
+
+
 def not_entered(program: Jaxpr | ClosedJaxpr) -> list[str]:
     """The names of the primitives that hold a program and are run whole, so that no rewriting sees inside them."""
     closed = (chain[0] for chain in chains(program) if _hides_a_program(chain[0]) and all(map(kind_of, chain[1:])))

@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._errors import attempted
+from ..._errors import attempted, summary
+from ..._jax import walker
 from ..._jax.arrays import is_key
 from ..._jax.origins import Line
 from ..._model.choosing import covering, size_of
 from ..._model.example import Example, by_signature
 from .ground import Ground
-from .shapes import at_shapes, references_reach
+from .reach import measure_reach
+from .shapes import at_shapes
 from .values import at_seams
 
 MOST_OTHER_VARIANTS = 6
@@ -26,11 +28,22 @@ class Aim:
         ground = self.ground
         if not ground.bases:
             return []
-        reach = references_reach(ground)
+        reach = measure_reach(ground)
         shaped = [each for group in ground.bases for each in at_shapes(ground, group[0], reach)]
         kinds = by_signature([each for each in shaped if each.aim == "program"])[:2]
         groups = [*ground.bases, *kinds, *_other_variants(ground)]
         return [*shaped, *(each for group in groups for each in at_seams(ground, group))]
+
+    def unsearched(self) -> list[str]:
+        """Notes on the parts of the program whose seams and branches could not be read."""
+        firsts = [group[0] for group in self.ground.bases]
+        others = [group[0] for group in by_signature([each for each in self.examples if each.aim == "program"])]
+        programs = [self.ground.program(each.call) for each in (*firsts, *others)]
+        closed = [name for each in programs if not each.trace_error for name in walker.not_entered(each.jaxpr)]
+        errors = [seams for each in firsts if isinstance(seams := self.ground.seams(each), Exception)]
+        notes = [f"the program inside {name} could not be entered, so nothing in it was aimed at" for name in closed]
+        notes += [f"the seams of the program could not be read ({summary(error)})" for error in errors[:1]]
+        return list(dict.fromkeys(notes))
 
     def unreached(self) -> list[str]:
         """The ways of the author's own branches that no example took. Other shapes are compiled only if some remain."""

@@ -63,3 +63,10 @@ class Ground:
     def seams(self, example: Example) -> Seams | Exception:
         program = self.program(example.call)
         return program.kept("seams", lambda: attempted(seams_of, program.apply, example.call.arrays))
+
+    def references_seams(self, example: Example) -> Seams | Exception | None:
+        """Only a reference that is written in JAX has a program to read."""
+        reference = self.bench.reference
+        if reference is None or not reference.is_jax:
+            return None
+        return attempted(seams_of, Program(reference.call, example.call).apply, example.call.arrays)

@@ -1,29 +1,32 @@
 """Examples at the sizes where the program changes."""
 
-import math
-import time
-import tracemalloc
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 
 import jax
 
 from ..._errors import attempted
 from ..._inputs import pool
+from ..._inputs.aim.landmarks import lone_nonfinite
 from ..._inputs.aim.shapes import Scouting, Sizes, targets
 from ..._inputs.call import Call
-from ..._inputs.elements import ZEROS
-from ..._inputs.pool import Edits, Tape
-from ..._jax.arrays import is_inexact, widened
+from ..._inputs.elements import NONFINITE, ZEROS
+from ..._inputs.pool import Edits
+from ..._inputs.search import Sample
+from ..._inputs.shrink import unchanged
+from ..._jax.arrays import is_inexact
 from ..._jax.outline import Outline, outline_of
 from ..._model.example import Aimed, Example
 from ..._model.program import Program
 from ..._model.traits import narrowest
+from .constants import find_integers
 from .ground import Ground
+from .reach import count_entries
 
 TURNS = 0, 2, 8  # the mixes that an aimed shape gets: ordinary, uniform and tied
 TRACED_EQUATIONS = 2500  # in all, to find the shapes
 MOST_ENTRIES_AIMED, MOST_ENTRIES_IN_16_BITS = 300_000, 5000
-REFERENCE_SECONDS, REFERENCE_BYTES = 20, 1e9  # that a reference may take, were it quadratic
+MOST_WITH_NONFINITE = 3  # arrays of one example
 
 
 def at_shapes(ground: Ground, base: Example, reach: float) -> list[Example]:
@@ -35,7 +38,7 @@ def at_shapes(ground: Ground, base: Example, reach: float) -> list[Example]:
         return Edits(dict(zip(names, sizes, strict=True)), dict(enumerate(tape.options)))
 
     def trace(sizes: Sizes) -> tuple[Sizes, Outline] | None:
-        fits = _entries(tape, edits(sizes).sizes) <= most_entries
+        fits = count_entries(tape, edits(sizes).sizes) <= most_entries
         if not fits or not (sample := ground.replayed(base, edits(sizes), ZEROS)) or list(sample.tape.sizes) != names:
             return None
         call = Call.of(sample.arguments)
@@ -53,43 +56,28 @@ def at_shapes(ground: Ground, base: Example, reach: float) -> list[Example]:
     ]
     pooled = list(dict.fromkeys(tuple(sizes.values()) for sizes in kin if list(sizes) == names))
     survey = Scouting(trace, tuple(tape.sizes.values()), TRACED_EQUATIONS // len(ground.bases))
-    found = targets(survey, pooled, [abs(x) for x in base.call.leaves if type(x) is int], ground.search.seed)
+    statics = [abs(x) for x in base.call.leaves if type(x) is int]
+    found = targets(survey, pooled, statics, ground.search.seed, find_integers(ground.bench.subject.f))
     is_first = base is ground.bases[0][0]
 
     def drawn(sizes: Sizes, aim: Aimed) -> list[Example]:
-        return ground.admitted((ground.replayed(base, edits(sizes), turn) for turn in TURNS), aim)
+        samples = [each for turn in TURNS if (each := ground.replayed(base, edits(sizes), turn))]
+        return ground.admitted([*samples, *(_with_nonfinite(ground, samples[0]) if samples else ())], aim)
 
     new = [each for sizes in found.new for each in drawn(sizes, "program")]
     return new + [each for sizes in found.blocks + found.usual * is_first for each in drawn(sizes, "shape")]
 
 
-def references_reach(ground: Ground) -> float:
-    """How many entries the reference can be asked about. No trace says what it costs, so it is measured."""
-    if ground.bench.reference is None:
-        return math.inf
-    largest = max(ground.bench.examples, key=_size)
-    arrays, was_tracing = [widened(x) for x in largest.call.arrays], tracemalloc.is_tracing()
-    started = time.thread_time()
-    attempted(largest.ask, arrays)
-    seconds = time.thread_time() - started
-    tracemalloc.start()
-    before = tracemalloc.get_traced_memory()[0]
-    attempted(largest.ask, arrays)
-    peak = tracemalloc.get_traced_memory()[1] - before
-    if not was_tracing:
-        tracemalloc.stop()
-    return max(_size(largest), pool.LONG) * max(
-        math.sqrt(min(REFERENCE_SECONDS / (seconds + 1e-6), REFERENCE_BYTES / (peak + 1))), 1
-    )
+def _with_nonfinite(ground: Ground, sample: Sample) -> Iterator[Sample | None]:
+    """The same arrays with one NaN or infinity, where they may hold one, and then with many.
 
-
-def _size(example: Example) -> int:
-    return max((getattr(x, "size", 0) for x in example.call.leaves), default=0)
-
-
-def _entries(tape: Tape, sizes: Mapping[str, int]) -> float:
-    """About how many the largest array would have, before anything is drawn."""
-    shapes = (
-        [sizes.get(name or "", side) for name, side in zip(x.axes, x.values.shape, strict=True)] for x in tape.arrays
-    )
-    return max([*map(math.prod, shapes), *(size ** tape.needs.repeats[name] for name, size in sizes.items())])
+    One alone shows most: several of them make a sum NaN even if some are dropped.
+    """
+    plan, edits = sample.tape.plan, unchanged(sample.tape)
+    allowing = [(number, drawn) for number, drawn in enumerate(sample.tape.arrays) if drawn.elements.nonfinite]
+    for number, drawn in allowing[:MOST_WITH_NONFINITE]:
+        for values in lone_nonfinite(drawn):
+            changed = replace(edits, values={**edits.values, number: values})
+            yield ground.search.replay(sample, replace(plan, edits=changed))
+    if allowing:
+        yield ground.search.replay(sample, replace(plan, turn=NONFINITE))

@@ -14,6 +14,7 @@ from ..._inputs.pool import Tape
 from ..._inputs.shrink import unchanged
 from ..._jax.arrays import is_key
 from ..._jax.outline import work_of
+from ..._jax.seams import Seams
 from ..._model.example import Example
 from .ground import Ground
 
@@ -32,17 +33,18 @@ def at_seams(ground: Ground, group: Sequence[Example]) -> list[Example]:
         if drawn.values.size <= MOST_ENTRIES_FOR_LANDMARKS
         for x in (*degenerate(drawn), *(tails(drawn) if has_tails else ()))
     ]
-    by_seam = attempted(_hunted, ground, group)
-    in_turn = itertools.chain(*itertools.zip_longest(*([] if isinstance(by_seam, Exception) else by_seam)))
+    hunts = [attempted(_hunted, ground, group, each) for each in (ground.seams(base), ground.references_seams(base))]
+    by_seam = [beside for hunt in hunts if not isinstance(hunt, Exception) for beside in hunt]
+    in_turn = itertools.chain(*itertools.zip_longest(*by_seam))
     distinct = {b"".join(x.tobytes() for x in inputs): inputs for inputs in in_turn if inputs}
     chosen = [*list(distinct.values())[:MOST_AT_SEAMS], *landmarks]
     samples = (ground.replayed(base, replace(edits, values=dict(enumerate(each)))) for each in chosen)
     return ground.admitted(samples, "value", group)
 
 
-def _hunted(ground: Ground, group: Sequence[Example]) -> list[list[Inputs]]:
-    base, tape, seams = group[0], ground.samples[group[0]].tape, ground.seams(group[0])
-    if isinstance(seams, Exception) or not any(gauge.kind == "seam" for gauge in seams.gauges):
+def _hunted(ground: Ground, group: Sequence[Example], seams: Seams | Exception | None) -> list[list[Inputs]]:
+    base, tape = group[0], ground.samples[group[0]].tape
+    if not isinstance(seams, Seams) or not any(gauge.kind == "seam" for gauge in seams.gauges):
         return []
     shapes = [each.values.shape for each in tape.arrays]
     alike = [each for each in group if [x.values.shape for x in ground.samples[each].tape.arrays] == shapes]

@@ -1,4 +1,4 @@
-"""Telling values that need no search: singular matrices, low ranks, repeated eigenvalues, and tails."""
+"""Telling values that need no search: singular matrices, low ranks, repeated eigenvalues, tails and NaN."""
 
 import math
 
@@ -31,3 +31,16 @@ def tails(drawn: Drawn) -> list[np.ndarray]:
     count = drawn.values.size
     starts = range(0, len(values), count) if count and not drawn.elements.is_whole else ()
     return [drawn.fit(np.resize(values[start:], drawn.values.shape)) for start in starts]
+
+
+def lone_nonfinite(drawn: Drawn) -> list[np.ndarray]:
+    """The array with each NaN or infinity of its domain in one entry: the first, one inside, and the last.
+
+    A compiler sums a long axis in blocks, and has other code for where it starts and for what is left over.
+    """
+    count, found = drawn.values.size, []
+    for value in drawn.elements.nonfinite if count else ():
+        for place in sorted({0, count // 3, count - 1}):
+            found.append(drawn.values.copy())
+            found[-1].flat[place] = value
+    return found

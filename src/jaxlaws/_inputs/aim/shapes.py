@@ -14,10 +14,11 @@ from ..._jax.outline import Outline
 Sizes = tuple[int, ...]  # one for each name
 LADDER = (*range(2, 19), 20, 21, 24, 25, 28, 30, 32, 33, 48, 50, 64, 65, 100, 128, 129, 256, 257, 512, 1000, 1024, 4096)
 SHORT_LADDER = 2, 4, 6, 10, 16, 33, 64, 128, 1024  # for each of several names
-PAST_THE_COMPILERS_SEAM = 2**15 + 1
+# XLA takes other paths for long arrays, from 4,096 entries on and from 32,768. The shorter serves where work is dear.
+PAST_THE_COMPILERS_SEAMS = 2**15 + 1, 2**12 + 1
 MOST_WORK, MOST_WORK_FOR_A_NEW_KIND = 3e6, 3e7  # in entries computed: a few milliseconds, or a few dozen
 MOST_EQUATIONS = 300  # beyond the first program's: one that is unrolled further takes seconds to compile
-MOST_KINDS, MOST_BLOCKS, MOST_EDGES = 6, 2, 3
+MOST_KINDS, MOST_BLOCKS, MOST_EDGES, MOST_CONSTANTS = 6, 2, 3, 8
 LEAST_BLOCK = 3
 
 
@@ -88,14 +89,21 @@ class Targets:
     usual: list[Sizes]
 
 
-def targets(survey: Scouting, pooled: Sequence[Sizes], statics: Sequence[int], seed: int) -> Targets:
-    """`pooled` are the sizes that a run has anyway, and `statics` the static whole numbers among its arguments."""
+def targets(
+    survey: Scouting, pooled: Sequence[Sizes], statics: Sequence[int], seed: int, constants: Sequence[int] = ()
+) -> Targets:
+    """`pooled` are the sizes that a run has anyway.
+
+    `statics` are the static whole numbers among its arguments, and `constants` those in its code.
+    """
     count = len(survey.base)
     positions = sorted({0, min(1, count - 1), count - 1})
     for sizes in survey.base, *sorted(pooled, key=math.prod):
         if max(sizes) <= 64:
             survey.look(sizes)
-    ladder = [survey.with_side(i, side) for side in (LADDER if count == 1 else SHORT_LADDER) for i in positions]
+    named = [each for each in constants if each > 2][:MOST_CONSTANTS]
+    sides = dict.fromkeys([*(LADDER if count == 1 else SHORT_LADDER), *named, *(each + 1 for each in named)])
+    ladder = [survey.with_side(i, side) for side in sides for i in positions]
     together = [
         tuple(side + step * i for i in range(count)) for side in (4, 12, 40, 136) for step in (0, 8) if count > 1
     ]
@@ -110,13 +118,17 @@ def targets(survey: Scouting, pooled: Sequence[Sizes], statics: Sequence[int], s
 
 
 def _usual(survey: Scouting, positions: Sequence[int], together: Sequence[Sizes], seed: int) -> list[Sizes]:
-    """A square, the longest that all axes can be at once, and one very long axis. One name gets a middling length."""
+    """A square, the longest that all axes can be at once, and a very long first and last axis.
+
+    One name gets a middling length.
+    """
     wanted: list[Sequence[Sizes]] = (
         [together[:1], together[:2:-2]] if together else [[((64, 96, 128, 192, 256)[seed % 5],)]]
     )
-    wanted += [[survey.with_side(i, side) for side in (PAST_THE_COMPILERS_SEAM, 4096) for i in positions]]
-    for i in positions[1:]:  # their programs count, though only one is run for its length alone
-        survey.look(survey.with_side(i, PAST_THE_COMPILERS_SEAM))
+    for i in positions:  # the program of each counts, though not each is run for its length alone
+        survey.look(survey.with_side(i, PAST_THE_COMPILERS_SEAMS[0]))
+    ends = dict.fromkeys([positions[0], positions[-1]])
+    wanted += [[survey.with_side(i, side) for side in PAST_THE_COMPILERS_SEAMS] for i in ends]
     found = (next(filter(None, (survey.look(sizes, MOST_WORK) for sizes in each)), None) for each in wanted)
     return list(filter(None, found))
 
