@@ -74,10 +74,11 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
 
 
-def with_unreached(result: Result, branches: Sequence[str], only_traced: int) -> Result:
-    """`only_traced` counts the aimed shapes that were never run."""
-    note = f"without a reference, {only_traced} of the aimed shapes were only traced"
-    shapes = [note] if only_traced else []
-    lines = [result.message, *shapes, *(f"no example took {branch}" for branch in branches[:MOST_NOTES])]
-    result = replace(result, not_judged=(*result.not_judged, *shapes), unreached=tuple(branches))
+def with_unreached(result: Result, branches: Sequence[str], only_traced: int, unsearched: Sequence[str]) -> Result:
+    """`only_traced` counts the aimed shapes that were never run. `unsearched` says what aim could not read."""
+    notes = list(unsearched)
+    if only_traced:
+        notes.append(f"without a reference, {only_traced} of the aimed shapes were only traced")
+    lines = [result.message, *notes, *(f"no example took {branch}" for branch in branches[:MOST_NOTES])]
+    result = replace(result, not_judged=(*result.not_judged, *notes), unreached=tuple(branches))
     return replace(result, message="\n".join(filter(None, lines)))

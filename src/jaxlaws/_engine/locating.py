@@ -32,14 +32,17 @@ def _custom_rule(trial: Trial, finding: Finding) -> Cause | None:
         return None
 
     def is_rule(equation: JaxprEqn) -> bool:
-        return equation.primitive.name.startswith(trial.law.rules)
+        return walker.name_of(equation).startswith(trial.law.rules)
 
     def name(equation: JaxprEqn) -> Hashable:
         body = [chain[0] for chain in walker.chains(walker.nested(equation)[0])][:1]
         return line_of((equation,)), line_of(tuple(body))
 
     def persists(without: Hashable) -> bool:
-        rewriting = Rewriting(enters=lambda equation: not is_rule(equation) or name(equation) == without)
+        def enters(equation: JaxprEqn) -> bool:
+            return name(equation) == without if is_rule(equation) else not walker.has_own_rules(equation)
+
+        rewriting = Rewriting(enters=enters)
         seen = trial.observe(example.derived(object(), lambda f, call: lambda *arrays: rewriting.of(f, *arrays)[0]))
         return (seen.status, seen.observation.fault) == (finding.status, finding.observation.fault)
 
@@ -57,7 +60,7 @@ def _blamed(chain: Chain) -> Cause | None:
     if line is None or owner(line.file) >= JAX_ITSELF:
         line = inside or line
     function = (body and function_at(body[0])) or "a function"
-    kind = chain[0].primitive.name.partition("_call")[0]
+    kind = walker.name_of(chain[0]).partition("_call")[0]
     operands = " and ".join(words.array_type(cast(jax.core.ShapedArray, each.aval)) for each in chain[0].invars)
     return cause_at(
         line, f"{kind} of {function}", f"the fault is gone without the {kind} rule of {function}, on {operands}"

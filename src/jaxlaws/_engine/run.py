@@ -103,7 +103,8 @@ class Run:
             tally.worst = shrunk(trial, tally.worst, supplied)
         result = concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
         if result.status is Status.PASSED and supplied.aim and law is self._speaks_of_reach:
-            return with_unreached(result, supplied.aim.unreached(), only_traced(law, supplied.aim.examples))
+            aim = supplied.aim
+            return with_unreached(result, aim.unreached(), only_traced(law, aim.examples), aim.unsearched())
         return result
 
     @cached_property
