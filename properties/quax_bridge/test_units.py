@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jax import export, lax
-from packaging.version import Version
 
 import jaxlaws as jl
 from reference.units import Model
@@ -111,9 +110,10 @@ def test_a_while_loop_may_test_a_quantity(x: Model) -> None:
     assert_agrees(doubled(quantity(x)), 4.0 * x)
 
 
-@pytest.mark.xfail(Version(jax.__version__) < Version("0.12.1"), reason="jax.checkpoint drops a hi value", strict=True)
 def test_checkpoint() -> None:
     squared = jax.checkpoint(quaxify(lambda q: q * q))
+    assert_agrees(squared(Quantity(3, "m")), Model(9, {"m": 2}))
+    assert_agrees(jax.jit(squared)(Quantity(3, "m")), Model(9, {"m": 2}))
     assert_agrees(jax.grad(lambda q: squared(q).value)(Quantity(3, "m")), Model(6, {"m": -1}))
 
 

@@ -3,7 +3,7 @@
 Needs Quax, and JAX 0.10.2 or later.
 """
 
-from . import _control  # noqa: F401
+from . import _checkpoint, _control  # noqa: F401
 from ._names import HIJAX_FLOOR, HiPrim, HiType, MappingSpec, ShapedArray, instantiate_zeros, register_hitype
 from ._rules import register_rules
 from ._value import HiValue
