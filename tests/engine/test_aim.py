@@ -128,6 +128,11 @@ def test_the_shapes_that_are_always_tried():
     assert any(n > 2**15 for _, n in shapes)
 
 
+def test_16_bits_get_long_axes_too():
+    shapes = {case.args[0].shape for case in cases_of(jnp.transpose, jl.arrays("m n", dtype="float16"), examples=1)}
+    assert shapes >= {(4097, 1), (1, 4097)}
+
+
 def test_a_static_block_size_meets_its_multiples():
     lengths = {case.args[0].size for case in cases_of(lambda x, block: x, FILLED, jl.static(jl.pooled([4, 128])))}
     assert lengths >= {128, 255, 256, 257}

@@ -127,8 +127,9 @@ def _usual(survey: Scouting, positions: Sequence[int], together: Sequence[Sizes]
     )
     for i in positions:  # the program of each counts, though not each is run for its length alone
         survey.look(survey.with_side(i, PAST_THE_COMPILERS_SEAMS[0]))
-    ends = dict.fromkeys([positions[0], positions[-1]])
-    wanted += [[survey.with_side(i, side) for side in PAST_THE_COMPILERS_SEAMS] for i in ends]
+    for i in dict.fromkeys([positions[0], positions[-1]]):
+        thinnest = tuple(PAST_THE_COMPILERS_SEAMS[-1] if j == i else 1 for j in range(len(survey.base)))
+        wanted.append([*(survey.with_side(i, side) for side in PAST_THE_COMPILERS_SEAMS), thinnest])
     found = (next(filter(None, (survey.look(sizes, MOST_WORK) for sizes in each)), None) for each in wanted)
     return list(filter(None, found))
 
