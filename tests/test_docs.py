@@ -15,6 +15,8 @@ def python_of(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if python_of(page) and page != "course.md"])
 def test_the_examples_run(page, tmp_path):
+    if "import quax" in python_of(page):
+        pytest.importorskip("quax", exc_type=ImportError)
     run = pytest_run("-W", "error::jaxlaws.LawWarning", cwd=write(tmp_path, {"test_page.py": python_of(page)}))
     assert run.returncode in (0, pytest.ExitCode.NO_TESTS_COLLECTED), run.stdout
 
