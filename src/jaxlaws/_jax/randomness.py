@@ -1,7 +1,6 @@
 """Which keys a program consumes, and where."""
 
 import itertools
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -88,7 +87,7 @@ def is_cloned(key: Key) -> bool:
 
 def shifted(keys: Array, by: int) -> Array:
     """Other keys of the same kind."""
-    return keys_like(keys, np.asarray(bits_of(keys)) + np.uint32(by))
+    return keys_like(keys, jax.device_put(np.asarray(bits_of(keys)) + np.uint32(by)))
 
 
 def _halves(keys: Tree) -> jax.Array:
@@ -168,12 +167,23 @@ def _keys_of(equation: JaxprEqn) -> list[Tree]:
 
 
 def _is_sampler(equation: JaxprEqn) -> bool:
-    """One of JAX's own. Some try two methods with one key, and keep one answer."""
-    if kind_of(equation) != "call":
+    """One of JAX's own, or a loop of one that was inlined. Some try two methods with one key, and keep one answer."""
+    if kind_of(equation) != "call" and equation.primitive.name != "while":
         return False
-    inner = (chain for chain in walker.chains(nested(equation)[0]) if _consumes(chain[0]))
-    line = line_of(chain) if (chain := next(inner, None)) else None
+    line = line_of(chain) if (chain := _first_consumer(equation)) else None
     return line is not None and owner(line.file) == JAX_ITSELF and "random" in line.file.rpartition("_src")[2]
+
+
+def _first_consumer(equation: JaxprEqn) -> Chain:
+    return next((chain for body in nested(equation) for chain in walker.chains(body) if _consumes(chain[0])), ())
+
+
+def are_two_methods(one: Use, other: Use) -> bool:
+    """Whether these are different loops of one call of a sampler. `binomial` runs two on one key, and is inlined."""
+    loops = one.chain[0], other.chain[0]
+    if any(loop.primitive.name != "while" for loop in loops) or _callers(loops[0]) != _callers(loops[1]):
+        return False
+    return _callers(_first_consumer(loops[0])[-1]) != _callers(_first_consumer(loops[1])[-1])
 
 
 def _use(chain: Chain, forward_modes: int) -> Use:
@@ -183,7 +193,7 @@ def _use(chain: Chain, forward_modes: int) -> Use:
     """
     transforms = [name for equation in reversed(chain) for name in compat.transforms_around(equation)]
     over_tangents = min(list(itertools.pairwise(transforms)).count(("vmap", "jvp")), forward_modes)
-    in_custom_jvp = any(function == "process_custom_jvp_call" for each in chain for _, function in _callers(each))
+    in_custom_jvp = any(function == "process_custom_jvp_call" for each in chain for *_, function in _callers(each))
     return Use(
         chain,
         is_split=chain[0].primitive.name == "random_split",
@@ -195,13 +205,12 @@ def _use(chain: Chain, forward_modes: int) -> Use:
 
 def _forward_modes(equation: JaxprEqn) -> int:
     """How many calls of `jax.jvp` were in progress when the equation was made."""
-    return _callers(equation).count(("api.py", "_jvp"))
+    return sum(function == "_jvp" and file.endswith("api.py") for file, _, function in _callers(equation))
 
 
-def _callers(equation: JaxprEqn) -> list[tuple[str, str]]:
-    """File names and functions, up to the start of its trace. Beyond that, a cached trace has some earlier caller's."""
-    frames = ((file.rpartition(os.sep)[2], function) for file, _, function in compat.frames_of(equation))
-    return list(itertools.takewhile(lambda frame: not frame[1].startswith("trace_to_"), frames))
+def _callers(equation: JaxprEqn) -> list[tuple[str, int, str]]:
+    """Its frames up to the start of its trace. Beyond that, a cached trace has those of some earlier caller."""
+    return list(itertools.takewhile(lambda frame: not frame[2].startswith("trace_to_"), compat.frames_of(equation)))
 
 
 def inputs_behind(program: Jaxpr | ClosedJaxpr, outputs: Sequence[bool]) -> list[bool]:
@@ -211,7 +220,9 @@ def inputs_behind(program: Jaxpr | ClosedJaxpr, outputs: Sequence[bool]) -> list
     for equation in reversed(jaxpr.eqns):
         if not any(wanted := [id(each) in needed for each in equation.outvars]):
             continue
-        is_call = kind_of(equation) == "call" and len(walker.opened(nested(equation)[0]).invars) == len(equation.invars)
-        operands = inputs_behind(nested(equation)[0], wanted) if is_call else itertools.repeat(True)
-        needed.update(map(id, itertools.compress(equation.invars, operands)))
+        operands = list(equation.invars)
+        if kind_of(equation) == "call":
+            callee, operands = walker.callee(equation, operands)
+            operands = list(itertools.compress(operands, inputs_behind(callee, wanted)))
+        needed.update(map(id, operands))
     return [id(each) in needed for each in jaxpr.invars]

@@ -1,7 +1,5 @@
 """What differs on an accelerator. The first CPU device plays it."""
 
-import itertools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,14 +24,18 @@ def play_an_accelerator(monkeypatch):
     ids=["subtract", "multiply", "reduce"],
 )
 def test_any_accumulation_may_change_its_order(combine, monkeypatch):
-    def purity(drift):
-        orders = itertools.cycle([[0, 1, 2], [2, 1, 0], [2, 0, 1], [1, 2, 0]])
+    def status(x, drift):
+        calls = []
 
         def f(x):
-            order = np.array(next(orders))
-            return combine(x[order]) + drift * order[0]
+            is_first = not calls
+            calls.append(None)
+            return combine(x if is_first else x[np.array([1, 2, 0])]) + drift * is_first
 
-        return [at("purity", f, x).status for x in ([0.1, 0.7, 3.3], [0.3, 1.1, 0.9], [1.7, 0.6, 0.01])]
+        return at("purity", f, x).status
+
+    def purity(drift):
+        return [status(x, drift) for x in ([0.1, 0.7, 3.3], [0.3, 1.1, 0.9], [1, 5e-8, 5e-8], [5e-8, 1, 5e-8])]
 
     assert "failed" in purity(0)
     play_an_accelerator(monkeypatch)

@@ -81,6 +81,8 @@ RIGHT = {
     "a mapped scan of checkpoints": under_two_vmaps(jax.jit(jax.checkpoint(carried))),
     "both of two vmaps": under_two_vmaps(lambda key, row: jax.vmap(loss)(random.split(key), row)),
     "a carried key": carried,
+    "a sampler that is inlined": lambda key, x: random.binomial(key, 10, x / 9),
+    "a table from the key that is given too": lambda key, x: loss(key, x) + loss(KEY, x),
     "a shared split": folded_after_a_split,
     "a clone under vmap": lambda key, x: jax.vmap(lambda row: carried(random.clone(key), row)[1])(x),
     "a clone in a loop": lambda key, x: lax.map(lambda row: loss(random.clone(key), row), x),
@@ -97,6 +99,10 @@ def test_one_key_for_a_batch(name):
 def test_right_code(name):
     found = by_name(RIGHT[name])
     assert found.status == "passed", found.message
+
+
+def test_an_inlined_sampler_twice():
+    assert by_name(lambda key, x: [random.binomial(key, count, x / 9) for count in (5, 50)]).status == "failed"
 
 
 def test_a_paired_shuffle_is_told_of_clone_and_a_clone_is_good_once():

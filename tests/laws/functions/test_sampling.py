@@ -154,7 +154,7 @@ def test_what_is_rare(name):
     found = sampled(distribution, sampler)
     assert (found.status, words in found.message) == ("failed" if words else "passed", True), found.message
     if "inf" in words:
-        key = eval(re.search("comes from (.*)", found.message)[1], {"jax": jax, "np": np})
+        key = eval(re.search("comes from (.*)", found.message)[1], {"jax": jax, "jnp": jnp})
         assert np.isinf(sampler(key))
 
 

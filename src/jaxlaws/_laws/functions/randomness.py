@@ -16,6 +16,7 @@ from ..._jax.randomness import (
     Consumed,
     Key,
     Use,
+    are_two_methods,
     bits_of,
     consumption,
     draws_numbers,
@@ -56,12 +57,14 @@ def _followed(case: Case, may_return_consumed: bool) -> Findings:
     example = example_of(case)
     if case.trace_error:
         raise Unjudged(f"keys cannot be followed where it cannot be traced ({summary(case.trace_error)})")
-    is_random, arrays = example.program.traits.is_random, _with_distinct_keys(example.call.arrays)
+    is_random = example.program.traits.is_random
     is_unfollowed = is_random and case.once("unfollowed keys", lambda: has_unfollowed_keys(example.program.jaxpr))
     if is_unfollowed:
         yield skipped("keys are not followed inside a batch of while loops, a shard_map or a kernel")
-    if not (follow := is_random and case.once("consumption", lambda: consumption(case.apply, arrays))):
+    if not (follow := is_random and case.once("consumption", lambda: consumption(case.apply, example.call.arrays))):
         raise Unjudged("it consumes no key that can be followed" if is_random else "it consumes no key")
+    # A strategy may draw one key twice, or the `key(0)` that the function has too. That is no fault of the function.
+    arrays = _with_other_keys(example.call.arrays, 1)
     consumed = follow(arrays)
     draws = [(use, given) for use, given in consumed.uses if given and not use.is_split]
     if not (draws or consumed.returned or is_unfollowed):
@@ -87,16 +90,16 @@ def _reuses(consumed: Consumed, constant: Set[Key]) -> Iterator[Observation]:
             for earlier in earlier_uses[key]:
                 if earlier is use and not may_repeat:
                     yield _consumed_twice(earlier, "in an earlier turn or member", use)
-                elif earlier is not use and not _is_made_again(earlier, use, key in constant):
+                elif earlier is not use and not _may_share(earlier, use, key in constant):
                     yield _consumed_twice(earlier, f"at {line_of(earlier.chain)}", use)
             if use not in earlier_uses[key]:
                 earlier_uses[key].append(use)
 
 
-def _is_made_again(earlier: Use, use: Use, is_constant: bool) -> bool:
-    """Whether one draw is repeated with good reason: it is a fixed table, or a function and its derivative share it."""
+def _may_share(earlier: Use, use: Use, is_constant: bool) -> bool:
+    """One draw is repeated with good reason if it is a fixed table, or if a function and its derivative share it."""
     is_one_draw = line_of(earlier.chain) == line_of(use.chain) and _kind(earlier) == _kind(use)
-    return is_one_draw and (is_constant or earlier.derivatives != use.derivatives)
+    return is_one_draw and (is_constant or earlier.derivatives != use.derivatives or are_two_methods(earlier, use))
 
 
 def _kind(use: Use) -> tuple[object, ...]:
@@ -152,19 +155,14 @@ def _is_a_key(array: Array) -> bool:
 
 
 def _with_other_keys(arrays: Sequence[Array], seed: int) -> list[Array]:
-    random = np.random.default_rng(seed)
+    """The new keys are unrelated to each other, and fixed by the seed and the old ones."""
 
-    def other(keys: Array) -> Array:
-        return keys_like(keys, random.integers(2**32, size=bits_of(keys).shape, dtype=np.uint32))
+    def other(place: int, keys: Array) -> Array:
+        bits = np.asarray(bits_of(keys))
+        random = np.random.default_rng([seed, place, *bits.ravel().tolist()])
+        return keys_like(keys, jax.device_put(random.integers(2**32, size=bits.shape, dtype=np.uint32)))
 
-    return [other(x) if holds_keys(x) else x for x in arrays]
-
-
-def _with_distinct_keys(arrays: Sequence[Array]) -> Sequence[Array]:
-    """A strategy may draw one key twice, which is no fault of the function."""
-    bits = [np.asarray(bits_of(x)) for x in arrays if holds_keys(x)]
-    given = [key.tobytes() for each in bits for key in each.reshape(-1, each.shape[-1])]
-    return arrays if len(set(given)) == len(given) else _with_other_keys(arrays, 1)
+    return [other(place, x) if holds_keys(x) else x for place, x in enumerate(arrays)]
 
 
 def _with_distinct_integers(arrays: Sequence[Array]) -> list[Array]:

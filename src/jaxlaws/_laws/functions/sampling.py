@@ -136,7 +136,7 @@ def _outside(
     return failed(
         f"{_at(index)}{impossible[:, *index].sum()} of {sampler.count:,} samples, such as "
         f"{float(samples[row, *index]):.7g}, lie outside the support, {low:g} to {high:g}. "
-        f"That one comes from jax.random.wrap_key_data(np.uint32({words}))",
+        f"That one comes from jax.random.wrap_key_data(jnp.uint32({words}))",
         "support",
     )
 
