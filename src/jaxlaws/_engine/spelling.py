@@ -96,7 +96,7 @@ class Script:
         self.imports |= {"import numpy as np", *["import jax"] * isinstance(array, jax.Array)}
         if is_key(array):
             bits = self._array(np.asarray(jax.random.key_data(array)))
-            return f"jax.random.wrap_key_data({bits}, impl={str(jax.random.key_impl(array))!r})"
+            return f"jax.random.wrap_key_data(jax.device_put({bits}), impl={str(jax.random.key_impl(array))!r})"
         if getattr(array, "weak_type", False):
             zero = np.zeros((), array.dtype).item()
             return f"jax.numpy.full({array.shape}, {zero!r}).at[...].set({self._array(np.asarray(array))})"
