@@ -18,7 +18,7 @@ from jaxlaws._judging.slopes import against_differences
 from jaxlaws._model.case import example_of
 from jaxlaws._model.observation import HELD
 from tests.specimens.functions import is_traced, with_pullback, with_slope
-from tests.support import at, cases_of, only, statuses
+from tests.support import at, cases_of, findings, only, statuses
 
 
 def with_values(forward_value):
@@ -94,7 +94,7 @@ def jump(x, at_a_tie=None):
         (lambda x: 1.01e-20 * x, lambda x: 1e-20 * x, [1], "failed"),
         (lambda x: 1 / x, lambda x: 1 / x, [1e20], "passed"),
         # A reference that loses its own digits accuses nobody.
-        (lambda x: x * jax.scipy.special.erfc(x), lambda x: x * (1 - scipy.special.erf(x)), [5.5], "warned"),
+        (lambda x: x * jax.scipy.special.erfc(x), lambda x: x * (1 - scipy.special.erf(x)), [5.5], "passed"),
         # An exact comparison excuses nothing, and a computed one only the other side's value.
         (lambda x: jnp.where(x >= 0.5, jnp.exp(x), 0), lambda x: np.where(x > 0.5, np.exp(x), 0), [0.5], "failed"),
         (lambda x: jnp.floor(x + 0.5), np.round, [2.5], "failed"),
@@ -141,7 +141,8 @@ def test_jit_is_held_to_an_exact_tie_too():
 @pytest.mark.parametrize("shape", ["4", "n"])
 def test_nan_against_nan_compares_nothing(shape):
     report = jl.check(lambda x: x * jnp.nan, jl.arrays(shape), examples=10)
-    assert (report.ok, set(statuses(report).values())) == (False, {"skipped"})
+    assert (report.ok, findings(report)) == (False, {"finite": "warned"})
+    assert "passed" not in statuses(report).values()
     assert "examples gave only NaN" in report.results[3].not_judged[-1]
 
 

@@ -108,7 +108,7 @@ STATED = [
 NOT_FINITE = [
     (off_natively(jnp.inf), [0], {}, "warned", "inf, expected"),
     (off_natively(jnp.nan), [0], {}, "failed", "as in float64"),
-    (off_natively(jnp.nan), [0], {"dtype": "float16"}, "warned", "as in float64"),
+    (off_natively(jnp.nan), [0], {"dtype": "float16"}, "failed", "as in float64"),
     (off_natively(jnp.nan, jnp.abs), [0], {}, "warned", "as in float64"),
     (off_natively(jnp.nan), [88], {}, "passed", ""),
     (jnp.exp, [100, 0], {}, "passed", ""),

@@ -51,7 +51,7 @@ NOT_EXCUSED = {
 @pytest.mark.parametrize("name", EXCUSED | NOT_EXCUSED)
 def test_a_jump(name, monkeypatch):
     got, expected, runs, moved, x = (EXCUSED | NOT_EXCUSED)[name]
-    monkeypatch.setattr(allowances, "shaken_runs", lambda example, eps: [column(runs)])
+    monkeypatch.setattr(allowances, "shaken_runs", lambda example, eps, as_traced: [column(runs)])
     assert leeway_of(got, expected, lambda k: column(moved), x).across_a_jump().tolist() == [name in EXCUSED]
 
 

@@ -95,7 +95,7 @@ def _contract(
         target=target,
         calls=calls,
         laws=laws,
-        asked_for=frozenset(getattr(law, "name", law) for law in options.get("laws") or ()) & names,
+        asked_for=frozenset(names & {str(getattr(law, "name", law)) for law in options.get("laws") or ()}),
         offered={**offered, **{law.name: law for law in laws}},
         reference=Reference(reference) if callable(reference) else reference,
         tolerance=_inherited(tolerance, laws),

@@ -1,6 +1,6 @@
 """The one runner. It puts the laws in order, and leaves each step of one law to its neighbours."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -45,6 +45,7 @@ class Run:
         self.bench = Bench(subject, contract.reference, tolerance, observe, excuses_raising, contract.asked_for)
         self._drafting = {law for law in contract.laws if law.drafts}
         self.results: dict[str, Result] = {}
+        self._faults: dict[str, Hashable] = {}  # of the finding that each law reports
         self.seed, self.count = seed_of(contract), contract.example_count()
         if contract.is_graded:
             start_afresh()  # one implementation's traces can hide another's mistake, or cause one
@@ -99,6 +100,8 @@ class Run:
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
+        if tally.worst:
+            self._faults[law.name] = tally.worst.observation.fault
         if tally.worst and tally.worst.status is not Status.ERROR and law.shrinks:
             tally.worst = shrunk(trial, tally.worst, supplied)
         result = concluded(trial, tally, supplied.outside, partial(self._reproducer, law))
@@ -134,7 +137,11 @@ class Run:
         for name in law.after:
             is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
             is_heard = is_reported or self.contract.waiver(name)
-            if is_heard and self._observe(self.contract.offered[name], example).status is Status.FAILED:
+            if not is_heard:
+                continue
+            theirs = self._observe(self.contract.offered[name], example).observation
+            is_same_fault = self._faults.get(name, theirs.fault) == theirs.fault
+            if theirs.status is Status.FAILED and (is_same_fault or not law.insists):
                 return name
         return None
 

@@ -1,9 +1,11 @@
 """Holds examples to one law, and counts what comes of it."""
 
+import itertools
 import types
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from hypothesis.errors import UnsatisfiedAssumption
 
@@ -11,7 +13,7 @@ from .._errors import with_user_frames
 from .._inputs import internals
 from .._inputs.internals import Remarks
 from .._jax.arrays import on_host
-from .._judging.values import judge
+from .._judging.equations import judge
 from .._model.case import case_of
 from .._model.contract import Contract, Known, Offering
 from .._model.example import Example
@@ -67,14 +69,23 @@ def _meaning_of(error: BaseException, example: Example) -> Observation:
 def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
     if not isinstance(items := law.statement(case_of(example)), Iterable):
         raise TypeError("the law yields nothing; yield jl.equal(...) or jl.holds(...)")
-    for item in items:
+    for number, item in enumerate(items):
         if not isinstance(item, Observation | Equation):
             raise TypeError(f"the law yielded {item!r}; yield jl.equal(...) or jl.holds(...)")
-        seen = judge(example, item) if isinstance(item, Equation) else item
+        seen = judge(example, item, partial(_restated, law, number)) if isinstance(item, Equation) else item
         is_finding = seen.status in (Status.FAILED, Status.WARNED)
         yield replace(seen, fault=(*_lines_reached(items), *seen.fault)) if is_finding else seen
         if seen.status is Status.FAILED:
             return
+
+
+def _restated(law: Law, number: int, example: Example) -> Equation:
+    """What the law yields in the same place on another example."""
+    with internals.as_a_test():  # its notes and events are not those of the example that is judged
+        item = next(itertools.islice(law.statement(case_of(example)), number, None))
+    if not isinstance(item, Equation):
+        raise Unjudged("")
+    return item
 
 
 def _lines_reached(generator: object) -> Iterator[int]:
@@ -142,7 +153,10 @@ def tallied(trial: Trial, examples: Iterable[Example]) -> Tally:
         if _is_only_nan(trial.law, finding):
             tally.only_nan += 1
             continue
-        tally.compared += (is_compared := finding.status in (Status.PASSED, Status.FAILED, Status.WARNED))
+        is_compared = finding.status in (Status.PASSED, Status.FAILED, Status.WARNED)
+        if finding.status is Status.WARNED and trial.law.needs_a_number and example.is_void:
+            is_compared = False  # a warning about NaN alone must not make a report ok
+        tally.compared += is_compared
         tally.blank += is_compared and example.is_blank
         tally.refused |= finding.status is Status.REFUSED
         if finding.status in (Status.FAILED, Status.WARNED) and (known := trial.known(example)):

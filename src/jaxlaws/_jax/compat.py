@@ -110,6 +110,11 @@ def frames_of(equation: Tree) -> list[tuple[str, int, str]]:
     return [(each.file_name, each.line_num, each.function_name.rpartition(".")[2]) for each in frames]
 
 
+def is_made_from(equation: Tree, primal: Tree) -> bool:
+    """When JAX differentiates a jitted function, each new equation gets the very traceback of the one it comes from."""
+    return primal.source_info.traceback is not None and equation.source_info.traceback is primal.source_info.traceback
+
+
 def transforms_around(equation: Tree) -> list[str]:
     """Such as "vmap" and "jvp", for an equation that was traced under them."""
     return [each.name for each in equation.source_info.name_stack.stack if type(each).__name__ == "Transform"]

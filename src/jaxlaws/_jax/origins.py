@@ -86,8 +86,9 @@ def branching_line(chain: Chain) -> Line | None:
 
 
 def function_at(equation: JaxprEqn) -> str:
-    """The name of the function whose own code made the equation."""
-    return next((function for line, function in _frames((equation,)) if owner(line.file) < NOBODY), "")
+    """The name of the function that was traced to make the equation, and not of a helper that it called."""
+    frames = [(line, function) for line, function in _frames((equation,)) if owner(line.file) < NOBODY]
+    return min(reversed(frames), key=lambda frame: owner(frame[0].file))[1] if frames else ""
 
 
 def chain_at(met: Mapping[Site, JaxprEqn], site: Site) -> Chain:

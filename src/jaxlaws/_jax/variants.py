@@ -1,7 +1,9 @@
 """A program as it would be without its narrow casts, and as it might have rounded."""
 
 import itertools
-from collections.abc import Callable
+import math
+import operator
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -45,42 +47,81 @@ def _is_float(dtype: Tree) -> bool:
     return dtype is not None and jnp.issubdtype(dtype, jnp.inexact)
 
 
-def shaken(f: Function, dtype: np.dtype, size: Tree, trial: Tree, *arrays: Array) -> Tree:
-    """`f` in 64 bits, with a relative error of up to `size` wherever `dtype` would round. Each trial has others.
+def shaken(
+    program: ClosedJaxpr, dtype: np.dtype, size: Tree, trial: Tree, operands: Values, *, lifts: bool = False
+) -> Values:
+    """A float64 program, with a relative error of up to `size` wherever `dtype` would round. Each trial has others.
 
-    What only compares and moves entries stays exact, and so does a sum or product that fits `dtype`.
+    What only compares and moves entries stays exact, and so does whatever no machine would have to round.
+    With `lifts`, a narrower program is run in 64 bits, and what it makes in 16 bits gets errors of that size.
     """
-    places = itertools.count(1)
+    places, run = itertools.count(1), in_64_bits if lifts else bind
 
-    def fits(x: Tree) -> Tree:
-        return lax.reduce_precision(jnp.real(x), 11, jnp.finfo(dtype).nmant) == jnp.real(x)
-
-    def shake(x: Tree, *, is_exact: Callable[[Tree], Tree] = lambda x: False, by_norm: bool = False) -> Tree:
+    def shake(x: Tree, size: Tree, is_exact: Tree = False, *, by_norm: bool = False) -> Tree:
         if not (is_inexact(x) and x.dtype in _WIDE.values()):
             return x
         phases = (np.sqrt(next(places) + _GOLDEN) + _GOLDEN * jnp.arange(x.size).reshape(x.shape)) * (trial + _GOLDEN)
         moved = x + size * (2 * (phases % 1) - 1) * (jnp.abs(x).max(initial=0) if by_norm else x)
-        return jnp.where(is_exact(x) | ~jnp.isfinite(x), x, moved)
+        return jnp.where(is_exact | ~jnp.isfinite(x), x, moved)
 
     def rule(equation: JaxprEqn, operands: Values) -> Values:
         name = equation.primitive.name
-        if name in primitives.EXACT or not operands:
-            return bind(equation, operands)
-        if name in primitives.ARITHMETIC:
-            return [
-                shake(x, is_exact=lambda x: fits(x) & _keeps_all(name, x, *operands)) for x in bind(equation, operands)
-            ]
-        first = shake(operands[0], by_norm=name in primitives.DECOMPOSING)
-        return list(map(shake, bind(equation, [first, *operands[1:]])))
+        made: Tree = getattr(equation.outvars[0].aval, "dtype", None) if equation.outvars else None
+        is_narrower = lifts and _is_float(made) and jnp.finfo(made).eps > jnp.finfo(dtype).eps
+        rounded_to, error = (made, float(jnp.finfo(made).eps)) if is_narrower else (dtype, size)
+        results = run(equation, operands)
+        is_cast = is_narrower and name == "convert_element_type"
+        if (name in primitives.EXACT and not is_cast) or not operands or not any(map(is_inexact, results)):
+            return results
+        is_exact = _is_exact(equation, operands, results[0], rounded_to)
+        if name in primitives.ARITHMETIC or is_cast:
+            return [shake(results[0], error, is_exact)]
+        first = shake(operands[0], error, by_norm=name in primitives.DECOMPOSING)
+        moved = [shake(x, error) for x in run(equation, [first, *operands[1:]])]
+        return moved if is_exact is False else [jnp.where(is_exact, results[0], moved[0])]
 
     def constant(value: Tree) -> Tree:
+        if lifts:
+            return _lift(value)
         with np.errstate(all="ignore"):
             is_rounded = (
                 isinstance(value, np.ndarray) and value.dtype.kind == "f" and (value.astype(dtype) != value).any()
             )
-        return shake(value, is_exact=fits) if is_rounded else value
+        return shake(value, size, _fits(value, dtype)) if is_rounded else value
 
-    return Rewriting(rule, constant=constant).of(f, *arrays)[0]
+    return Rewriting(rule, constant=constant).run(program, (), operands)[0]
+
+
+def _fits(x: Tree, dtype: np.dtype) -> Tree:
+    return lax.reduce_precision(jnp.real(x), 11, jnp.finfo(dtype).nmant) == jnp.real(x)
+
+
+def _is_exact(equation: JaxprEqn, operands: Values, result: Tree, dtype: np.dtype) -> Tree:
+    """Where `dtype` gives this float64 result without any rounding, however the compiler arranges the work."""
+    name = equation.primitive.name
+    if not is_inexact(result) or result.dtype not in _WIDE.values():
+        return False
+    if name in primitives.ARITHMETIC:
+        return _fits(result, dtype) & _keeps_all(name, result, *operands)
+    if result.dtype.kind == "c" or not all(map(is_inexact, operands)) or not all(x.size for x in operands):
+        return False
+    if name in ("convert_element_type", "square") or (name == "integer_pow" and equation.params["y"] > 0):
+        return _fits(result, dtype) & _fits(operands[0], dtype)
+    if name == "div":  # the compiler may multiply by the reciprocal, which is exact only for a power of two
+        return _fits(result, dtype) & (lax.reduce_precision(operands[1], 11, 0) == operands[1])
+    if name in ("exp", "logistic", "cos", "cosh"):
+        return operands[0] == 0
+    if name in ("reduce_sum", "cumsum", "dot_general"):
+        # Multiples of one power of two add up exactly, in any order, as long as their total has few enough bits.
+        spare_bits = jnp.finfo(dtype).nmant + 1 - math.ceil(math.log2(min(x.size for x in operands)))
+        return reduce(operator.and_, (_has_few_bits(x, spare_bits // len(operands)) for x in operands))
+    return False
+
+
+def _has_few_bits(x: Tree, bits: int) -> Tree:
+    """Whether all entries are whole multiples of the unit that lies so many bits below the largest."""
+    scaled = jnp.ldexp(x, bits - jnp.frexp(jnp.abs(x).max())[1])
+    return (scaled == jnp.round(scaled)).all()
 
 
 def _keeps_all(name: str, result: Tree, left: Tree, right: Tree) -> Tree:

@@ -18,7 +18,10 @@ from .compare import Allowance, Pair
 
 @dataclass(frozen=True)
 class Leeway:
-    """One leaf, and how its right answer moves with the inputs. `extra` is a tolerance of the user's."""
+    """One leaf, and how its right answer moves with the inputs. `extra` is a tolerance of the user's.
+
+    With `as_traced`, the function's casts to 16 bits count as roundings that it might have made otherwise.
+    """
 
     example: Example
     leaf: int
@@ -26,6 +29,7 @@ class Leeway:
     precision: Precision
     sensitivity: Sensitivity
     extra: Allowance = 0
+    as_traced: bool = False
 
     def _allowing(self, movement: Allowance) -> np.ndarray:
         """Rounding, the inputs' own uncertainty, the error of a long sum, and an intermediate flushed to zero."""
@@ -54,7 +58,8 @@ class Leeway:
         """Where rounding decides the side of a jump, and the result is one side's value."""
         pair, allowed = self.pair, self.allowed
         could_jump = ~pair.off(self._allowing(self.sensitivity.movement))
-        runs = self.example.program.traits.rounds and shaken_runs(self.example, self.precision.eps)
+        rounds = self.example.program.traits.rounds
+        runs = rounds and shaken_runs(self.example, self.precision.eps, as_traced=self.as_traced)
         if not runs:
             return could_jump
         sides = runs[self.leaf]
@@ -74,7 +79,7 @@ class Leeway:
         has_zero = any(is_inexact(x) and not np.all(on_host(x)) for x in self.example.call.arrays)
         is_unseen = self.sensitivity.leaves_range | (has_zero & (self.sensitivity.movement == 0))
         of_many_jumps &= is_unseen | (self.sensitivity.movement > 0)
-        if (of_one_jump & ~is_unseen & pair.off(allowed)).any():
+        if not self.as_traced and (of_one_jump & ~is_unseen & pair.off(allowed)).any():
             of_one_jump &= is_unseen | self.sensitivity.reaches(got) | (is_a_count & could_jump)
         is_the_tie = is_shaky & is_two_sided & _is_like(self.sensitivity.ray(1), got, allowed).any(axis=0)
         return np.asarray(of_one_jump | of_many_jumps | is_the_tie)

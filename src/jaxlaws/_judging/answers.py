@@ -51,13 +51,13 @@ def sensitivities(example: Example, moves: Moves, eps: float, centres: Sequence[
     return [Sensitivity(real_or_complex(centre), cache(partial(ray, i))) for i, centre in enumerate(centres)]
 
 
-def shaken_runs(example: Example, eps: float) -> list[np.ndarray] | None:
+def shaken_runs(example: Example, eps: float, *, as_traced: bool = False) -> list[np.ndarray] | None:
     """For each leaf, what the function might have given had it rounded otherwise, one row for each trial."""
 
     def runs() -> list[np.ndarray] | None:
-        shaken = partial(example.program.shaken, example.call.arrays, eps)
+        shaken = partial(example.program.shaken, example.call.arrays, eps, as_traced=as_traced)
         found = (leaves_of(example, partial(shaken, trial)) for trial in range(1, thresholds.SHAKES + 1))
         trials = list(itertools.takewhile(lambda leaves: leaves is not None, found))
         return [np.stack(list(map(real_or_complex, leaf))) for leaf in zip(*trials, strict=True)] or None
 
-    return example.kept(("shaken", eps, example.bench.observe), runs)
+    return example.kept(("shaken", eps, as_traced, example.bench.observe), runs)

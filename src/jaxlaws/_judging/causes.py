@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from jax.extend.core import ClosedJaxpr
 
-from .._jax import primitives, words
+from .._jax import compat, primitives, walker, words
 from .._jax.arrays import Function, Tree, is_array, is_inexact, is_key, widened
 from .._jax.history import History, Value
 from .._jax.origins import Line, line_of
@@ -61,20 +62,41 @@ def _sources(value: Value, mask: Mask) -> Iterator[tuple[Value, Mask]]:
             yield operand, mask if is_entrywise else np.ones(operand.array.shape, bool)
 
 
-def _cause(value: Value, mask: Mask, did: str) -> Cause | None:
+def _operation(value: Value, primal: ClosedJaxpr | None) -> str:
+    """The name of the author's operation, where the value is a step of its derivative.
+
+    An inlined function of `jax.numpy` is several equations with one traceback. The nonlinear one speaks for it.
+    """
+    sources = walker.equations(primal) if primal else ()
+    names = [each.primitive.name for each in sources if compat.is_made_from(value.chain[0], each)]
+    rounding = [name for name in names if name not in primitives.EXACT | walker.CALLS]
+    curved = [name for name in rounding if name not in primitives.ARITHMETIC]
+    return [*curved, *rounding, value.primitive][0]
+
+
+def _cause(value: Value, mask: Mask, did: str, primal: ClosedJaxpr | None) -> Cause | None:
     def shown(operand: Value) -> str:
         array = operand.array
         if not is_array(array) or is_key(array):
             return words.value(array)
         return words.number(np.asarray(array)[mask].flat[0]) if array.shape == mask.shape else words.values(array)
 
-    line = line_of(value.chain)
-    operands = " and ".join(map(shown, value.operands[:3]))
-    return cause_at(line, value.primitive, f"{value.primitive} of {operands} {did}")
+    if (line := line_of(value.chain)) is None:
+        return None
+    name, story = (
+        _operation(value, primal),
+        f"{value.primitive} of {' and '.join(map(shown, value.operands[:3]))} {did}",
+    )
+    return Cause(line, name, story if name == value.primitive else f"in the derivative of {name}, {story}")
 
 
-def of_non_finite(f: Function, arguments: Sequence[Tree], start: Start) -> Cause | None:
-    """Along the branches that were taken, the first equation that made it from finite operands."""
+def of_non_finite(
+    f: Function, arguments: Sequence[Tree], start: Start, primal: ClosedJaxpr | None = None
+) -> Cause | None:
+    """Along the branches that were taken, the first equation that made it from finite operands.
+
+    If `f` is a derivative, `primal` is the program that it differentiates.
+    """
     if not (found := start(History().of(f, *arguments))) or np.isfinite(widened(found[0].array)[found[1]]).all():
         return None
     (value, mask), suspect = found, None
@@ -87,10 +109,12 @@ def of_non_finite(f: Function, arguments: Sequence[Tree], start: Start) -> Cause
         if not lost:
             break
         value, mask = lost[int(np.argmax(is_nan[1:]))]
-    return suspect and _cause(*suspect, f"gave {words.number(suspect[0].array[suspect[1]].flat[0])}")
+    return suspect and _cause(*suspect, f"gave {words.number(suspect[0].array[suspect[1]].flat[0])}", primal)
 
 
-def of_lost_digits(f: Function, arguments: Sequence[Tree], start: Start) -> Cause | None:
+def of_lost_digits(
+    f: Function, arguments: Sequence[Tree], start: Start, primal: ClosedJaxpr | None = None
+) -> Cause | None:
     """Shadows the run in float64, and names where the error that reaches the result grows most."""
     history = History()
     if not (found := start(history.of(f, *arguments))):
@@ -114,7 +138,7 @@ def of_lost_digits(f: Function, arguments: Sequence[Tree], start: Start) -> Caus
     if growth < thresholds.LOSS or lines[line_of(value.chain)] * 2 <= lines.total():
         return None
     rough, exact = words.number(value.array[mask].flat[0]), np.asarray(shadow(value))[mask].flat[0]
-    return _cause(value, mask, f"gave {rough}, where float64 has {exact:.7g}")
+    return _cause(value, mask, f"gave {rough}, where float64 has {exact:.7g}", primal)
 
 
 def of_width(f: Function, arguments: Sequence[Tree], leaf: int, source: np.dtype) -> Cause | None:

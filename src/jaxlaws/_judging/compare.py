@@ -87,6 +87,9 @@ class Pair:
         if is_inexact(self.got) and self.got.dtype.kind == expected.dtype.kind:
             with np.errstate(all="ignore"):
                 expected = expected.astype(self.got.dtype)
+        if off.size > words.SHOWN:  # the few entries that fit into a line would most likely be equal
+            entry = f"got {words.number(self.got[index])}, expected {words.number(expected[index])}{margin}"
+            return f"{where}at index {list(index)} {entry}; entries that differ: {off.sum():,} of {off.size:,}"
         whole = f"{where}got {words.values(self.got)}, expected {words.values(expected)}"
         if not index:
             return whole + margin

@@ -39,9 +39,11 @@ def gradient_of(example: Example, free: tuple[int, ...]) -> Example:
     names, weights = array_names(example), _weights(float_leaves(example.result))
 
     def change(f: Function, call: Call) -> Function:
+        primal = f if example.program.trace_error else jax.jit(f)  # so that a cause can name the author's operation
+
         def gradient(*arrays: Array) -> Tree:
             typed = [np.asarray(w, jax.dtypes.canonicalize_dtype(float)) for w in weights]
-            found = pulled_back(f, free, arrays, typed)[1]
+            found = pulled_back(primal, free, arrays, typed)[1]
             return found[0] if len(free) == 1 else OrderedDict((names[i], x) for i, x in zip(free, found, strict=True))
 
         return gradient if example.program.trace_error else jax.jit(gradient)

@@ -9,12 +9,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import ClosedJaxpr
 
 from .._errors import attempted
 from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
 from .._jax.outline import is_entrywise
 from .._jax.quick import compiled_quickly, draft_jit, quick_jit
+from .._jax.solvers import converged
 from .._jax.variants import lifted, run_lifted, stairs
 from .._model.example import Example
 from .._model.observation import Cause, Clue
@@ -78,8 +80,12 @@ class Modes:
     value: Function | None = None
     eps: float = 0
     constant_eps: float = 0
-    is_entrywise: bool = False  # the derivative too, whose custom rules the function's own program does not show
+    jaxpr: ClosedJaxpr | None = None  # it holds the custom rules, which the function's own program does not show
     errors: dict[str, Exception] = field(default_factory=dict)
+
+    @cached_property
+    def is_entrywise(self) -> bool:
+        return self.jaxpr is not None and is_entrywise(self.jaxpr)
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,7 @@ class Autodiff:
     apply: Function
     free: tuple[int, ...]
     is_wide: bool = False
+    is_converged: bool = False  # its solvers run on past their tolerance
 
     @cached_property
     def arrays(self) -> list[Array]:
@@ -142,12 +149,13 @@ class Autodiff:
         self, method: Callable[..., Cause | None], mode: str, direction: np.ndarray, weights: np.ndarray, place: int
     ) -> Clue:
         """For a place in the derivative of one mode."""
+        program = self.example.program
 
         def slopes(*given: Leaves) -> Leaves:
-            return _differentiated(self.apply, self.free, [mode], *given)[mode][1]
+            return _differentiated(program.jitted, self.free, [mode], *given)[mode][1]
 
         given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
-        return partial(method, slopes, given, at_place(place))
+        return lambda: method(slopes, given, at_place(place), program.jaxpr)
 
     def without_rounding(self, mode: str, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The derivative by this very program, with its rounded constants, but computed in 64 bits."""
@@ -167,7 +175,7 @@ class Autodiff:
 
     @cached_property
     def modes(self) -> Modes:
-        return self.example.program.kept(("modes", self.apply, self.free, self.is_wide), self._build)
+        return self.example.program.kept(("modes", self.apply, self.free, self.is_wide, self.is_converged), self._build)
 
     def _build(self) -> Modes:
         with self._scope():
@@ -180,21 +188,22 @@ class Autodiff:
 
     def _offering(self, *modes: str) -> Modes:
         given = self.arrays, self.inputs, self.outputs
-        run = partial(_differentiated, self.apply, self.free, modes)
+        run: Function = partial(_differentiated, self.apply, self.free, modes)
         if self.example.program.trace_error is not None:
             run(*given)  # JAX differentiates Python control flow that it cannot trace
             eps = narrowest(array.dtype for array in self.inputs).eps
             return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
+        run = converged(run) if self.is_converged else run
         traced = jax.jit(run).trace(*given)
         eps = Traits.of(traced.jaxpr).precision.eps
         if self.is_wide and eps > FLOAT64.eps:
             with contextlib.suppress(Exception):  # not every primitive takes another dtype
                 compiled = compiled_quickly(jax.jit(lifted(run)).trace(*given))
-                return Modes(compiled, None, FLOAT64.eps, eps)
+                return Modes(compiled, None, FLOAT64.eps, eps, traced.jaxpr)
         if self.is_wide and eps == FLOAT64.eps:
-            return Modes(compiled_quickly(traced), None, eps)
+            return Modes(compiled_quickly(traced), None, eps, 0, traced.jaxpr)
         (drafted := draft_jit(run))(*given)  # a mode that cannot be compiled shows here
-        return Modes(drafted, None, eps, is_entrywise=is_entrywise(traced.jaxpr))
+        return Modes(drafted, None, eps, 0, traced.jaxpr)
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:

@@ -9,20 +9,22 @@ import numpy as np
 
 from .._errors import attempted, summary
 from .._jax import compat
+from .._jax.solvers import can_converge, may_stop_early
 from .._model.observation import HELD, Observation, equal, failed, raised, skipped, softened, worst_of
 from .._model.program import Program
 from .._model.traits import FLOAT64
 from .._numerics import thresholds
 from .._numerics.entries import all_alike, distance, is_far, is_near, largest
 from .._reports.report import Status
-from .causes import of_lost_digits, of_non_finite
+from .causes import of_lost_digits
 from .derivatives import MODES, flat, float_leaves, shaped
+from .equations import judge
+from .finiteness import judge_finiteness
 from .naming import derivative_name
 from .nudging import nudges
 from .point import Point, keeping_structure
 from .settling import spared
-from .slopes import ALONE, against_differences
-from .values import judge
+from .slopes import against_differences
 
 Part = Callable[[Point], Iterator[Observation]]
 
@@ -32,7 +34,13 @@ def judge_derivatives(point: Point, last: Part | None = None) -> list[Observatio
     slopes = (
         partial(_against_stated, traceable=reference.call) if reference and reference.is_jax else against_differences
     )
-    parts: list[Part] = [_values_alongside, slopes, _finiteness, _against_float64, last or _through_vmap]
+    parts: list[Part] = [
+        _values_alongside,
+        partial(_allowing_for_solvers, slopes),
+        judge_finiteness,
+        _against_float64,
+        last or _through_vmap,
+    ]
     seen: list[Observation] = []
     with np.errstate(all="ignore"):
         for part in parts:
@@ -50,6 +58,26 @@ def _plainest(part: Part, point: Point) -> list[Observation]:
     others = (worst_of(part(plainer)) for plainer in point.plainer())
     plain = next((each for each in others if (each.status, each.fault) == (worst.status, worst.fault)), worst)
     return [plain, *(each for each in seen if each.status is Status.SKIPPED)]
+
+
+def _allowing_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
+    """A solver's implicit gradient is that of the solution, while differences see the iterate at which it stopped.
+
+    The two agree once the loop has converged. So the derivative is judged again with further turns of each loop.
+    """
+    seen, program = list(slopes(point)), point.wide.modes.jaxpr
+    if worst_of(seen).status not in (Status.FAILED, Status.WARNED) or not (program and may_stop_early(program)):
+        yield from seen
+        return
+    further = replace(point, wide=replace(point.wide, is_converged=True))
+    floor = thresholds.SOLVER_ERROR * max(largest(point.exact.value), 1)
+    is_solver = (
+        can_converge(program)
+        and further.wide.modes.errors.keys() == point.wide.modes.errors.keys()
+        and all_alike(further.exact.value, point.exact.value, 0, floor)  # a loop over time moves on instead
+    )
+    again = list(slopes(further if is_solver else replace(point, slack=thresholds.SOLVER_ERROR)))
+    yield from seen if worst_of(again).status is worst_of(seen).status else again
 
 
 def _values_alongside(point: Point) -> Iterator[Observation]:
@@ -100,7 +128,7 @@ def _compared(
     how: str,
     source: str,
 ) -> Observation:
-    """Entries that are not finite are left to `_finiteness`."""
+    """Entries that are not finite are left to `judge_finiteness`."""
     if mode == "reverse":
         got, expected = keeping_structure(point, got), keeping_structure(point, expected)
     judged = np.isfinite(got) & np.isfinite(expected)
@@ -113,55 +141,6 @@ def _compared(
         + f" (allowance {allowed[place]:.2g})" * bool(allowed[place]),
         source,
     )
-
-
-def _finiteness(point: Point) -> Iterator[Observation]:
-    """NaN where the function is smooth fails, at a kink it warns, and at a pole it is the answer."""
-    if not (np.isfinite(point.rough.value).all() and np.isfinite(point.exact.value).all()):
-        return  # zero times infinity spoils other entries too
-    # Forward mode multiplies a non-finite input by its zero direction, so there only reverse mode can be judged.
-    mode = next(iter(point.rough.slopes))
-    if mode == "forward" and not point.movable.all():
-        return
-    got, exact = point.rough.slopes[mode], point.exact.slopes[mode]
-    fits = ~(np.isfinite(exact) & (np.abs(exact) > _range(point) / thresholds.GRADIENT_ROUNDINGS))
-    lost = ~np.isfinite(got) & fits & (point.movable if mode == "reverse" else True)
-    if not lost.any():
-        return
-    place, suspects = int(lost.argmax()), [int(i) for i in np.flatnonzero(lost)[: 2 * ALONE] if mode == "reverse"]
-    found = f"{mode} mode, {derivative_name(point, mode, place)}: got {got[place]}"
-    seen = replace(failed(found), clue=point.clue(of_non_finite, mode, place))
-    if np.isfinite(exact[lost]).all():
-        seen = replace(seen, message=f"{found}, expected {exact[place]:.7g} as in float64", fault=("lost",))
-        is_accurate = all_alike(point.rough.value, point.exact.value, thresholds.AGREEMENT)
-        is_accurate &= point.native.modes.eps < thresholds.EPS_OF_16_BITS
-        is_defect = is_accurate and np.isnan(got[lost]).any() and point.own.is_smooth(suspects)
-        yield seen if is_defect else softened(seen, ", so unstable rather than wrong")
-    elif _is_smooth(point, suspects):
-        yield replace(seen, message=f"{found}, although the function is smooth there", fault=("not finite",))
-    elif np.isnan(got[lost]).any() and not point.own.is_steep():
-        yield softened(replace(seen, fault=("kink",)), " at a kink, where any slope between the sides would do")
-
-
-def _range(point: Point) -> float:
-    return min(float(jax.numpy.finfo(array.dtype).max) for array in point.native.inputs + point.native.outputs)
-
-
-def _is_smooth(point: Point, suspects: list[int]) -> bool:
-    """Not by accident: a kink can be hidden by a zero factor, or by a shape on which the function is constant."""
-    if not (point.own.is_smooth(suspects) and point.authority.is_smooth(suspects)):
-        return False
-    far = point.own.function(point.x + point.own.scale * point.direction / 2)
-    if np.array_equal(far, point.own.centre) and all(
-        np.array_equal(flat(float_leaves(other.result)), point.rough.value) for other in point.example.batch
-    ):
-        return False
-    if "reverse" not in point.exact.slopes:
-        return True
-    moved = point.x + np.isfinite(point.exact.slopes["reverse"]) * np.abs(point.direction) * point.own.scale / 2
-    there = point.derivatives(point.wide, moved)
-    is_lost_too = np.isfinite(there.value).all() and not np.isfinite(there.slopes["reverse"][point.movable]).all()
-    return not is_lost_too or replace(point.own, x=moved).is_smooth(suspects)
 
 
 def _against_float64(point: Point) -> Iterator[Observation]:

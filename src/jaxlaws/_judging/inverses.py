@@ -69,7 +69,7 @@ def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observat
     ]
     near = list(map(undone, moved))
     rays = [undone_in_float64([_moved(x, way * far, precision) for x in leaves]) for way in (1, -1) for far in RAY]
-    exact, of_rounded = example.program.in_float64(arrays, eagerly=True), undone_in_float64(leaves)
+    exact, of_rounded = example.program.in_float64(arrays), undone_in_float64(leaves)
     of_exact = of_rounded if exact is None else undone_in_float64(jax.tree.leaves(unboxed(exact)))
     inverses = [
         Inverses(np.array([x[i] for x in near]), np.array([x[i] for x in rays]), of_rounded[i], of_exact[i])

@@ -32,6 +32,7 @@ class Point:
     wide: Autodiff
     plain_weights: np.ndarray | None = None
     is_gradient: bool = False  # the function is another's gradient
+    slack: float = 0  # relative, for a solver that cannot be run until it has converged
 
     @cached_property
     def x(self) -> np.ndarray:
@@ -149,7 +150,9 @@ class Point:
         multiple = thresholds.GRADIENT_ROUNDINGS_IN_16_BITS if is_16_bit else thresholds.GRADIENT_ROUNDINGS
         tolerance, size = self.example.bench.fixed_tolerance, np.abs(expected) + largest(expected)
         constants = thresholds.CONSTANT_ROUNDINGS * modes.constant_eps * size
-        return np.asarray((multiple * modes.eps + tolerance) * (size + usual) + constants + tolerance)
+        return np.asarray(
+            (multiple * modes.eps + tolerance) * (size + usual) + self.slack * size + constants + tolerance
+        )
 
     def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
         """How far this derivative moves when the inputs move by one rounding of their own dtype."""

@@ -15,14 +15,19 @@ from .values import precision_of
 
 
 def unsettled(aimed: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
-    """All but the shapes with a known program on which an eager call would show nothing. Those are not counted."""
-    return [each for each in aimed if not _is_settled(each)]
+    """All but the shapes with a known program on which an eager call would show nothing. Those are not counted.
+
+    The largest shape is always called, since eager code may take a way of its own for large inputs.
+    """
+    largest = max(by_signature(aimed), key=lambda group: sum(x.size for x in group[0].call.arrays), default=[])
+    return [each for each in aimed if each in largest or not _is_settled(each)]
 
 
 def only_traced(law: Law, aimed: Sequence[Example]) -> int:
     """How many shapes were settled for this law without running anything."""
-    unrun = [each for each in aimed if law.aim is unsettled and each.bench.reference is None and _is_settled(each)]
-    return len(by_signature(unrun))
+    if law.aim is not unsettled or any(each.bench.reference for each in aimed):
+        return 0
+    return len(by_signature(aimed)) - len(by_signature(unsettled(aimed, ())))
 
 
 def _is_settled(example: Example) -> bool:

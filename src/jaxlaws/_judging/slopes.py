@@ -35,6 +35,8 @@ class Claim:
 
     @cached_property
     def _aim(self) -> np.ndarray:
+        if self.around.ties is not None:
+            return self.around.scale * self.point.direction[self.around.ties]
         unit = self.point.direction if self.alone is None else np.arange(self.point.x.size) == self.alone
         return self.around.scale * unit
 
@@ -44,12 +46,13 @@ class Claim:
 
     @cached_property
     def slopes(self) -> np.ndarray:
-        return self._at(self.point.x)
+        return self._at(self.around.x)
 
     def _noise(self) -> np.ndarray:
         """How much the claims of inputs a few roundings away differ among themselves."""
-        moved = itertools.islice(nudges([self.point.x], thresholds.GRADIENT_ROUNDINGS * self.around.eps), 4, None)
-        return np.nan_to_num(np.ptp([self._at(np.asarray(x)) for (x,) in moved], axis=0))
+        moved = itertools.islice(nudges([self.around.x], thresholds.GRADIENT_ROUNDINGS * self.around.eps), 4, None)
+        ties = slice(None) if self.around.ties is None else self.around.ties
+        return np.nan_to_num(np.ptp([self._at(np.asarray(x)[ties]) for (x,) in moved], axis=0))
 
     def _at(self, x: np.ndarray) -> np.ndarray:
         point, moves = self.point, self.direction != 0
@@ -82,7 +85,7 @@ class Claim:
 
     def _climbs_stairs(self, step: float) -> bool:
         """Whether a rounding has steps so fine that the differences saw a ramp."""
-        here, *sides = (self.point.wide.stairs(self.point.x + side * step * self.direction) for side in (0, 1, -1))
+        here, *sides = (self.point.wide.stairs(self.around.x + side * step * self.direction) for side in (0, 1, -1))
         return bool((is_far(sides[0], here, 0) & is_far(sides[1], here, 0)).any())
 
     def failure(self, place: int, slope: float, allowed: float) -> Observation:
@@ -121,6 +124,30 @@ def against_differences(point: Point) -> Iterator[Observation]:
                 return
         if (small := judged & unresolved).any():
             yield from _when_small(Claim(point, point.fine, alone), small)
+    yield from _along_ties(point)
+
+
+def _along_ties(point: Point) -> Iterator[Observation]:
+    """Equal entries are moved together. That crosses no kink, so there is one right slope however a tie is shared out.
+
+    An entry may also sit on a kink of its own, as 0 does for `relu`. So the claim must be wrong further on too.
+    """
+    _, first, groups = np.unique(point.x, return_index=True, return_inverse=True)
+    if first.size == point.x.size or point.example.call.structures or point.example.program.traits.decomposes:
+        return
+    here = Claim(point, replace(point.own, ties=first[groups]), None)
+    if not (wrong := _refuted(here)):
+        return
+    further = point.x + thresholds.LONGEST_STEP * np.abs(here.direction) * np.sqrt(2)
+    for place in sorted(wrong.keys() & _refuted(replace(here, around=replace(here.around, x=further))).keys())[:1]:
+        found = here.failure(place, *wrong[place])
+        yield replace(found, message=f"{found.message}\nEqual entries move together here, so their shares must add up.")
+
+
+def _refuted(claim: Claim) -> Refuted:
+    judged = np.isfinite(claim.slopes) & np.isfinite(claim.around.centre)
+    suspect = judged & ~claim.around.confirms(claim.direction, claim.slopes)[0]
+    return claim.refuted(suspect, claim.around) if suspect.any() else {}
 
 
 def _when_small(claim: Claim, small: np.ndarray) -> Iterator[Observation]:

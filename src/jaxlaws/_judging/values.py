@@ -3,7 +3,6 @@
 Each step runs only where the one before it is exceeded, so an example that passes is cheap.
 """
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,16 +12,18 @@ import numpy as np
 
 from .._jax.arrays import Tree, boxed, is_inexact, is_key, on_host, unboxed, widened
 from .._model.example import Example
-from .._model.observation import HELD, ONLY_NAN, Equation, Observation, failed, skipped, softened, worst_of
+from .._model.observation import HELD, Observation, failed, skipped, softened, worst_of
 from .._model.traits import FLOAT64, narrowest
 from .._numerics import thresholds
 from .._numerics.entries import Precision, distance, is_near, real_or_complex
 from .allowances import Leeway, largest_input
 from .answers import leaves_of, observed, sensitivities, shaken_runs
 from .causes import of_lost_digits, of_non_finite
-from .compare import Misaligned, Pair, align, within, within_tolerance
-from .nudging import neighbours, nudges, nudges_by_norm
+from .compare import Allowance, Misaligned, Pair, align, within, within_tolerance
+from .nudging import nudges, nudges_by_norm
 from .tails import bias, tail
+
+EXTENDED = np.longdouble  # no wider than float64 on Windows and on Apple's processors
 
 
 def against_reference(example: Example) -> Observation:
@@ -32,7 +33,7 @@ def against_reference(example: Example) -> Observation:
         pairs = align(got, observed(example, boxed(example.expected)))
     except Misaligned as difference:
         return failed(str(difference), Misaligned)
-    if blank := _nothing_in(example, got):
+    if blank := nothing_in(example, got):
         return blank
     tolerance = example.bench.tolerance
     if callable(tolerance):
@@ -51,39 +52,11 @@ def against_reference(example: Example) -> Observation:
     )
 
 
-def judge(example: Example, equation: Equation) -> Observation:
-    """An equation between two ways of computing. Where it is about the result, the eager run's own error is allowed."""
-    prefix = f"{equation.what}: " if equation.what else ""
-    try:
-        pairs = align(equation.got, equation.expected)
-    except Misaligned as error:
-        return failed(f"{prefix}{error}", Misaligned)
-    precision = precision_of(example, pairs)
-    if equation.tolerance is not None:
-        seen = within_tolerance(pairs, equation.tolerance, prefix)
-    else:
-        seen = within(pairs, [pair.rounding(precision) for pair in pairs], prefix)
-    if seen is HELD:
-        filled = [pair for pair in pairs if pair.got.size]
-        return ONLY_NAN if filled and all(pair.is_only_nan for pair in filled) and example.is_void else HELD
-    if equation.tolerance is not None or example.error is not None or not _aligns(example.result, equation.expected):
-        return seen
-    got = observed(example, equation.got)
-    pairs = align(got, observed(example, equation.expected))
-    return _nothing_in(example, got) or _beyond_eager_error(example, pairs, precision, prefix)
-
-
-def _nothing_in(example: Example, got: Tree) -> Observation | None:
+def nothing_in(example: Example, got: Tree) -> Observation | None:
     """The skip for two sides that align because they are None, or containers without a value."""
     if jax.tree.leaves(unboxed(got)):
         return None
     return skipped("observe= leaves nothing to compare" if example.bench.observe else "neither side returns anything")
-
-
-def _aligns(one: Tree, other: Tree) -> bool:
-    with contextlib.suppress(Misaligned):
-        return bool(align(one, other))
-    return False
 
 
 def precision_of(example: Example, pairs: Sequence[Pair]) -> Precision:
@@ -118,7 +91,7 @@ def _explained(leeway: Leeway) -> Observation:
     off &= ~(finite_answer & leeway.at_a_pole())
     if off.any() and pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
         return softened(pair.failure(off, 0), f"; the answer overflows {pair.got.dtype}")
-    if off.any() and (better := _reference_in(np.longdouble, leeway)) is not None:
+    if off.any() and (better := _reference_in(EXTENDED, leeway)) is not None:
         off &= replace(pair, expected=better).off(allowed)  # the reference's own rounding is not the function's
     if (hopeless := off & finite_answer & ~np.isfinite(real_or_complex(pair.got)) & ~leaves_range).any():
         return replace(pair.failure(hopeless, allowed), clue=leeway.clue(of_non_finite, hopeless))
@@ -142,10 +115,12 @@ def _by_float64(leeway: Leeway, off: np.ndarray) -> Observation:
         return pair.failure(off, allowed)
     again = replace(pair, got=wide[leeway.leaf])
     if (wrong := off & again.off(allowed)).any() and not pair.is_whole:
-        wrong &= again.off(allowed + _float64_noise(leeway))
+        own, theirs, is_lossy = _float64_noise(leeway)
+        off = off & ~(is_lossy & ~again.off(allowed + theirs) & ~replace(pair, expected=again.got).off(allowed))
+        wrong &= again.off(allowed + own + theirs)
     if wrong.any():
         return pair.failure(wrong, allowed)
-    if not example.program.traits.rounds:
+    if not off.any() or not example.program.traits.rounds:
         return HELD
     if (lone := _wrong_here_alone(leeway, off)).any():
         if (third := lone & ~_is_the_references_tie(leeway)).any():
@@ -161,7 +136,10 @@ def _wrong_here_alone(leeway: Leeway, off: np.ndarray) -> np.ndarray:
     example, pair, eps = leeway.example, leeway.pair, leeway.precision.eps
     near = distance(pair.got, pair.expected) / thresholds.LONE
     runs = shaken_runs(example, eps)
-    if not runs or not (off := off & (is_near(runs[leeway.leaf], pair.expected, near).mean(axis=0) >= 1 / 4)).any():
+    if not runs:
+        return np.zeros_like(off)
+    is_right = is_near(runs[leeway.leaf], pair.expected, near)[:, pair.off(leeway.allowed)]
+    if is_right.all(axis=1).mean() < 1 / 4:  # then rounding scatters the result, and no single tie is to blame
         return np.zeros_like(off)
     are_right = []
     for other in map(example.with_arrays, nudges(example.call.arrays, thresholds.NEAREST_NEIGHBOUR * eps)):
@@ -178,8 +156,11 @@ def _is_the_references_tie(leeway: Leeway) -> np.ndarray:
     return np.any([~replace(pair, expected=each[leeway.leaf]).off(leeway.allowed) for each in answers], axis=0)
 
 
-def _float64_noise(leeway: Leeway) -> np.ndarray:
-    """What float64 itself loses, in the function and in the reference. Each counts only as far as it is seen."""
+def _float64_noise(leeway: Leeway) -> tuple[Allowance, np.ndarray, np.ndarray]:
+    """What float64 itself loses in the function and in the reference, and where the reference is seen to lose digits.
+
+    There, a function that gives what it does in float64 is right, whether or not this machine has a wider float.
+    """
     most = FLOAT64.multiple * FLOAT64.eps * min(largest_input(leeway.example), thresholds.MOST_GAIN)
     runs = shaken_runs(leeway.example, FLOAT64.eps)
     own = FLOAT64.multiple * distance(runs[leeway.leaf], runs[leeway.leaf][0]).max(axis=0) if runs else most
@@ -189,41 +170,5 @@ def _float64_noise(leeway: Leeway) -> np.ndarray:
         own = np.where(is_a_count & (np.round(sides) != leeway.pair.expected).all(axis=0), 0, own)
     rough = _reference_in(np.float32, leeway)
     theirs = 0 if rough is None else distance(rough, leeway.pair.expected)
-    is_sloppy = (leeway.sensitivity.movement == 0) | (theirs > np.abs(leeway.pair.size) / thresholds.POLE_COLLAPSE)
-    return np.asarray(own + np.where(is_sloppy, most, np.minimum(theirs, most)))
-
-
-def _beyond_eager_error(example: Example, pairs: Sequence[Pair], precision: Precision, prefix: str) -> Observation:
-    program, arrays = example.program, example.call.arrays
-    eager = leaves_of(example, lambda: example.result) or []
-
-    def moves(eps: float) -> Iterator[Callable[[], Tree]]:
-        if program.traits.rounds:
-            by_norm = nudges_by_norm(arrays, eps) if program.traits.decomposes else ()
-            yield from (partial(program.eager, near) for near in (*nudges(arrays, eps), *by_norm))
-
-    for i, sensitivity in enumerate(sensitivities(example, moves, precision.eps, eager)):
-        pair = pairs[i]
-        leeway = Leeway(example, i, pair, precision, sensitivity, example.bench.fixed_tolerance * (1 + pair.size))
-        if (off := pair.off(leeway.allowed)).any():
-            off &= ~sensitivity.leaves_range & ~leeway.at_a_pole()
-        for near in neighbours(arrays, precision.eps):  # at one input alone, the eager run may be right by luck
-            if not off.any():
-                break
-            rough = leaves_of(example, partial(program.eager, near))
-            if rough and (exact := leaves_of(example, partial(program.in_float64, near, eagerly=True))):
-                overflowed = np.isfinite(real_or_complex(exact[i])) & ~np.isfinite(real_or_complex(eager[i]))
-                own_error = thresholds.OWN_ERROR_MARGIN * distance(rough[i], exact[i])
-                off &= pair.off(leeway.allowed + own_error) & ~overflowed
-        if off.any() and program.traits.rounds and (runs := shaken_runs(example, precision.eps)):
-            # The eager run can be exact all around, as x / |x| is.
-            off &= pair.off(leeway.allowed + thresholds.OWN_ERROR_MARGIN * _steady_noise(runs[i]))
-        if off.any() and (off := off & ~leeway.across_a_jump()).any():
-            return pair.failure(off, leeway.allowed, prefix)
-    return HELD
-
-
-def _steady_noise(runs: np.ndarray) -> np.ndarray:
-    """The width of the tightest half of the runs. One side of a jump holds half of them, so the jump is left out."""
-    ordered, half = np.sort(runs.real, axis=0), len(runs) // 2
-    return np.asarray(distance(ordered[half - 1 :], ordered[: len(runs) - half + 1]).min(axis=0))
+    is_lossy = np.asarray(theirs > leeway.pair.size / thresholds.POLE_COLLAPSE)
+    return own, np.where(is_lossy | (leeway.sensitivity.movement == 0), most, np.minimum(theirs, most)), is_lossy

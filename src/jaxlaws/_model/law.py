@@ -29,6 +29,7 @@ class Law:
     advisory: bool = False
     after: tuple[str, ...] = ()
     extends: str = ""  # the law whose waivers, known limitations, tolerance and observe= hold for this one too
+    insists: bool = False  # it leaves a failure to a law in `after` only if that law reports the same fault
     required: bool = False  # it fails if every example is refused
     answers_for: Literal["exceptions", "values"] | None = None  # what the other laws leave to this one
     waits: bool = False  # in an exercise, it needs every law before it
@@ -97,6 +98,7 @@ class Part(TypedDict, total=False):
     answers_for: Literal["exceptions", "values"]
     composes: bool
     extends: str
+    insists: bool
     rules: tuple[str, ...]
     waits: bool
     reads_reference: bool

@@ -16,7 +16,7 @@ from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, boxed, is_inexact, on_device, on_host, widened
 from .._jax.compiles import recording
 from .._jax.quick import quick_jit
-from .._jax.variants import shaken
+from .._jax.variants import run_lifted, shaken
 from .._jax.walker import bind, evaluate, is_one_jit
 from .traits import Traits
 
@@ -55,8 +55,6 @@ class Program:
         return self.habits.compiles_anew and self.is_called and not self.trace_error
 
     def apply(self, *arrays: Array) -> Tree:
-        if self.compiles_anew and self._is_as_traced(arrays):
-            return self._replayed(*arrays)
         args, kwargs = self.call.filled(arrays)
         return boxed(self.f(*args, **kwargs))
 
@@ -75,7 +73,7 @@ class Program:
         return all(not isinstance(x, jax.core.Tracer) and (x.shape, x.dtype) == (y.shape, y.dtype) for x, y in pairs)
 
     def _replayed(self, *arrays: Array) -> Tree:
-        """The traced program, one equation at a time as in an eager call. Its loops compile only once."""
+        """The traced program, one equation at a time."""
         results = evaluate(self.jaxpr, arrays, lambda _, equation, operands: bind(equation, operands))
         return jax.tree.unflatten(self._structure, [x if isinstance(x, jax.Array) else jnp.asarray(x) for x in results])
 
@@ -88,7 +86,7 @@ class Program:
         return jax.jit(lambda *arrays: self.apply(*arrays))
 
     def compiled(self, arrays: Sequence[Array]) -> Tree:
-        """A function that only hands its arrays to a jitted one has been compiled by its eager call."""
+        """The result of the traced program. One that is a single jitted call needs no further jit around it."""
         if self._is_one_jit and self._is_as_traced(arrays):
             return jax.block_until_ready(self._replayed(*map(on_device, arrays)))
         return jax.block_until_ready(self.jitted(*arrays))
@@ -113,28 +111,56 @@ class Program:
     def jaxpr(self) -> ClosedJaxpr:
         return self.jitted.trace(*self.call.arrays).jaxpr
 
-    def in_float64(self, arrays: Sequence[Array], *, eagerly: bool = False) -> Tree | None:
+    def in_float64(self, arrays: Sequence[Array]) -> Tree | None:
         """The result of the same code in float64, or None if it does not run so or then draws other random numbers."""
         if self.traits.is_random:
             return None
-        run = self.apply if eagerly or self.trace_error else self.jitted
         with compat.enable_x64(), contextlib.suppress(Exception):
-            return jax.tree.map(on_host, run(*map(_wide_copy, arrays)))
+            return jax.tree.map(on_host, self.apply(*map(_wide_copy, arrays)))
         return None
 
-    def shaken(self, arrays: Sequence[Array], eps: float, trial: int) -> Tree | None:
-        """As `in_float64`, with errors of about `eps` wherever the code rounds. None if it cannot be traced."""
-        if self.traits.is_random or self.trace_error:
+    def lifted(self, arrays: Sequence[Array]) -> Tree | None:
+        """The result of this very program with every float in 64 bits. Its constants and its draws stay as they are."""
+        return self._run_wide(self._lifted, arrays)
+
+    def shaken(self, arrays: Sequence[Array], eps: float, trial: int, *, as_traced: bool = False) -> Tree | None:
+        """As `in_float64`, or with `as_traced` as `lifted`, with errors of about `eps` wherever the code rounds."""
+        if self.traits.is_random and not as_traced:
             return None
+        run = self._shaken_as_traced if as_traced else self._shaken
+        return self._run_wide(partial(run, np.float64(eps), np.float64(trial)), arrays)
+
+    def _run_wide(self, run: Function, arrays: Sequence[Array]) -> Tree | None:
+        if self.trace_error:
+            return None
+        structure, _ = self._structure, self.jaxpr  # both are traced before 64-bit mode begins
         with compat.enable_x64(), contextlib.suppress(Exception):
-            return jax.tree.map(on_host, self._shaken(np.float64(eps), np.float64(trial), *map(_wide_copy, arrays)))
+            leaves = jax.tree.leaves(run(*map(_wide_copy, arrays)))
+            return jax.tree.unflatten(structure, list(map(on_host, leaves)))
         return None
 
     @cached_property
+    def _lifted(self) -> Function:
+        return quick_jit(lambda *arrays: run_lifted(self.jaxpr, list(arrays)))
+
+    @cached_property
     def _shaken(self) -> Function:
+        def run(size: Array, trial: Array, *arrays: Array) -> Tree:
+            return shaken(jax.make_jaxpr(self.apply)(*arrays), self._dtype, size, trial, list(arrays))
+
+        return quick_jit(run)
+
+    @cached_property
+    def _shaken_as_traced(self) -> Function:
+        return quick_jit(
+            lambda size, trial, *arrays: shaken(self.jaxpr, self._dtype, size, trial, list(arrays), lifts=True)
+        )
+
+    @cached_property
+    def _dtype(self) -> np.dtype:
+        """The narrowest float among the inputs."""
         floats = [jnp.finfo(array.dtype) for array in self.call.arrays if is_inexact(array)]
-        dtype = max(floats, key=lambda info: float(info.eps), default=jnp.finfo(np.float32)).dtype
-        return quick_jit(partial(shaken, self.apply, dtype))
+        return max(floats, key=lambda info: float(info.eps), default=jnp.finfo(np.float32)).dtype
 
 
 def _wide_copy(array: Array) -> jax.Array:

@@ -66,6 +66,7 @@ class Differences:
     eps: float
     is_fine: bool = False
     height: float = 0  # of entries of the result that have been left out
+    ties: np.ndarray | None = None  # the number of each entry's group, if only moves that keep each group equal count
 
     def among(self, places: np.ndarray) -> "Differences":
         """The same for a few entries of the result."""
@@ -134,7 +135,8 @@ class Differences:
     @cached_property
     def _probes(self) -> tuple[list[Slope], list[Slope]]:
         """Slopes along random directions, and along the sums of neighbours among those."""
-        directions = np.random.default_rng(0).uniform(-1, 1, (thresholds.PROBES, self.x.size)) * self.scale
+        directions = np.random.default_rng(0).uniform(-1, 1, (thresholds.PROBES, self.x.size))
+        directions = (directions if self.ties is None else directions[:, self.ties]) * self.scale
         return list(map(self.slope, directions)), [self.slope(a + b) for a, b in itertools.pairwise(directions)]
 
     @cached_property

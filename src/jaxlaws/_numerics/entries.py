@@ -88,7 +88,8 @@ class Sensitivity:
 def is_near(got: ArrayLike, expected: ArrayLike, allowed: ArrayLike) -> np.ndarray:
     """By entry, whether both are finite and within the allowance. Every comparison of numbers ends here."""
     with np.errstate(all="ignore"):
-        return np.asarray(np.isfinite(got) & np.isfinite(expected) & (np.abs(np.subtract(got, expected)) <= allowed))
+        gap = np.abs(real_or_complex(np.asarray(got)) - real_or_complex(np.asarray(expected)))
+        return np.asarray(np.isfinite(got) & np.isfinite(expected) & (gap <= allowed))
 
 
 def is_far(got: ArrayLike, expected: ArrayLike, allowed: ArrayLike) -> np.ndarray:

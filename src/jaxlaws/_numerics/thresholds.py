@@ -10,7 +10,7 @@ NEAREST_NEIGHBOUR, FARTHEST_NEIGHBOUR = 4, 2**-5  # in eps, and relative: rounds
 POLE_COLLAPSE = 2  # an answer that three roundings shrink this many times has no determined digit
 POLE_FALL = 0.99  # beside a pole the answer keeps falling, and ever more slowly; a logarithm's falls by 2% a move
 STEADY_MARGIN = 8  # beside a kink or a root, the first move can be this many times the next ones
-JUMP_REACHES = 1, 3, 32, 1024  # in eps: an intermediate can round by far more than the inputs do
+JUMP_REACHES = 1, -1, 3, 32, -32, 1024  # in eps, both ways: an intermediate can round by far more than the inputs do
 SHAKES = 24  # runs with other rounding errors; a side that half of them take is missed once in ten million times
 MOST_GAIN, MOST_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
 TERMS_PER_STRETCH = 64  # a sum's allowance grows by itself for each this many terms
@@ -33,6 +33,7 @@ WELL_COMPUTED = 1e-3  # a value this close to float64's, relatively, hides no ca
 SAME_BRANCH = 0.25  # values this close, relatively, in float32 and float64 came by one branch
 SAME_BRANCH_FLOOR = 1e-3  # ... or this close, relative to the largest entry
 SAME_FUNCTION, SAME_FUNCTION_FLOOR = 1e-3, 1e-9  # a reference this close, relatively or absolutely, has the same slope
+SOLVER_ERROR = 0.01  # what the loosest everyday tolerance of 1e-3 does to a slope
 SIDES_MARGIN = 4  # at a kink, the slopes on a few sides need not span all that are fair
 
 # Finite differences
@@ -52,6 +53,10 @@ CURVATURE_STEPS = 1e-3, 3.7e-4  # a second difference drowns in rounding at shor
 CURVATURE_AGREEMENT, SURE_OF_CURVATURE = 0.01, 30  # one-sided ones differ by about the step; a jump by far more
 FAR_STEP, NEAR_STEP = 1e-4, 1e-9  # far enough apart that even a logarithmic pole shows
 STEEP_GROWTH = 1.5  # what a logarithm gains between those steps; at a kink quotients do not grow
+
+# The limit of a gradient
+APPROACH = 1e-4, 1e-7, 1e-10, 1e-13, 1e-20, 1e-30, 1e-40  # relative distances; the last three move only zeros
+SETTLED = 0.1  # near a limit, each step of the approach shrinks the spread at least this much
 
 # Samplers
 CHANCE = 1e-12  # of each one-sided test; a run makes fewer than a million of them

@@ -12,8 +12,8 @@ from ..._errors import attempted, summary
 from ..._jax import compat, words
 from ..._jax.arrays import Array, Function, Tree, boxed, is_array, is_key, may_be_raw_keys, on_device, on_host, paths_of
 from ..._jax.settings import without_a_mesh
+from ..._judging.equations import judge
 from ..._judging.settling import spared
-from ..._judging.values import judge
 from ..._model.case import Case, example_of
 from ..._model.choosing import at_their_seams
 from ..._model.law import declares, law

@@ -12,7 +12,7 @@ from ..._errors import attempted
 from ..._jax import compat, primitives, walker, words
 from ..._jax.arrays import Tree, is_array, is_inexact, is_same
 from ..._judging.allowances import largest_input, stretch_of
-from ..._judging.values import judge
+from ..._judging.equations import judge
 from ..._model.case import Case, example_of
 from ..._model.choosing import first_of_each_shape, size_of
 from ..._model.law import declares, law
