@@ -23,6 +23,13 @@ WRONG = RIGHT.replace("(x)\n", "(x) + 1\n")
 RAISES = RIGHT.replace("(x)\n", "(x) + y\n")
 WITH_HELPER = "import jax\nfrom helper import norm\nrow_norms = jax.vmap(norm)\n"
 HELPER = "from jax.numpy.linalg import norm\n"
+IDENTITY = {
+    "course/test_f.py": """
+        import jaxlaws as jl
+        x = jl.arrays("", min_value=0, max_value=1)
+        test_f = jl.conforms(jl.exercise("f"), x, reference=lambda x: x, laws=["runs", "reference"], points=10)
+    """
+}
 
 
 def zipped(files):
@@ -156,12 +163,10 @@ def test_resume_notices_data(tmp_path):
         "looks": "pathlib.Path('flag.h5').exists()",
         "same": "0",
     }
-    files = {
-        f"in/{name}.py": f"import pathlib\nshift = {reader}\n" + WRONG.replace("+ 1", "+ shift")
-        for name, reader in readers.items()
-    }
+    files = {f"in/{name}.py": f"import pathlib\nc = {reader}\nf = lambda x: x + c" for name, reader in readers.items()}
+    files |= {"in/shift": "0", "in/more/a": ""}
     options = "in", "--resume", "--json=in/r.json"
-    assert grade(write(tmp_path, COURSE | files | {"in/shift": "0", "in/more/a": ""}), *options).returncode == 0
+    assert grade(write(tmp_path, IDENTITY | files), *options).returncode == 0
     run = grade(write(tmp_path, {"in/shift": "1", "in/more/b": "", "in/flag.h5": ""}), *options)
     assert [each["source"] for each in subjects(tmp_path / "in/r.json") if each["ok"]] == ["in/same.py"]
     assert "1 of 4 are unchanged" in run.stderr

@@ -15,7 +15,7 @@ from jaxlaws._reports.report import Result, Status
 from jaxlaws._workers import processes, supervisor
 from jaxlaws._workers.blame import our_error_in, our_error_of, suite_error_of
 from jaxlaws._workers.jobs import MIB, Choices, Finished, Grade, Limits, Loading, Planned, Trying
-from tests.commands.test_course import COURSE, RIGHT, grade, lines_of
+from tests.commands.test_course import IDENTITY, grade, lines_of
 from tests.support import FILLED, subjects, write
 
 BUSY = "Unable to initialize backend 'cuda': CUDA_ERROR_DEVICE_UNAVAILABLE: device(s) is/are busy or unavailable"
@@ -142,11 +142,11 @@ def test_any_number_of_hangs_fits_into_the_total():
 def test_a_busy_device_is_tried_again_and_never_gives_a_zero(tmp_path):
     fails = f"raise RuntimeError({BUSY!r})"
     files = {
-        "in/ann/a.py": f"import os\nif not os.path.exists('tried'):\n    os.mkdir('tried')\n    {fails}\n{RIGHT}",
-        "in/bo/a.py": f"def row_norms(x):\n    {fails}\n",
+        "in/ann/a.py": f"import os\nif not os.path.exists('tried'):\n    os.mkdir('tried')\n    {fails}\nf = abs",
+        "in/bo/a.py": f"def f(x):\n    {fails}\n",
     }
-    run = grade(write(tmp_path, COURSE | files), "in", "--by=folder", "--csv=m.csv", "--json=m.json")
-    marks = [(each["score"], each["max_score"], each["row_norms"]) for each in lines_of(tmp_path / "m.csv")]
+    run = grade(write(tmp_path, IDENTITY | files), "in", "--by=folder", "--csv=m.csv", "--json=m.json")
+    marks = [(each["score"], each["max_score"], each["f"]) for each in lines_of(tmp_path / "m.csv")]
     assert (run.returncode, marks) == (2, [("10", "10", "10"), ("", "10", "")]), run.stdout + run.stderr
     assert "score" not in subjects(tmp_path / "m.json")[1]
     assert "not graded: the device is busy or absent" in run.stdout

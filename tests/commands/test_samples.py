@@ -21,6 +21,7 @@ PROMPTS = [
     PROMPT.replace("\n", "\r\n"),
     PROMPT.replace('    """Twice the root."""\n', ""),
     PROMPT.replace("def f", "@(lambda g: g)\ndef f"),
+    f"Complete this function.\n\n{PROMPT}",
     f"Complete this:\n\n```python\n{PROMPT}",
     f"Complete this:\n\n```python\n{PROMPT}```\nBe brief.",
 ]

@@ -37,6 +37,11 @@ def test_other_text_stays(text, tmp_path):
     assert without_machine_paths(text, tmp_path) == text
 
 
+def test_a_run_in_a_folder_at_the_top_of_the_disk(tmp_path):
+    here = Path(*tmp_path.parts[:2])
+    assert without_machine_paths(f"in {here} and '{here}'", here) == "in . and '.'"
+
+
 def test_distant_files_stay_apart(tmp_path):
     files = [str(write(tmp_path, {f"{name}/a.py": ""}) / name / "a.py") for name in ("ann", "bo")]
     reports = [jl.Report("f", each, (jl.Result("runs", jl.Status.FAILED, location=f"{each}:1"),)) for each in files]

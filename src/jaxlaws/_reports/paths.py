@@ -63,8 +63,9 @@ def _rewritten(text: str, shorten: Shorten) -> str:
         if root.start() < done:
             continue
         folder, end = _folder_at(text, root)
-        is_a_path = len(folder.parts) > 2 or (len(folder.parts) == 2 and text[end - 1] in "/\\")
-        if is_a_path and Path(*folder.parts[:2]) not in _ON_EVERY_MACHINE and (short := shorten(folder)):
+        short = shorten(folder) if len(folder.parts) > 1 and Path(*folder.parts[:2]) not in _ON_EVERY_MACHINE else None
+        may_be_a_division = len(folder.parts) == 2 and text[end - 1] not in "/\\" and text[: root.start()].endswith(" ")
+        if short and (short == "." or not may_be_a_division):
             is_followed = text[end - 1] in "/\\" and not _END_OF_NAME.match(text, end)
             pieces += [text[done : root.start()], f"{short}/".removeprefix("./") if is_followed else short]
             done = end

@@ -56,9 +56,12 @@ def _fenced(text: str) -> list[str]:
 
 
 def _code_of_prompt(prompt: str, task: str) -> str:
-    """A prompt is Python, or else Markdown whose last fence may be left open."""
-    if _is_python(prompt) or _has_definitions(_preamble_before(prompt, task)) or not (blocks := _fenced(prompt)):
+    """A prompt is Python, perhaps after some prose, or else Markdown whose last fence may be left open."""
+    if _is_python(prompt) or _has_definitions(_preamble_before(prompt, task)):
         return prompt
+    if not (blocks := _fenced(prompt)):
+        code = re.search(r"^(import |from \S+ import |def |class |@|\w+ *=)", prompt, re.M)
+        return prompt[code.start() :] if code else prompt
     last = max((i for i, block in enumerate(blocks) if _defines(block, task)), default=len(blocks))
     return "\n".join([*filter(_has_definitions, blocks[:last]), *blocks[last : last + 1]])
 
