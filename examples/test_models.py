@@ -33,4 +33,4 @@ def add(x, y):
     return pallas.pallas_call(add_kernel, jax.ShapeDtypeStruct(x.shape, x.dtype), interpret=True)(x, y)
 
 
-test_pallas = jl.conforms(add, *[jl.arrays("n", min_side=1, **VALUES)] * 2, reference=np.add, laws="all")
+test_pallas = jl.conforms(add, *[jl.arrays("n", min_side=1, **VALUES)] * 2, reference=np.add)

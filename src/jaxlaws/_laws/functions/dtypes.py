@@ -23,7 +23,12 @@ from ..._model.observation import HELD, Findings, Observation, failed, holds, sk
 from ..._subjects.watch import profiled
 from .tracing import jit
 
-_KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating, "complex": jnp.complexfloating}
+_KINDS: dict[str, Any] = {
+    "booleans": jnp.bool_,
+    "integers": jnp.integer,
+    "floats": jnp.floating,
+    "complex": jnp.complexfloating,
+}
 _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
 
