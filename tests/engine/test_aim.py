@@ -191,19 +191,19 @@ def test_the_clock_changes_neither_the_examples_nor_the_counterexample(monkeypat
 @pytest.mark.parametrize(
     ("on_long_rows", "status"),
     [
-        (jnp.nanmax, "failed"),
-        (lambda x, axis: jnp.max(jnp.minimum(x, 9), axis), "failed"),
-        (lambda x, axis: jnp.fmax(x[:, :-1].max(axis), x[:, -1]), "failed"),
-        (lambda x, axis: -jnp.min(-x, axis), "passed"),
+        (jnp.nansum, "failed"),
+        (lambda x, axis: jnp.sum(jnp.where(jnp.isinf(x), 0, x), axis), "failed"),
+        (lambda x, axis: x[:, :-1].sum(axis) + jnp.nansum(x[:, -1:], axis), "failed"),
+        (lambda x, axis: x[:, :-1].sum(axis) + x[:, -1], "passed"),
     ],
     ids=["drops NaN", "drops infinity", "drops a last NaN", "right"],
 )
 def test_long_axes_get_the_nonfinite_values_of_the_domain(on_long_rows, status):
     def f(x):
-        return on_long_rows(x, 1) if x.shape[1] >= 4096 else x.max(1)
+        return on_long_rows(x, 1) if x.shape[1] >= 4096 else x.sum(1)
 
     rows = jl.arrays("2 n", min_value=0, max_value=1, min_side=1, allow_nan=True, allow_infinity=True)
-    assert only("reference", f, rows, reference=lambda x: x.max(1), examples=1).status == status
+    assert only("reference", f, rows, reference=lambda x: x.sum(1), examples=1).status == status
 
 
 def test_the_seams_of_a_reference_in_jax_are_aimed_at():

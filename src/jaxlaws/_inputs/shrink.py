@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .pool import Drawn, Edits, Tape
 
@@ -81,7 +82,8 @@ def _simpler_values(tape: Tape, number: int, part: slice) -> Iterator[Edits]:
     edits, drawn = unchanged(tape), tape.arrays[number]
     flat = drawn.values.ravel()
     old = flat[part].astype(complex if flat.dtype.kind == "c" else float)
-    for new in 0, 1, np.sign(old.real), *(_rounded(old, digits) for digits in (1, 2, 3, 5)):
+    simpler: list[ArrayLike] = [0, 1, np.sign(old.real), *(_rounded(old, digits) for digits in (1, 2, 3, 5))]
+    for new in simpler:
         values = flat.copy()
         values[part] = drawn.elements.fit(new)
         if values.tobytes() == flat.tobytes():
