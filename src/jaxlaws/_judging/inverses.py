@@ -33,12 +33,14 @@ class Inverses:
 
     `near` has a row for each result a few roundings away, and `rays` has RAY upwards and RAY downwards.
     `of_rounded` and `of_exact` are computed in float64, from the result as it is and as float64 gives it.
+    `of_shaken` has a row for each run of the function with other rounding errors, if the inverse gave an infinity.
     """
 
     near: np.ndarray
     rays: np.ndarray
     of_rounded: np.ndarray
     of_exact: np.ndarray
+    of_shaken: np.ndarray
 
 
 def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observation:
@@ -71,14 +73,21 @@ def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observat
     rays = [undone_in_float64([_moved(x, way * far, precision) for x in leaves]) for way in (1, -1) for far in RAY]
     exact, of_rounded = example.program.in_float64(arrays), undone_in_float64(leaves)
     of_exact = of_rounded if exact is None else undone_in_float64(jax.tree.leaves(unboxed(exact)))
+    trials = range(1, thresholds.SHAKES + 1) if any(np.isinf(widened(pair.got)).any() for pair in pairs) else ()
+    runs = (example.program.shaken(arrays, precision.eps, trial) for trial in trials)
+    shaken = [of_exact, *(undone_in_float64(jax.tree.leaves(unboxed(run))) for run in runs if run is not None)]
     inverses = [
-        Inverses(np.array([x[i] for x in near]), np.array([x[i] for x in rays]), of_rounded[i], of_exact[i])
+        Inverses(_rows(near, i), _rows(rays, i), of_rounded[i], of_exact[i], _rows(shaken, i))
         for i in range(len(pairs))
     ]
     seen = worst_of(_verdict(example, pair, precision, each) for pair, each in zip(pairs, inverses, strict=True))
     if seen.status is not Status.PASSED and _overflows(example):
         return skipped("a result that overflows cannot be undone")
     return seen
+
+
+def _rows(trees: Sequence[Sequence[np.ndarray]], leaf: int) -> np.ndarray:
+    return np.array([leaves[leaf] for leaves in trees])
 
 
 def _off_zero(leaves: Sequence[Tree], by: float) -> list[Tree]:
@@ -107,9 +116,18 @@ def _verdict(example: Example, pair: Pair, precision: Precision, inverses: Inver
             return skipped("in some examples, one rounding of the result moves the inverse by more than its size")
         return HELD
     seen = pair.failure(off, allowed, "after the inverse: ")
-    if (off & replace(pair, got=inverses.of_exact).off(allowed)).any():
-        return seen
-    return softened(seen, "; right in float64, so the inverse is unstable rather than wrong")
+    if not (wrong := off & replace(pair, got=inverses.of_exact).off(allowed)).any():
+        return softened(seen, "; right in float64, so the inverse is unstable rather than wrong")
+    if not (wrong & ~_is_lost_on_the_way(pair, inverses)).any():
+        return softened(seen, "; a rounding inside the function has lost the input, so unstable rather than wrong")
+    return seen
+
+
+def _is_lost_on_the_way(pair: Pair, inverses: Inverses) -> np.ndarray:
+    """As in `log(1 + exp(-60))`: other rounding errors give a finite inverse, and the input lies beyond it."""
+    got, start, others = real_or_complex(pair.got).real, real_or_complex(pair.expected).real, inverses.of_shaken.real
+    with np.errstate(all="ignore"):
+        return np.asarray(np.isinf(got) & (np.isfinite(others) & (np.sign(got) * (start - others) >= 0)).any(axis=0))
 
 
 def _is_saturated(pair: Pair, inverses: Inverses, allowed: np.ndarray) -> np.ndarray:

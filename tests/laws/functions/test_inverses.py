@@ -24,6 +24,8 @@ PAIRS = {
     "a needless infinity": ("failed", lambda x: jnp.where(x > 2, jnp.inf, 2 * x), lambda y: y / 2, [3, 1]),
     "an early infinity": ("failed", lambda x: jnp.where(x > 20, jnp.inf, jnp.exp(x)), jnp.log, [30]),
     "a constant that no inverse could expose": ("skipped", jnp.ones_like, lambda y: 1e9 * (y - 1), [3]),
+    "a naive softplus": ("warned", lambda x: jnp.log(1 + jnp.exp(x)), lambda y: jnp.log(jnp.expm1(y)), [-60]),
+    "a constant that is computed": ("failed", lambda x: 0 * x + 1, jnp.arctanh, [0.5]),
     "tanh": ("passed", jnp.tanh, jnp.arctanh, [-1e6, -9, 8, 20]),
     "erf": ("passed", special.erf, special.erfinv, [-30, 3.9, 5]),
     "a scaled sigmoid": (
