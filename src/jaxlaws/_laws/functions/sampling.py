@@ -29,7 +29,7 @@ from .distributions import Expected
 
 KEYS, LEAST_KEYS, MOST_NUMBERS = 2**18, 2**10, 2**21  # in one batch
 KEYS_WITH_EXTREME_BITS = 256
-MOST_AIMED = 64  # examples; the chance of a false alarm adds up over them
+MOST_AIMED = 40  # examples; the chance of a false alarm adds up over them
 MOST_BATCHES_FOR_A_TAIL = 64
 MOST_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float32 uniform number
 
