@@ -1,4 +1,4 @@
-"""What differs on an accelerator. The first CPU device plays it."""
+"""What differs on an accelerator, which the first CPU device plays, and what `sharding` cannot try."""
 
 import jax
 import jax.numpy as jnp
@@ -48,3 +48,7 @@ def test_the_advice_for_too_few_devices(monkeypatch):
     assert "JAX_PLATFORMS" not in at("sharding", jnp.sin, [1]).message
     play_an_accelerator(monkeypatch)
     assert '["JAX_PLATFORMS"] = "cpu"; os.environ["XLA_FLAGS"]' in at("sharding", jnp.sin, [1]).message
+
+
+def test_sharding_says_when_it_split_nothing():
+    assert ["never split" in at("sharding", jnp.sin, x).message for x in ([1, 2, 3], [1, 2])] == [True, False]

@@ -88,6 +88,9 @@ def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)
     square = compat.mesh((2, 2), explicit=False)
+    bench = example_of(case).bench
+    if not bench.kept("splits", lambda: any(any(_spec(x, square)) for e in bench.examples for x in e.call.arrays)):
+        yield skipped("no axis has an even length, so the inputs were replicated and never split")
     yield _sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
     if note := spared(example_of(case), "it was compiled for one mesh"):
