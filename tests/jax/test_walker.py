@@ -146,4 +146,10 @@ def test_a_wrong_rule_is_named_under_the_new_transformations(flag):
         return 3 * x
 
     with switched_on(flag):
-        assert only("grad", BY_FLAG[flag](triple), jl.arrays("3"), examples=2).cause == f"{flag[4:-1]} of triple"
+        if flag == "jax_custom_jvp3":
+            f = jax.custom_jvp(triple)
+            f.defjvps(lambda t, y, x: t)
+        else:
+            f = jax.custom_vjp(triple)
+            f.defvjp(lambda x: (triple(x), None), lambda _, weights: (weights,))
+        assert only("grad", f, jl.arrays("3"), examples=2).cause == f"{flag[4:-1]} of triple"
