@@ -139,7 +139,7 @@ def _wrong_here_alone(leeway: Leeway, off: np.ndarray) -> np.ndarray:
     if not runs:
         return np.zeros_like(off)
     is_right = is_near(runs[leeway.leaf], pair.expected, near)[:, pair.off(leeway.allowed)]
-    if is_right.all(axis=1).mean() < 1 / 4:  # then rounding scatters the result, and no single tie is to blame
+    if is_right.mean() < 1 / 4:  # then rounding scatters the result, and no single tie is to blame
         return np.zeros_like(off)
     are_right = []
     for other in map(example.with_arrays, nudges(example.call.arrays, thresholds.NEAREST_NEIGHBOUR * eps)):
