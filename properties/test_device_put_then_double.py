@@ -25,7 +25,7 @@ class Put:
 
 def marked(values: Any) -> Any:
     """Unlike any multiple of `values`, and the same when it is applied twice."""
-    where = jnp.where if isinstance(values, jax.core.Tracer) else np.where
+    where: Any = jnp.where if isinstance(values, jax.core.Tracer) else np.where
     return where(values > 0, np.float32(3), np.float32(-5))
 
 

@@ -17,7 +17,7 @@ from jaxlaws._judging.point import Point
 from jaxlaws._judging.slopes import against_differences
 from jaxlaws._model.case import example_of
 from jaxlaws._model.observation import HELD
-from tests.specimens.functions import is_traced, with_pullback, with_slope
+from tests.specimens.functions import is_traced, with_batching, with_pullback, with_slope
 from tests.support import at, cases_of, findings, only, statuses
 
 
@@ -216,3 +216,47 @@ def test_an_example_whose_differences_confirm_nothing_is_not_held_by_them():
             return HELD in against_differences(Point(example, native, replace(native, is_wide=True)))
 
     assert (held(jnp.abs, [1]), held(jnp.abs, [0]), held(jnp.sqrt, [-1])) == (True, False, False)
+
+
+CAUSAL = np.tri(2, dtype=bool)
+OFFSET = [1e6, 1e6 + 4, 1e6, 1e6 + 4]
+
+
+@pytest.mark.parametrize(
+    ("f", "reference", "x", "status"),
+    [
+        # A mask is not the largest entry.
+        (lambda x: jnp.where(CAUSAL, x / 63**0.5, -1e9), lambda x: np.where(CAUSAL, x / 8, -1e9), [1, 2], "failed"),
+        (lambda x: x / 3 + -1e9 * ~CAUSAL, lambda x: x / 3 + -1e9 * ~CAUSAL, [1, 2], "passed"),
+        # Conditioning excuses no error that float64 repeats.
+        (lambda x: x[:-1] - x[1:], np.diff, [1e6, 1e6 + 1], "failed"),
+        (lambda x: 1.3 * jnp.std(x), np.std, OFFSET, "failed"),
+        (lambda x: (x * 1.1).sum() - 4.4e6, lambda x: (x * 1.1).sum() - 4.4e6, OFFSET, "passed"),
+        (lambda x: (x.astype("float32") * 1.1).sum() - 4.4e6, lambda x: (x * 1.1).sum() - 4.4e6, OFFSET, "passed"),
+        (lambda x: (x * np.float32(1.1)).sum() - 4.4e6, lambda x: (x * 1.1).sum() - 4.4e6, OFFSET, "passed"),
+    ],
+)
+def test_an_allowance_for_rounding_hides_nothing_else(f, reference, x, status):
+    found = at("reference", f, x, reference=reference)
+    assert found.status == status, found.message
+
+
+@pytest.mark.parametrize(("ddof", "status"), [(0, "passed"), (1, "failed")])
+def test_a_noisy_eager_run_hides_no_wrong_batching_rule(ddof, status):
+    variance = with_batching(lambda x: (x * x).mean() - x.mean() ** 2, lambda batched, x: x.var(1, ddof=ddof))
+    assert at("vmap", variance, [1000.1, 1001.3, 1000.2, 1001.7]).status == status
+
+
+@pytest.mark.parametrize(("stopped", "status"), [(0, "passed"), (0.001, "failed")])
+def test_code_that_does_not_run_in_float64_is_still_differenced_in_it(stopped, status):
+    def turn(total, x):
+        return total + x * ((1 - stopped) * x + stopped * lax.stop_gradient(x)), None
+
+    assert at("grad", lambda x: lax.scan(turn, jnp.float32(100), x)[0], [1, 2]).status == status
+
+
+def test_curvature_is_not_judged_at_a_tie_whose_sides_agree():
+    def routed(x):
+        return x[jnp.abs(x).argmax()] ** 2
+
+    assert at("grad2", routed, [0, 0, 0]).status == "passed"

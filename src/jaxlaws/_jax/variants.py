@@ -14,7 +14,7 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn
 from . import primitives
 from .arrays import Array, Function, Tree, is_inexact
 from .rewriting import Rewriting
-from .walker import Values, bind, nested
+from .walker import Values, bind, equations, kind_of, nested
 
 _WIDE = {"f": np.dtype("float64"), "V": np.dtype("float64"), "c": np.dtype("complex128")}
 _DTYPE_PARAMETERS = ("new_dtype", "dtype", "preferred_element_type", "out_dtype")
@@ -28,6 +28,14 @@ def lifted(f: Function) -> Function:
 
 def run_lifted(program: ClosedJaxpr, operands: Values) -> Values:
     return Rewriting(in_64_bits, constant=_lift).run(program, (), operands)[0]
+
+
+def can_lift(program: ClosedJaxpr) -> bool:
+    """Whether nothing in it would stay in a narrower float."""
+    return not any(
+        each.primitive.name in primitives.TIED_TO_DTYPE or (nested(each) and not kind_of(each))
+        for each in equations(program)
+    )
 
 
 def _lift(value: Tree) -> Tree:
@@ -57,11 +65,12 @@ def shaken(
     """
     places, run = itertools.count(1), in_64_bits if lifts else bind
 
-    def shake(x: Tree, size: Tree, is_exact: Tree = False, *, by_norm: bool = False) -> Tree:
+    def shake(x: Tree, size: Tree, is_exact: Tree = False, *, by_norm: bool = False, tiny: float = 0) -> Tree:
         if not (is_inexact(x) and x.dtype in _WIDE.values()):
             return x
         phases = (np.sqrt(next(places) + _GOLDEN) + _GOLDEN * jnp.arange(x.size).reshape(x.shape)) * (trial + _GOLDEN)
-        moved = x + size * (2 * (phases % 1) - 1) * (jnp.abs(x).max(initial=0) if by_norm else x)
+        scale = jnp.abs(x).max(initial=0) if by_norm else x + tiny * jnp.sign(x)  # a subnormal has fewer digits
+        moved = x + size * (2 * (phases % 1) - 1) * scale
         return jnp.where(is_exact | ~jnp.isfinite(x), x, moved)
 
     def rule(equation: JaxprEqn, operands: Values) -> Values:
@@ -69,15 +78,16 @@ def shaken(
         made: Tree = getattr(equation.outvars[0].aval, "dtype", None) if equation.outvars else None
         is_narrower = lifts and _is_float(made) and jnp.finfo(made).eps > jnp.finfo(dtype).eps
         rounded_to, error = (made, float(jnp.finfo(made).eps)) if is_narrower else (dtype, size)
+        tiny = float(jnp.finfo(made).tiny) if is_narrower else 0
         results = run(equation, operands)
         is_cast = is_narrower and name == "convert_element_type"
         if (name in primitives.EXACT and not is_cast) or not operands or not any(map(is_inexact, results)):
             return results
         is_exact = _is_exact(equation, operands, results[0], rounded_to)
         if name in primitives.ARITHMETIC or is_cast:
-            return [shake(results[0], error, is_exact)]
+            return [shake(results[0], error, is_exact, tiny=tiny)]
         first = shake(operands[0], error, by_norm=name in primitives.DECOMPOSING)
-        moved = [shake(x, error) for x in run(equation, [first, *operands[1:]])]
+        moved = [shake(x, error, tiny=tiny) for x in run(equation, [first, *operands[1:]])]
         return moved if is_exact is False else [jnp.where(is_exact, results[0], moved[0])]
 
     def constant(value: Tree) -> Tree:
@@ -93,7 +103,8 @@ def shaken(
 
 
 def _fits(x: Tree, dtype: np.dtype) -> Tree:
-    return lax.reduce_precision(jnp.real(x), 11, jnp.finfo(dtype).nmant) == jnp.real(x)
+    info = jnp.finfo(dtype)
+    return lax.reduce_precision(jnp.real(x), info.nexp, info.nmant) == jnp.real(x)
 
 
 def _is_exact(equation: JaxprEqn, operands: Values, result: Tree, dtype: np.dtype) -> Tree:

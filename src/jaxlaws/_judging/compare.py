@@ -27,6 +27,7 @@ class Pair:
     path: str
     got: np.ndarray
     expected: np.ndarray
+    is_padding: np.ndarray | bool = False
 
     @cached_property
     def is_whole(self) -> bool:
@@ -52,7 +53,11 @@ class Pair:
         """What rounding alone explains: relative to the entry and to the largest one, with no absolute floor."""
         if not is_inexact(self.got):
             return np.zeros(self.got.shape)
-        return precision.multiple * precision.eps * (self.size + self.size.max(initial=0)) + precision.tiny
+        return precision.multiple * precision.eps * (self.size + self.largest) + precision.tiny
+
+    @cached_property
+    def largest(self) -> float:
+        return float(self.size.max(initial=0, where=np.logical_not(self.is_padding)))
 
     def off(self, allowed: Allowance) -> np.ndarray:
         """Which entries differ by more than is allowed."""

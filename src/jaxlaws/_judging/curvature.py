@@ -60,6 +60,21 @@ def _stated(reference: Reference, change: Callable[[Function, Call], Function], 
     return replace(reference, call=by_arrays(reference.call, change, call))
 
 
+def _is_quadratic(point: Point, direction: np.ndarray, weights: np.ndarray, gap: float) -> bool:
+    """Whether curvatures obey the parallelogram law, as those of a twice differentiable function do.
+
+    At a tie, as in a top-k, left and right can agree along every line while each line follows another branch.
+    """
+    random = point.random()
+    for _ in range(thresholds.PROBES // 2):
+        other = keeping_structure(point, random.choice([-1, 1], direction.size) * direction)
+        ways = (3 * direction + other) / 4, (3 * direction - other) / 4, direction, other
+        found = [each[0] for way in ways if (each := point.authority.curvature(way, weights))]
+        if len(found) < len(ways) or abs(np.dot(found, [8, 8, -9, -1])) > gap / 2:
+            return False
+    return True
+
+
 def against_curvature(example: Example, free: tuple[int, ...], point: Point) -> Iterator[Observation]:
     """Inside a narrow special case, such as a short series, the gradient agrees with its own wrong slope."""
     if (
@@ -67,10 +82,11 @@ def against_curvature(example: Example, free: tuple[int, ...], point: Point) -> 
         or point.example.bench.reference
         or point.native.free != free
         or example.call.structures
+        or point.slack
     ):
         return
     native = Autodiff(example, example.program.apply, free)
-    first = Point(example, native, replace(native, is_wide=True))
+    first = Point(example, native, replace(point.wide, example=example, apply=native.apply))
     if (
         not first.wide.modes.run
         or first.wide.modes.eps > FLOAT64.eps
@@ -89,6 +105,7 @@ def against_curvature(example: Example, free: tuple[int, ...], point: Point) -> 
             thresholds.SURE_OF_CURVATURE * measured[1] + example.bench.fixed_tolerance * (1 + abs(claim)),
         )
         and not point.own.is_steep(direction)
+        and _is_quadratic(first, direction, np.append(weights, 0), abs(claim - measured[0]))
     ):
         yield failed(
             f"the second derivative {along(point, direction)}: got {claim:.7g}, "

@@ -16,7 +16,7 @@ from .._jax import compat
 from .._jax.arrays import Array, Function, Tree, is_inexact, on_host, stacked, widened
 from .._jax.outline import is_entrywise
 from .._jax.quick import compiled_quickly, draft_jit, quick_jit
-from .._jax.solvers import converged
+from .._jax.solvers import converged, may_stop_early
 from .._jax.variants import lifted, run_lifted, stairs
 from .._model.example import Example
 from .._model.observation import Cause, Clue
@@ -84,6 +84,10 @@ class Modes:
     errors: dict[str, Exception] = field(default_factory=dict)
 
     @cached_property
+    def may_stop_early(self) -> bool:
+        return self.jaxpr is not None and may_stop_early(self.jaxpr)
+
+    @cached_property
     def is_entrywise(self) -> bool:
         return self.jaxpr is not None and is_entrywise(self.jaxpr)
 
@@ -96,6 +100,7 @@ class Autodiff:
     apply: Function
     free: tuple[int, ...]
     is_wide: bool = False
+    as_traced: bool = False  # the code does not run in float64, so its narrow program is lifted instead
     is_converged: bool = False  # its solvers run on past their tolerance
 
     @cached_property
@@ -175,10 +180,12 @@ class Autodiff:
 
     @cached_property
     def modes(self) -> Modes:
-        return self.example.program.kept(("modes", self.apply, self.free, self.is_wide, self.is_converged), self._build)
+        return self.example.program.kept(
+            ("modes", self.apply, self.free, self.is_wide, self.as_traced, self.is_converged), self._build
+        )
 
     def _build(self) -> Modes:
-        with self._scope():
+        with contextlib.nullcontext() if self.as_traced else self._scope():
             if not isinstance(both := attempted(self._offering, *MODES), Exception):
                 return both
             alone = {mode: attempted(self._offering, mode) for mode in MODES}
@@ -194,6 +201,8 @@ class Autodiff:
             eps = narrowest(array.dtype for array in self.inputs).eps
             return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
         run = converged(run) if self.is_converged else run
+        if self.as_traced:
+            return self._lifting(run)
         traced = jax.jit(run).trace(*given)
         eps = Traits.of(traced.jaxpr).precision.eps
         if self.is_wide and eps > FLOAT64.eps:
@@ -204,6 +213,17 @@ class Autodiff:
             return Modes(compiled_quickly(traced), None, eps, 0, traced.jaxpr)
         (drafted := draft_jit(run))(*given)  # a mode that cannot be compiled shows here
         return Modes(drafted, None, eps, 0, traced.jaxpr)
+
+    def _lifting(self, run: Function) -> Modes:
+        native = replace(self, is_wide=False)
+        program, shapes = jax.make_jaxpr(run, return_shape=True)(native.arrays, native.inputs, native.outputs)
+
+        def wide(*given: Leaves) -> Tree:
+            return jax.tree.unflatten(jax.tree.structure(shapes), run_lifted(program, jax.tree.leaves(given)))
+
+        with self._scope():
+            compiled = compiled_quickly(jax.jit(wide).trace(self.arrays, self.inputs, self.outputs))
+        return Modes(compiled, None, FLOAT64.eps, Traits.of(program).precision.eps, program)
 
 
 def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:

@@ -16,12 +16,14 @@ from .._jax import compat
 from .._jax.arrays import Array, Tree, widened
 from .._model.example import Example
 from .._model.observation import HELD, ONLY_NAN, Equation, Observation, failed
+from .._model.traits import FLOAT64
 from .._numerics import thresholds
-from .._numerics.entries import Precision, Sensitivity, distance, real_or_complex
+from .._numerics.entries import Precision, Sensitivity, distance, is_far, is_near, real_or_complex
 from .allowances import Leeway
 from .answers import leaves_of, observed, sensitivities, shaken_runs
 from .compare import Misaligned, Pair, align, within, within_tolerance
 from .nudging import neighbours, nudges, nudges_by_norm
+from .padding import mark_padding
 from .values import nothing_in, precision_of
 
 Restate = Callable[[Example], Equation]  # the same equation of a law, on another example
@@ -36,6 +38,9 @@ def judge(example: Example, equation: Equation, restate: Restate | None = None) 
     except Misaligned as error:
         return failed(f"{prefix}{error}", Misaligned)
     precision = precision_of(example, pairs)
+    is_about_result = example.has_result and any(_is_result(example, x) for x in (equation.expected, equation.got))
+    if is_about_result:
+        pairs = mark_padding(example, pairs)
     if equation.tolerance is not None:
         seen = within_tolerance(pairs, equation.tolerance, prefix)
     else:
@@ -51,9 +56,13 @@ def judge(example: Example, equation: Equation, restate: Restate | None = None) 
     pairs = align(got, view(equation.expected))
     if blank := nothing_in(example, got):
         return blank
-    if _is_result(example, equation.expected) or _is_result(example, equation.got):
-        return _beyond_eager_error(example, pairs, precision, prefix)
-    return _beyond_own_error(example, pairs, precision, prefix, partial(_sides_at, example, restate, view))
+    sides_at = partial(_sides_at, example, restate, view)
+    if is_about_result:
+        pairs = mark_padding(example, pairs)
+        seen = _beyond_eager_error(example, pairs, precision, prefix)
+    else:
+        seen = _beyond_own_error(example, pairs, precision, prefix, sides_at)
+    return _unless_it_persists(example, pairs, precision, prefix, sides_at) if seen is HELD else seen
 
 
 def _aligns(one: Tree, other: Tree) -> bool:
@@ -173,6 +182,32 @@ def _beyond_own_error(
         if off.any():
             return pair.failure(off, allowed, prefix)
     return HELD
+
+
+def _unless_it_persists(
+    example: Example, pairs: Sequence[Pair], precision: Precision, prefix: str, sides_at: SidesAt
+) -> Observation:
+    """A difference that the two sides also show in float64, here and nearby, is neither rounding nor a tie."""
+    tolerance, traits = example.bench.fixed_tolerance, example.program.traits
+    allowed = [x.rounding(precision) + thresholds.PLAIN_ERROR * x.largest + tolerance * (1 + x.size) for x in pairs]
+    offs = [is_far(pair.got, pair.expected, each) for pair, each in zip(pairs, allowed, strict=True)]
+    if precision == FLOAT64 or traits.decomposes or traits.is_random or not any(off.any() for off in offs):
+        return HELD
+    wide = example.with_arrays(list(map(widened, example.call.arrays)))
+    with compat.enable_x64():
+        if wide.program.trace_error or wide.program.traits.precision != FLOAT64:
+            return HELD
+    for arrays in wide.call.arrays, *list(nudges(wide.call.arrays, precision.eps / thresholds.LONE))[-2:]:
+        exact = sides_at(arrays)
+        if not exact or [x.got.shape for x in exact] != [x.got.shape for x in pairs]:
+            return HELD
+        for off, pair, there in zip(offs, pairs, exact, strict=True):
+            gap = distance(pair.got, pair.expected)
+            off &= is_near(distance(there.got, there.expected), gap, gap / 2)
+    failures = (
+        pair.failure(off, each, prefix) for pair, off, each in zip(pairs, offs, allowed, strict=True) if off.any()
+    )
+    return next(failures, HELD)
 
 
 def _is_same_pair(one: Pair, other: Pair) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._errors import attempted, summary
 from .._jax import compat
-from .._jax.solvers import can_converge, may_stop_early
+from .._jax.solvers import can_converge
 from .._model.observation import HELD, Observation, equal, failed, raised, skipped, softened, worst_of
 from .._model.program import Program
 from .._model.traits import FLOAT64
@@ -39,7 +39,7 @@ def judge_derivatives(point: Point, last: Part | None = None) -> list[Observatio
         partial(_allowing_for_solvers, slopes),
         judge_finiteness,
         _against_float64,
-        last or _through_vmap,
+        partial(_allowing_for_solvers, last) if last else _through_vmap,
     ]
     seen: list[Observation] = []
     with np.errstate(all="ignore"):
@@ -66,7 +66,7 @@ def _allowing_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
     The two agree once the loop has converged. So the derivative is judged again with further turns of each loop.
     """
     seen, program = list(slopes(point)), point.wide.modes.jaxpr
-    if worst_of(seen).status not in (Status.FAILED, Status.WARNED) or not (program and may_stop_early(program)):
+    if worst_of(seen).status not in (Status.FAILED, Status.WARNED) or not (program and point.wide.modes.may_stop_early):
         yield from seen
         return
     further = replace(point, wide=replace(point.wide, is_converged=True))
@@ -75,6 +75,10 @@ def _allowing_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
         can_converge(program)
         and further.wide.modes.errors.keys() == point.wide.modes.errors.keys()
         and all_alike(further.exact.value, point.exact.value, 0, floor)  # a loop over time moves on instead
+        and all(  # and a gradient that its own loop leaves far from converged is wrong
+            all_alike(got, further.exact.slopes[mode], 0, thresholds.WHOLLY_WRONG * largest(got))
+            for mode, got in point.exact.slopes.items()
+        )
     )
     again = list(slopes(further if is_solver else replace(point, slack=thresholds.SOLVER_ERROR)))
     yield from seen if worst_of(again).status is worst_of(seen).status else again
@@ -146,6 +150,8 @@ def _compared(
 def _against_float64(point: Point) -> Iterator[Observation]:
     if point.wide is point.native or point.example.program.traits.is_random:
         return
+    if point.native.modes.may_stop_early:  # in float64 it may stop a turn sooner or later
+        point = replace(point, slack=thresholds.SOLVER_ERROR)
     floor = thresholds.SAME_BRANCH_FLOOR * largest(point.exact.value)
     if not all_alike(point.rough.value, point.exact.value, thresholds.SAME_BRANCH, floor):
         return  # the two took different branches, or the value is what is unstable

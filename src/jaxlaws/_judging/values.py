@@ -15,14 +15,16 @@ from .._model.example import Example
 from .._model.observation import HELD, Observation, failed, skipped, softened, worst_of
 from .._model.traits import FLOAT64, narrowest
 from .._numerics import thresholds
-from .._numerics.entries import Precision, distance, is_near, real_or_complex
+from .._numerics.entries import Precision, distance, is_far, is_near, real_or_complex
 from .allowances import Leeway, largest_input
 from .answers import leaves_of, observed, sensitivities, shaken_runs
 from .causes import of_lost_digits, of_non_finite
 from .compare import Allowance, Misaligned, Pair, align, within, within_tolerance
 from .nudging import nudges, nudges_by_norm
+from .padding import mark_padding
 from .tails import bias, tail
 
+LEAST_ERROR = narrowest([np.float32]).tiny * thresholds.MOST_GAIN  # code may cut its results off below this
 EXTENDED = np.longdouble  # no wider than float64 on Windows and on Apple's processors
 
 
@@ -41,7 +43,7 @@ def against_reference(example: Example) -> Observation:
         return within(pairs, [tolerance(*args, **kwargs)] * len(pairs))
     if tolerance is not None:
         return within_tolerance(pairs, tolerance)
-    precision = precision_of(example, pairs)
+    precision, pairs = precision_of(example, pairs), mark_padding(example, pairs)
     moved = sensitivities(example, partial(_nudged_answers, example, pairs), precision.eps, [p.expected for p in pairs])
     leeways = [Leeway(example, i, pair, precision, moved[i]) for i, pair in enumerate(pairs)]
     seen = worst_of([*map(_explained, leeways), HELD])
@@ -84,7 +86,7 @@ def _explained(leeway: Leeway) -> Observation:
     """One leaf against the reference, with every excuse tried."""
     example, pair, allowed = leeway.example, leeway.pair, leeway.allowed
     if not (off := pair.off(allowed)).any():
-        return HELD
+        return _unless_it_persists(leeway)
     traits, leaves_range = example.program.traits, leeway.sensitivity.leaves_range
     finite_answer = np.isfinite(real_or_complex(pair.expected))
     off &= ~(~finite_answer & leaves_range & traits.accumulates)  # 0/0 in one order of summing only
@@ -98,6 +100,28 @@ def _explained(leeway: Leeway) -> Observation:
     if off.any():
         off &= ~leeway.across_a_jump()
     return _by_float64(leeway, off) if off.any() else HELD
+
+
+def _unless_it_persists(leeway: Leeway) -> Observation:
+    """Conditioning, long sums and underflow excuse rounding errors. An error that float64 repeats is not one.
+
+    The code is run in float64 both as it stands, which keeps its casts, and as it was traced, which keeps its rounded
+    constants. Right code is right in at least one of the two.
+    """
+    example, pair, program = leeway.example, leeway.pair, leeway.example.program
+    plain = pair.rounding(leeway.precision) + thresholds.PLAIN_ERROR * pair.largest + LEAST_ERROR
+    if leeway.precision == FLOAT64 or not (off := is_far(pair.got, pair.expected, plain)).any():
+        return HELD
+    allowed = plain + leeway.sensitivity.movement
+    for run in program.lifted, program.in_float64:
+        if not (off := off & pair.off(allowed)).any():
+            return HELD
+        wide = leaves_of(example, partial(run, example.call.arrays))
+        off &= is_far(wide[leeway.leaf], pair.expected, allowed) if wide else False
+    if off.any():
+        own, theirs, _ = _float64_noise(leeway)
+        off &= pair.off(allowed + own + theirs)
+    return pair.failure(off, allowed) if off.any() else HELD
 
 
 def _reference_in(dtype: type, leeway: Leeway) -> np.ndarray | None:

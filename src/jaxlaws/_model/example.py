@@ -104,6 +104,11 @@ class Example:
         return self.bench.reference is None or not _is_only_nan(self.expected)
 
     @property
+    def has_result(self) -> bool:
+        """Whether the function has been called, and has returned."""
+        return "_outcome" in vars(self) and self.error is None
+
+    @property
     def is_blank(self) -> bool:
         """Whether the function has been called, and its result has no entries."""
         return "_outcome" in vars(self) and not any(

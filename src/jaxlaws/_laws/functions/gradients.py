@@ -6,6 +6,7 @@ from functools import partial
 
 from ..._errors import summary
 from ..._jax import compat
+from ..._jax.variants import can_lift
 from ..._judging.curvature import against_curvature, gradient_of, what_is_differentiated
 from ..._judging.derivatives import MODES, Autodiff, flat, float_leaves
 from ..._judging.gradients import Part, judge_derivatives
@@ -73,6 +74,8 @@ def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]
     if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
         return
     wide = replace(native, is_wide=True)
+    if wide.modes.errors.keys() - native.modes.errors.keys() and native.modes.jaxpr and can_lift(native.modes.jaxpr):
+        wide = replace(wide, as_traced=True)
     if wide.modes.errors.keys() - native.modes.errors.keys():
         error = next(iter(wide.modes.errors.values()))
         yield skipped(f"it does not run in float64, so only gross errors show: {summary(error)}")
