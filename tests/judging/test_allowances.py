@@ -247,7 +247,7 @@ def test_a_noisy_eager_run_hides_no_wrong_batching_rule(ddof, status):
     assert at("vmap", variance, [1000.1, 1001.3, 1000.2, 1001.7]).status == status
 
 
-@pytest.mark.parametrize(("stopped", "status"), [(0, "passed"), (0.001, "failed")])
+@pytest.mark.parametrize(("stopped", "status"), [(0, "passed"), (0.01, "failed")])
 def test_code_that_does_not_run_in_float64_is_still_differenced_in_it(stopped, status):
     def turn(total, x):
         return total + x * ((1 - stopped) * x + stopped * lax.stop_gradient(x)), None

@@ -18,7 +18,7 @@ from .._model.example import Example
 from .._model.observation import HELD, ONLY_NAN, Equation, Observation, failed
 from .._model.traits import FLOAT64
 from .._numerics import thresholds
-from .._numerics.entries import Precision, Sensitivity, distance, is_far, is_near, real_or_complex
+from .._numerics.entries import Precision, Sensitivity, distance, is_far, real_or_complex
 from .allowances import Leeway
 from .answers import leaves_of, observed, sensitivities, shaken_runs
 from .compare import Misaligned, Pair, align, within, within_tolerance
@@ -202,8 +202,7 @@ def _unless_it_persists(
         if not exact or [x.got.shape for x in exact] != [x.got.shape for x in pairs]:
             return HELD
         for off, pair, there in zip(offs, pairs, exact, strict=True):
-            gap = distance(pair.got, pair.expected)
-            off &= is_near(distance(there.got, there.expected), gap, gap / 2)
+            off &= is_far(there.got, there.expected, distance(pair.got, pair.expected) / thresholds.STEADY_MARGIN)
     failures = (
         pair.failure(off, each, prefix) for pair, off, each in zip(pairs, offs, allowed, strict=True) if off.any()
     )

@@ -151,7 +151,10 @@ class Point:
         tolerance, size = self.example.bench.fixed_tolerance, np.abs(expected) + largest(expected)
         constants = thresholds.CONSTANT_ROUNDINGS * modes.constant_eps * size
         return np.asarray(
-            (multiple * modes.eps + tolerance) * (size + usual) + self.slack * size + constants + tolerance
+            (multiple * modes.eps + tolerance) * (size + usual)
+            + self.slack * (size + thresholds.SOLVER_ERROR)
+            + constants
+            + tolerance
         )
 
     def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:

@@ -122,7 +122,7 @@ def against_differences(point: Point) -> Iterator[Observation]:
                 found = claim.failure(place, slope, allowed)
                 yield replace(found, message=f"{found.message}\n{ON_PURPOSE}")
                 return
-        if (small := judged & unresolved).any():
+        if (small := judged & unresolved).any() and not point.slack:  # a solver's tolerance is absolute too
             yield from _when_small(Claim(point, point.fine, alone), small)
     yield from _along_ties(point)
 

@@ -17,12 +17,11 @@ from tests.support import at, findings, only, python, statuses
 THREE = jl.arrays("3", min_value=-4, max_value=4)
 
 
-def test_the_default_stays_the_eleven():
+def test_the_default_is_every_law():
     def names(**options):
         return list(statuses(jl.check(jnp.sin, pinned=[jl.arguments(np.ones(1, "float32"))], **options)))
 
-    assert len(names()) == 11
-    assert names(laws="all") == [*names(), "grad2", "keys", "finite", "backend"]
+    assert names() == names(laws="all") and len(names()) == 15
 
 
 def with_series(series):
