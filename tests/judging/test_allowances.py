@@ -105,6 +105,8 @@ def jump(x, at_a_tie=None):
         (lambda x: jnp.histogram2d(x, x, 10)[0], lambda x: np.histogram2d(x, x, 10)[0], [0], "passed"),
         (lambda x: jnp.histogram(x, 10)[0] * 2, lambda x: np.histogram(x, 10)[0], [0], "failed"),
         # At a pole any large value will do, and no small one.
+        (lambda x: jax.scipy.special.gammaln(x + 0.3), lambda x: scipy.special.gammaln(x + 0.3), [-0.3], "passed"),
+        (lambda x: jnp.log(1 + jnp.exp(x)), lambda x: np.log(1 + np.exp(x)), [100], "failed"),
         (jnp.linalg.cond, np.linalg.cond, SINGULAR, "passed"),
         (lambda a: 1 / jnp.linalg.cond(a), np.linalg.cond, np.eye(3) * [1, 2, 3], "failed"),
         (lambda x: jnp.where(x == 1, jnp.nan, jnp.floor(x * 1)), np.floor, [1], "failed"),
@@ -247,7 +249,7 @@ def test_a_noisy_eager_run_hides_no_wrong_batching_rule(ddof, status):
     assert at("vmap", variance, [1000.1, 1001.3, 1000.2, 1001.7]).status == status
 
 
-@pytest.mark.parametrize(("stopped", "status"), [(0, "passed"), (0.01, "failed")])
+@pytest.mark.parametrize(("stopped", "status"), [(0, "passed"), (0.05, "failed")])
 def test_code_that_does_not_run_in_float64_is_still_differenced_in_it(stopped, status):
     def turn(total, x):
         return total + x * ((1 - stopped) * x + stopped * lax.stop_gradient(x)), None

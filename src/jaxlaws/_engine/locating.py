@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn
 
-from .._jax import walker, words
+from .._jax import compat, walker, words
 from .._jax.origins import JAX_ITSELF, Chain, function_at, line_of, owner
 from .._jax.rewriting import Rewriting
 from .._model.observation import Cause, cause_at
@@ -59,7 +59,7 @@ def _blamed(chain: Chain) -> Cause | None:
     line, inside = line_of(chain), line_of(body)
     if line is None or owner(line.file) >= JAX_ITSELF:
         line = inside or line
-    function = (body and function_at(body[0])) or "a function"
+    function = (body and function_at(body[0])) or compat.traced_name(walker.opened(walker.nested(chain[0])[0]))
     kind = walker.name_of(chain[0]).partition("_call")[0]
     operands = " and ".join(words.array_type(cast(jax.core.ShapedArray, each.aval)) for each in chain[0].invars)
     return cause_at(

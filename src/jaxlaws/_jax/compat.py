@@ -110,6 +110,11 @@ def frames_of(equation: Tree) -> list[tuple[str, int, str]]:
     return [(each.file_name, each.line_num, each.function_name.rpartition(".")[2]) for each in frames]
 
 
+def traced_name(program: Tree) -> str:
+    """The name of the function that was traced to make a jaxpr. Older releases do not keep it."""
+    return getattr(program.debug_info, "func_name", None) or "a function"
+
+
 def is_made_from(equation: Tree, primal: Tree) -> bool:
     """When JAX differentiates a jitted function, each new equation gets the very traceback of the one it comes from."""
     return primal.source_info.traceback is not None and equation.source_info.traceback is primal.source_info.traceback

@@ -96,6 +96,9 @@ def _explained(leeway: Leeway) -> Observation:
     if off.any() and (better := _reference_in(EXTENDED, leeway)) is not None:
         off &= replace(pair, expected=better).off(allowed)  # the reference's own rounding is not the function's
     if (hopeless := off & finite_answer & ~np.isfinite(real_or_complex(pair.got)) & ~leaves_range).any():
+        hopeless &= ~_at_a_logarithmic_pole(leeway)
+        off &= hopeless | np.isfinite(real_or_complex(pair.got)) | ~finite_answer | leaves_range
+    if hopeless.any():
         return replace(pair.failure(hopeless, allowed), clue=leeway.clue(of_non_finite, hopeless))
     if off.any():
         off &= ~leeway.across_a_jump()
@@ -122,6 +125,12 @@ def _unless_it_persists(leeway: Leeway) -> Observation:
         own, theirs, _ = _float64_noise(leeway)
         off &= pair.off(allowed + own + theirs)
     return pair.failure(off, allowed) if off.any() else HELD
+
+
+def _at_a_logarithmic_pole(leeway: Leeway) -> np.ndarray:
+    """Where rounded inputs leave the answer no digit, and the reference hits the pole too in the result's own dtype."""
+    is_undetermined = leeway.precision.multiple * leeway.sensitivity.movement >= np.maximum(leeway.pair.size, 1)
+    return np.asarray(is_undetermined & _is_the_references_tie(leeway))
 
 
 def _reference_in(dtype: type, leeway: Leeway) -> np.ndarray | None:
