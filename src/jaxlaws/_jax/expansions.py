@@ -4,6 +4,7 @@ Such a primitive keeps no jaxpr that a walker could find. It has a Python method
 compiles. Tracing that method gives the program, for JAX's own primitives and for a user's alike.
 """
 
+import contextlib
 import weakref
 from functools import partial
 
@@ -11,9 +12,11 @@ import jax
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from .._errors import attempted
+from . import compat
 from .arrays import Tree
 
 HI_PRIMITIVE = "call_hi_primitive"
+_WIDE = "float64", "complex128", "int64", "uint64"  # a program with these was traced in 64-bit mode
 # By the identity of the primitive, whose parameters may not be hashable, and then by whether 64-bit mode is on.
 _TRACED: dict[int, dict[bool, ClosedJaxpr | None]] = {}
 
@@ -37,6 +40,7 @@ def expansion_of(equation: JaxprEqn) -> ClosedJaxpr | None:
 def _trace(equation: JaxprEqn) -> ClosedJaxpr | None:
     primitive: Tree = equation.primitive
     expand = partial(primitive.to_lojax, **equation.params)
-    with equation.ctx.manager:
+    is_wide = any(str(getattr(each.aval, "dtype", "")) in _WIDE for each in equation.invars)
+    with equation.ctx.manager, compat.enable_x64() if is_wide else contextlib.nullcontext():
         program = attempted(jax.make_jaxpr(expand), *(each.aval for each in equation.invars))
     return None if isinstance(program, Exception) else program

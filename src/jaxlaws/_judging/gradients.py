@@ -166,6 +166,8 @@ def _against_float64(point: Point) -> Iterator[Observation]:
         allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
         if is_far(got, expected, allowed).any():
             allowed = allowed + point.multiple * point.movement(point.wide, mode, expected)
+        if is_far(got, expected, allowed).any():  # a kink that an intermediate reaches by its own rounding
+            allowed = allowed + 2 * point.movement(point.wide, mode, expected, point.multiple)
         source = "as in float64, so unstable rather than wrong"
         seen = _compared(point, mode, got, expected, allowed, f"{mode} mode", source)
         if seen.status is not Status.FAILED:

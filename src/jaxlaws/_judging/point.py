@@ -157,9 +157,9 @@ class Point:
             + tolerance
         )
 
-    def movement(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
-        """How far this derivative moves when the inputs move by one rounding of their own dtype."""
-        moved = map(flat, nudges(list(map(widened, self.native.inputs)), self.native.modes.eps))
+    def movement(self, by: Autodiff, mode: str, centre: np.ndarray, roundings: int = 1) -> np.ndarray:
+        """How far this derivative moves when the inputs move by so many roundings of their own dtype."""
+        moved = map(flat, nudges(list(map(widened, self.native.inputs)), roundings * self.native.modes.eps))
         there = (self.derivatives(by, x).slopes[mode] for x in moved)
         return reduce(np.maximum, (np.where(np.isfinite(each), distance(each, centre), np.inf) for each in there))
 
