@@ -24,11 +24,13 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
-VALUES = "compare verdicts rules allowances law_parts lone_points tails jumps entries"
-GRADIENTS = "gradients gradient_parts allowances lone_points tails further_laws sparing"
+VALUES = "compare verdicts rules allowances law_parts lone_points tails jumps entries equations ties non_finite"
+GRADIENTS = "gradients gradient_parts allowances lone_points tails further_laws sparing non_finite ties solvers"
 OF_LAWS = "function_laws law_parts rules choosing further_laws sparing allowances"
-RULE = "_judging/compare _judging/values _judging/allowances _judging/nudging _numerics/entries"
-DERIVATIVES = "_judging/gradients _judging/slopes _judging/point _laws/functions/gradients"
+RULE = "_judging/compare _judging/values _judging/equations _judging/padding _judging/overflow _judging/allowances _judging/nudging _numerics/entries"
+DERIVATIVES = (
+    "_judging/gradients _judging/slopes _judging/finiteness _numerics/limits _judging/point _laws/functions/gradients"
+)
 AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams"
 CAUSES = "_judging/causes _engine/locating"
 FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"

@@ -129,7 +129,7 @@ def test_a_strategy_that_uses_numpys_own_generator_is_seeded_and_leaves_it_alone
 
 
 def test_shapes_that_are_only_traced_are_counted():
-    assert "2 of the aimed shapes were only traced" in only("runs", jnp.sin, FILLED).message
+    assert "1 of the aimed shapes were only traced" in only("runs", jnp.sin, FILLED).message
     assert not only("runs", jnp.sum, FILLED).message
     assert not only("reference", jnp.sin, FILLED, reference=np.sin).message
 

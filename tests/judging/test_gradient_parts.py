@@ -82,7 +82,8 @@ DIFFERENCES = [
     (fast_and_infinite, [0], {}, "failed", SMOOTH),
     (lambda x: x.astype("bfloat16") * 2, [1], {}, "passed", ""),
     (off(1.05, lambda x: jnp.exp(x.astype("bfloat16"))), [1], {}, "failed", "from differences"),
-    (lambda x: lax.mul(x, np.ones(1, "float32")), [1], {}, "passed", "does not run in float64"),
+    (lambda x: lax.mul(x, np.ones(1, "float32")), [1], {}, "passed", ""),
+    (lambda x: lax.reduce_precision(lax.mul(x, np.ones(1, "float32")), 8, 23), [1], {}, "passed", "not run in float64"),
     (with_slope(jnp.exp, lambda x, t: t * x[0]), [], {}, "warned", "mode raised IndexError"),
     (lambda x: x[:0], [1, 2], {}, "skipped", ""),
     # A cast to float32 is lifted, so it hides nothing.

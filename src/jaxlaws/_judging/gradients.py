@@ -161,7 +161,7 @@ def _against_float64(point: Point) -> Iterator[Observation]:
             continue
         # Forward mode sums over the input, so its terms are as large as the gradient's.
         terms = largest(point.exact.slopes.get("reverse", np.zeros(0)))
-        if point.is_gradient and point.example.program.traits.accumulates:  # a curvature is what is left of such terms
+        if point.is_gradient:  # a curvature is what is left of terms as large as the gradient, as s - s**2 is
             terms = max(terms, largest(point.exact.value))
         allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
         if is_far(got, expected, allowed).any():
@@ -172,7 +172,7 @@ def _against_float64(point: Point) -> Iterator[Observation]:
         seen = _compared(point, mode, got, expected, allowed, f"{mode} mode", source)
         if seen.status is not Status.FAILED:
             yield seen
-            yield from () if point.example.bench.has_warned else _tail(point, mode, got, expected)
+            yield from () if point.example.bench.has_warned or point.is_gradient else _tail(point, mode, got, expected)
         elif (lone := _wrong_here_alone(point, mode, got, expected) & is_far(got, expected, allowed)).any():
             yield _compared(
                 point, mode, got, expected, np.where(lone, allowed, np.inf), f"{mode} mode", "as on both sides"

@@ -171,9 +171,10 @@ def _wrong_here_alone(leeway: Leeway, off: np.ndarray) -> np.ndarray:
     runs = shaken_runs(example, eps)
     if not runs:
         return np.zeros_like(off)
-    is_right = is_near(runs[leeway.leaf], pair.expected, near)[:, pair.off(leeway.allowed)]
-    if is_right.mean() < 1 / 4:  # then rounding scatters the result, and no single tie is to blame
-        return np.zeros_like(off)
+    if (off & is_near(runs[leeway.leaf], pair.got, near).any(axis=0)).any():
+        return np.zeros_like(off)  # other roundings give such values too, and they would never hit a single tie
+    if not (off := off & (is_near(runs[leeway.leaf], pair.expected, near).mean(axis=0) >= 1 / 4)).any():
+        return off
     are_right = []
     for other in map(example.with_arrays, nudges(example.call.arrays, thresholds.NEAREST_NEIGHBOUR * eps)):
         got, expected = (leaves_of(example, partial(getattr, other, side)) for side in ("result", "expected"))

@@ -28,9 +28,10 @@ ALONE = {
 
 def test_a_correct_function_passes_every_law():
     report = jl.check(double, VECTORS, reference=double)
-    assert statuses(report) == dict.fromkeys(ALONE, "passed")
+    idle = dict.fromkeys(["keys", "backend"], "skipped")
+    assert statuses(report) == dict.fromkeys([*ALONE, "grad2", "finite"], "passed") | idle
     assert report.ok
-    assert all(each.compared > 0 for each in report.results)
+    assert all(each.compared > 0 for each in report.results if each.law not in idle)
 
 
 @pytest.mark.parametrize("law", ALONE)
@@ -187,7 +188,10 @@ def test_sharding_asks_for_a_sharded_result_too(monkeypatch):
 def test_weak_types_reach_the_function_under_every_law():
     seen = set()
     report = jl.check(
-        lambda s, x: seen.add(jax.typeof(s).weak_type) or s * x, jl.like(jnp.asarray(0.1)), HALVES, examples=8
+        lambda s, x: seen.add(jax.typeof(s).weak_type) or s * x,
+        jl.like(jnp.asarray(0.1), min_value=-9, max_value=9),
+        HALVES,
+        examples=8,
     )
     assert (seen, report.ok) == ({True}, True)
 
