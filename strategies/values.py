@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jaxlaws as jl
 
 LONGEST = 5000
-MOST_REPEATS = 3000
+MAX_REPEATS = 3000
 LONGEST_TILING = 300_000
 _ORDINARY = (
     "float32",
@@ -35,7 +35,7 @@ def lengths() -> st.SearchStrategy[int]:
 
 def repeat_counts() -> st.SearchStrategy[float]:
     """From 0 to several thousand, as floats. Beside a long vector they are smaller."""
-    counts = jl.sizes("count", max_value=MOST_REPEATS)
+    counts = jl.sizes("count", max_value=MAX_REPEATS)
     return st.builds(lambda length, count: float(min(count, LONGEST_TILING // max(length, 1))), lengths(), counts)
 
 

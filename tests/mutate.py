@@ -24,41 +24,26 @@ from _pytest.runner import runtestprotocol
 
 ROOT = Path(__file__).parent.parent
 REASONS = tomllib.loads((ROOT / "tests/specimens/survivors.toml").read_text())
-VALUES = "compare verdicts rules allowances law_parts lone_points tails jumps entries equations ties non_finite"
-GRADIENTS = "gradients gradient_parts allowances lone_points tails further_laws sparing non_finite ties solvers"
-OF_LAWS = "function_laws law_parts rules choosing further_laws sparing allowances"
-RULE = "_judging/compare _judging/values _judging/equations _judging/padding _judging/overflow _judging/allowances _judging/nudging _numerics/entries"
-DERIVATIVES = (
-    "_judging/gradients _judging/slopes _judging/finiteness _numerics/limits _judging/point _laws/functions/gradients"
-)
-AIM = "_inputs/aim/values _inputs/aim/shapes _jax/seams"
-CAUSES = "_judging/causes _engine/locating"
-FURTHER = "_laws/functions/randomness _laws/functions/sampling _judging/curvature _judging/inverses _numerics/counting"
-SPARING = "_judging/settling _jax/quick"
-RUNNER = "run trial"
-LAWS = "basic caching devices dtypes exporting purity tracing"
-TYPES = "judging laws transforms"
-EXERCISES = "common test_count_jaxpr_eqns test_device_put_then_double test_jit_with_named_static test_polymorphic_sum"
-# By file of source, the tests that should notice. A mutant does not reach a process that a test starts.
+ORACLE = "tests/oracle tests/numerics tests/laws/functions tests/runner/test_shortcuts.py"
+RUNNER = "tests/runner tests/suite/test_exercise_laws.py tests/diagnosis"
+# By the files of source, the tests that should notice. A mutant does not reach a process that a test starts.
+COVERED = {
+    "src/jaxlaws/_oracle/*.py": ORACLE,
+    "src/jaxlaws/_numerics/*.py": ORACLE,
+    "src/jaxlaws/_laws/functions/*.py": f"{ORACLE} tests/core",
+    "src/jaxlaws/_laws/steps/laws.py": "tests/laws/steps",
+    "src/jaxlaws/_laws/array_types/*.py": "tests/laws/array_types",
+    "src/jaxlaws/_boundaries/*.py": "tests/boundaries tests/jaxpr",
+    "src/jaxlaws/_diagnosis/*.py": "tests/diagnosis",
+    "src/jaxlaws/_runner/*.py": RUNNER,
+    "src/jaxlaws/_core/selection.py": "tests/core tests/laws/functions tests/boundaries",
+    "properties/[ct][oe]*.py": "tests/suite/test_exercise_laws.py",
+    "properties/quax_bridge/test_bridge.py": "tests/hijax/test_bridge_parts.py",
+}
 TESTS = {
-    **{f"src/jaxlaws/{name}.py": f"{VALUES} function_laws" for name in RULE.split()},
-    "src/jaxlaws/_numerics/differences.py": "differences gradients gradient_parts allowances",
-    **{f"src/jaxlaws/{name}.py": GRADIENTS for name in DERIVATIVES.split()},
-    **{f"src/jaxlaws/_laws/functions/{name}.py": OF_LAWS for name in LAWS.split()},
-    **{f"src/jaxlaws/{name}.py": "aim_parts aim" for name in AIM.split()},
-    "src/jaxlaws/_judging/tails.py": "tails",
-    **{f"src/jaxlaws/{name}.py": "causes" for name in CAUSES.split()},
-    **{f"src/jaxlaws/{name}.py": "further_laws sampling" for name in FURTHER.split()},
-    **{f"src/jaxlaws/_engine/{name}.py": "runner check hypothesis sparing" for name in RUNNER.split()},
-    **{f"src/jaxlaws/{name}.py": "sparing" for name in SPARING.split()},
-    "src/jaxlaws/_engine/concluding.py": "runner check exercise_laws causes",
-    "src/jaxlaws/_jax/reuse.py": "reuse",
-    "src/jaxlaws/_jax/randomness.py": "further_laws",
-    "src/jaxlaws/_laws/steps/laws.py": "steps",
-    "src/jaxlaws/_model/choosing.py": "function_laws law_parts choosing aim",
-    **{f"src/jaxlaws/_laws/array_types/{name}.py": "array_types array_type_parts" for name in TYPES.split()},
-    **{f"properties/{name}.py": "exercise_laws" for name in EXERCISES.split()},
-    "properties/quax_bridge/test_bridge.py": "bridge_parts",
+    file.relative_to(ROOT).as_posix(): tests
+    for pattern, tests in COVERED.items()
+    for file in sorted(ROOT.glob(pattern))
 }
 SWAPS = {
     **{ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt, ast.Eq: ast.NotEq, ast.NotEq: ast.Eq},
@@ -203,8 +188,7 @@ class Plugin:
 
 def try_all(chosen, tests, seconds):
     """The mutants of one file."""
-    names = TESTS[str(Path(chosen[0].path).relative_to(ROOT))].split()
-    files = tests or [str(next(ROOT.glob(f"tests/**/test_{name}.py"))) for name in names]
+    files = tests or [str(ROOT / name) for name in TESTS[Path(chosen[0].path).relative_to(ROOT).as_posix()].split()]
     sys.exit(pytest.main([*files, "-qs", "--tb=no", "-W=ignore"], plugins=[Plugin(chosen, seconds)]))
 
 

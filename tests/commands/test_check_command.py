@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxlaws._errors import UsageError
-from jaxlaws._inputs.notation import parse
+from jaxlaws._generation.notation import parse
 from tests.commands import clock
 from tests.support import jaxlaws, only, python, subjects, write
 

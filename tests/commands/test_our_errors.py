@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 import jaxlaws as jl
+from jaxlaws._compat import compat, settings
 from jaxlaws._errors import summary
-from jaxlaws._jax import compat, settings
 from jaxlaws._reports.report import Result, Status
 from jaxlaws._workers import processes, supervisor
 from jaxlaws._workers.blame import our_error_in, our_error_of, suite_error_of

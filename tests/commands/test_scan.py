@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from jaxlaws._inputs.notation import parse
-from jaxlaws._scanning import catalogue
-from jaxlaws._scanning.guessing import guessed
-from jaxlaws._scanning.roles import NoGuess
+from jaxlaws._generation.notation import parse
+from jaxlaws._scan import catalogue
+from jaxlaws._scan.guessing import guessed
+from jaxlaws._scan.roles import NoGuess
 from tests.support import jaxlaws, pytest_run, subjects, write
 
 LIBRARY = """

@@ -12,7 +12,7 @@ import quax
 from jax import lax
 
 from jaxlaws import hijax
-from jaxlaws._engine.promises import contracts_of
+from jaxlaws._runner.as_tests import contracts_of
 from jaxlaws.hijax.units import attach, strip
 from properties.quax_bridge import test_bridge as contract
 from properties.quax_bridge.test_bridge import is_hi, units_of

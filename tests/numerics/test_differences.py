@@ -24,15 +24,15 @@ class TestDifferences:
     )
     def test_a_slope_is_known_to_within_its_doubt(self, function, x, slope):
         found = near(function, x).slope(np.ones(1))
-        assert abs(found.value - slope) <= found.doubt <= 1e-4 * (1 + slope)
+        assert abs(found.value - slope) <= found.error_estimate <= 1e-4 * (1 + slope)
 
     def test_one_step_alone_says_nothing(self):
         lonely = near(lambda x: np.where((x == 0) | (x > 5e-3), x, np.nan), 0)
-        assert lonely.slope(np.ones(1)).doubt == np.inf
+        assert lonely.slope(np.ones(1)).error_estimate == np.inf
 
     def test_a_kink_leaves_the_doubt_between_its_sides(self):
         found = near(lambda x: np.maximum(x, 3 * x), 0).slope(np.ones(1))
-        assert (found.value, found.doubt) == pytest.approx((2, 2))
+        assert (found.value, found.error_estimate) == pytest.approx((2, 2))
 
     @pytest.mark.parametrize(
         ("function", "x", "claimed", "is_refuted"),
@@ -89,16 +89,16 @@ class TestDifferences:
 
     @pytest.mark.parametrize(("function", "x", "exact"), [(np.exp, 1, np.e), (lambda x: 50 * x**2, 3, 100)])
     def test_a_curvature_is_known_to_within_its_doubt(self, function, x, exact):
-        found, doubt = near(function, x).curvature(np.ones(1), np.array([2.0]))
-        assert abs(found - 2 * exact) <= doubt <= 0.01 * exact
+        found, error_estimate = near(function, x).curvature(np.ones(1), np.array([2.0]))
+        assert abs(found - 2 * exact) <= error_estimate <= 0.01 * exact
 
     @pytest.mark.parametrize("function", [np.abs, lambda x: 100 * x**2 * np.where(x > 0, 1, 1.02)])
     def test_there_is_no_curvature_where_its_sides_differ(self, function):
         assert near(function, 0).curvature(np.ones(1), np.ones(1)) is None
 
     def test_a_curvature_that_drowns_in_rounding_has_a_doubt_that_covers_it(self):
-        found, doubt = near(lambda x: 1e9 + x**2, 0).curvature(np.ones(1), np.ones(1))
-        assert doubt > max(2, abs(found - 2))
+        found, error_estimate = near(lambda x: 1e9 + x**2, 0).curvature(np.ones(1), np.ones(1))
+        assert error_estimate > max(2, abs(found - 2))
 
     def test_a_fine_step_has_the_size_of_its_entry_unless_that_is_zero(self):
         coarse = near(np.sin, 0, 1e-8, 5, np.inf)

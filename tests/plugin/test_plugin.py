@@ -15,7 +15,7 @@ def test_each_implementation_gets_an_item_per_law_and_missing_exercises_are_skip
     assert "1 failed, 7 passed, 14 skipped" in run.stdout
     assert "wrong does not define count_jaxpr_eqns" in run.stdout
     assert "test_polymorphic_sum[wrong-reference]" in run.stdout
-    assert "_engine" not in run.stdout
+    assert "_runner" not in run.stdout
 
 
 def test_an_unusable_implementation_is_one_error_with_its_cause(tmp_path):

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from jaxlaws._engine.promises import contracts_of
-from jaxlaws._engine.run import Run
+from jaxlaws._runner.as_tests import contracts_of
+from jaxlaws._runner.run import Run
 from jaxlaws._subjects.loading import Source
 from properties import (
     test_count_jaxpr_eqns,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-MOST_BYTES = 500 * 2**20  # in each folder
+MAX_BYTES = 500 * 2**20  # in each folder
 
 
 def cache_folder(name: str) -> Path:
@@ -23,5 +23,5 @@ def prune(folder: Path) -> None:
             0,
         )
         for status, file in files:
-            if (size := size + status.st_size) > MOST_BYTES:
+            if (size := size + status.st_size) > MAX_BYTES:
                 file.unlink()

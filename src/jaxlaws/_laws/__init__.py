@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .._model.law import Law
+from .._core.law import Law
 from .functions.basic import finite, reference, runs
 from .functions.caching import cache
 from .functions.devices import backend, placement, sharding

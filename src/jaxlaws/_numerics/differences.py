@@ -42,7 +42,7 @@ class Slope:
         return self.steps[self._plateau[0] + 1]
 
     @cached_property
-    def doubt(self) -> np.ndarray:
+    def error_estimate(self) -> np.ndarray:
         """How far the slope may be from `value`. Infinite where smaller steps tell another story."""
         step, value, spread = self._plateau
         strays = np.abs(self.quotients - value) > thresholds.STRAY * (spread + self.noise[:, None])
@@ -128,7 +128,7 @@ class Differences:
         """Where the slope is so well determined that the claim must be wrong."""
         gap = np.abs(claimed - slope.value)
         margin = thresholds.SURE if self.eps < thresholds.EPS_OF_FLOAT32 else thresholds.SURE_IN_FLOAT32
-        refuted = (gap > allowed + thresholds.AGREEMENT * np.abs(slope.value)) & (gap > margin * slope.doubt)
+        refuted = (gap > allowed + thresholds.AGREEMENT * np.abs(slope.value)) & (gap > margin * slope.error_estimate)
         refuted &= ~slope.comes_within(claimed, gap / thresholds.NEARLY_THE_CLAIM)
         return refuted & (gap > margin / thresholds.ROUGHNESS_SHARE * self._roughness) if refuted.any() else refuted
 
@@ -144,7 +144,7 @@ class Differences:
         """How far slopes are from adding up. At a tie in a median they agree on both sides, and still do not."""
         singles, sums = self._probes
         defects = [
-            np.abs(both.value - a.value - b.value) + both.doubt + a.doubt + b.doubt
+            np.abs(both.value - a.value - b.value) + both.error_estimate + a.error_estimate + b.error_estimate
             for (a, b), both in zip(itertools.pairwise(singles), sums, strict=True)
         ]
         return np.nan_to_num(np.max(defects, axis=0), nan=np.inf)
@@ -153,7 +153,8 @@ class Differences:
         """Whether every entry is differentiable, from all sides. `suspects` are entries of `x` to try alone."""
         for slope in (self.slope(self.scale * (np.arange(self.x.size) == i)) for i in suspects):
             if not (
-                np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all() and _is_small(slope.doubt, slope.value)
+                np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all()
+                and _is_small(slope.error_estimate, slope.value)
             ):
                 return False
         singles = self._probes[0]
@@ -170,5 +171,5 @@ class Differences:
         return bool((grows | (np.isfinite(self.centre) & ~np.isfinite(near).any(axis=0))).any())
 
 
-def _is_small(doubt: np.ndarray, slope: np.ndarray) -> bool:
-    return bool((doubt <= thresholds.AGREEMENT * (1 + np.abs(slope))).all())
+def _is_small(error_estimate: np.ndarray, slope: np.ndarray) -> bool:
+    return bool((error_estimate <= thresholds.AGREEMENT * (1 + np.abs(slope))).all())

@@ -11,10 +11,12 @@ POLE_COLLAPSE = 2  # an answer that three roundings shrink this many times has n
 POLE_FALL = 0.99  # beside a pole the answer keeps falling, and ever more slowly; a logarithm's falls by 2% a move
 STEADY_MARGIN = 8  # beside a kink or a root, the first move can be this many times the next ones
 JUMP_REACHES = 1, -1, 3, 32, -32, 1024  # in eps, both ways: an intermediate can round by far more than the inputs do
-SHAKES = 24  # runs with other rounding errors; a side that half of them take is missed once in ten million times
-MOST_GAIN, MOST_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
+STOCHASTIC_RUNS = (
+    24  # runs with other rounding errors; a side that half of them take is missed once in ten million times
+)
+MAX_GAIN, MAX_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
 TERMS_PER_STRETCH = 64  # a sum's allowance grows by itself for each this many terms
-MOST_STRETCH, MOST_STRETCH_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
+MAX_STRETCH, MAX_STRETCH_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
 OWN_ERROR_MARGIN = 4  # an error measured at a few points is not yet the largest
 PADDING = 1e4  # a constant entry this many times all others, and 1, is a mask; it says nothing of their rounding
 PLAIN_ERROR = 1e-3  # of the largest entry; an error this large is looked for in float64, whatever excuses it
@@ -66,6 +68,6 @@ GRAIN = 2  # in eps: a uniform number has as many bits as its dtype, so a probab
 
 # Array types, whose operands are quarters from -4 to 4
 MATERIALISE_ROUNDINGS = 4  # materialising is a product and a sum at most
-MOST_TERMS = 16  # the terms of an operation count as at most this many times its result
+MAX_TERMS = 16  # the terms of an operation count as at most this many times its result
 SAME_STEP = 1e-5  # one float32 step, computed in two ways
 LINEAR_SLOPE, LINEAR_SLOPE_FLOOR = 1e-3, 1e-4  # a float32 difference of a linear step: by the slope, and by the value

@@ -36,8 +36,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _is_contract(test: object) -> bool:
-    promises = sys.modules.get("jaxlaws._engine.promises")  # which is there if anyone has called `conforms`
-    return bool(promises and promises.promise_of(test))
+    promises = sys.modules.get("jaxlaws._runner.as_tests")  # which is there if anyone has called `conforms`
+    return bool(promises and promises.find_pending_test(test))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -65,4 +65,4 @@ def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str
 def pytest_itemcollected(item: pytest.Item) -> None:
     """Inside a TestCase a contract is one item, and pytest asks nobody to parametrize it."""
     if _is_contract(test := getattr(item, "function", None)):
-        sys.modules["jaxlaws._engine.promises"].contracts_of(test)
+        sys.modules["jaxlaws._runner.as_tests"].contracts_of(test)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from .._engine.promises import ITEM, LawWarning, contracts_of, promise_of
-from .._engine.run import Run
-from .._model.contract import Contract, Exercise
+from .._core.contract import Contract, Exercise
 from .._reports.report import NOTHING_COMPARED, Report, Result, Status, breaks, has_compared
+from .._runner.as_tests import ITEM, LawWarning, contracts_of, find_pending_test
+from .._runner.run import Run
 from .._subjects.isolation import suite_folders
 from .._subjects.loading import Loaded, LoadError, Source
 from .._subjects.subject import Subject
@@ -150,8 +150,8 @@ class Items:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, None, None]:
         __tracebackhide__ = True
-        law, promise = law_item(item), promise_of(getattr(item, "function", None))
-        token = ITEM.set((promise, law) if law and promise else None)
+        law, pending = law_item(item), find_pending_test(getattr(item, "function", None))
+        token = ITEM.set((pending, law) if law and pending else None)
         try:
             return (yield)
         finally:

@@ -40,7 +40,7 @@ class Recorder:
             seed = self.config.getoption("--hypothesis-seed", None)
             report = without_checkout_paths(report, self.config.invocation_params.dir)
             outcome.jaxlaws = {"report": as_json(report), "place": place, "environment": storage.environment(seed)}
-            if compat := sys.modules.get("jaxlaws._jax.compat"):
+            if compat := sys.modules.get("jaxlaws._compat.compat"):
                 outcome.jaxlaws["backend"] = compat.backend()
             if jax := sys.modules.get("jax"):
                 outcome.jaxlaws["environment"]["x64"] = bool(jax.config.jax_enable_x64)

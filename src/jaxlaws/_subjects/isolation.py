@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-from .._jax.settings import Setting, restore, watch
+from .._compat.settings import Setting, restore, watch
 
 GUARDED = ("jax", "jax.numpy", "jax.lax", "jax.tree", "jax.tree_util", "numpy", "numpy.testing")
 SITE = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}

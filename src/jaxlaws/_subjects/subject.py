@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._arrays.pytrees import Tree
 from .._errors import attempted
-from .._jax.arrays import Tree
 from .loading import Loaded
 
 _RAISED_BY_SUBJECT = "_jaxlaws_raised_by_subject"

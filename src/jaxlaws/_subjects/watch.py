@@ -13,9 +13,9 @@ from typing import Any
 
 import jax
 
+from .._arrays.pytrees import Function, Tree
+from .._compat.compiles import recording, start_afresh
 from .._errors import is_users
-from .._jax.arrays import Function, Tree
-from .._jax.compiles import recording, start_afresh
 from .isolation import is_installed
 from .subject import Subject
 

@@ -10,24 +10,14 @@ from pathlib import Path
 
 import jax
 
+from .._core.contract import Exercise
 from .._environment import RUN_VARIABLE, arrange_devices
-from .._model.contract import Exercise
 from .._reports.report import Report, Result, Status, blocked, ungraded
 from .._subjects.loading import Loaded, LoadError, Source
 from .._subjects.subject import is_stub
 from . import suite
 from .blame import our_error_in, our_error_of, suite_error_of
-from .jobs import (
-    Aborted,
-    Choices,
-    Grade,
-    Imported,
-    Loading,
-    Planned,
-    Read,
-    Refused,
-    Starting,
-)
+from .jobs import Aborted, Choices, Grade, Imported, Loading, Planned, Read, Refused, Starting
 from .reading import watch_reads
 from .running import Output, Send, Start, compute_once, law_names, run_laws
 

@@ -8,7 +8,7 @@ from typing import Any
 from .._reports.report import Report, Result
 
 KIB, MIB = 2**10, 2**20
-SLATE_BYTES = 2**16
+INPUT_BUFFER_BYTES = 2**16
 LAST_WORDS = (
     "survey.txt"  # in the run's folder: what XLA printed during the survey, before it perhaps ended the process
 )
@@ -111,17 +111,17 @@ class Trying:
 
 
 @dataclass(frozen=True)
-class Slate:
+class SharedInputBuffer:
     """Shared memory for the input being tried. That changes too often to be sent, and matters only after a stop."""
 
     memory: Any
 
     @classmethod
-    def of(cls, context: Any) -> "Slate":
-        return cls(context.RawArray("c", SLATE_BYTES + 1))
+    def of(cls, context: Any) -> "SharedInputBuffer":
+        return cls(context.RawArray("c", INPUT_BUFFER_BYTES + 1))
 
     def write(self, text: str) -> None:
-        self.memory.value = text.encode(errors="backslashreplace")[:SLATE_BYTES]
+        self.memory.value = text.encode(errors="backslashreplace")[:INPUT_BUFFER_BYTES]
 
     def read(self) -> str:
         return str(self.memory.value.decode(errors="replace"))

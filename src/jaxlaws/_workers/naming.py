@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from .._engine.contracts import make_contract
-from .._engine.promises import contracts_of
+from .._arrays.pytrees import Tree
+from .._core.contract import Contract
 from .._errors import UsageError, unknown, with_user_frames
-from .._inputs.notation import parse
-from .._jax.arrays import Tree
-from .._model.contract import Contract
+from .._generation.notation import parse
+from .._runner.as_tests import contracts_of
+from .._runner.contracts import make_contract
 from .._subjects.loading import Source
 from .._subjects.subject import Subject
 from .jobs import Check

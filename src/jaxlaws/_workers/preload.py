@@ -12,8 +12,8 @@ with contextlib.suppress(Exception):  # each worker then meets the error again, 
     from hypothesis import strategies as st
     from hypothesis.configuration import set_hypothesis_home_dir
 
-    from .._inputs.call import arguments
-    from .._inputs.search import Search
+    from .._generation.call import arguments
+    from .._generation.search import Search
     from . import worker  # noqa: F401
 
     # Hypothesis does much of its setting up on first use.

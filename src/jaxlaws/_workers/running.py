@@ -7,19 +7,14 @@ from dataclasses import replace
 
 import jax
 
-from .._engine.run import Run
+from .._compat.settings import out_of_the_way
+from .._core.contract import Contract
+from .._core.example import Example
 from .._errors import UsageError, summary
-from .._jax.settings import out_of_the_way
-from .._model.contract import Contract
-from .._model.example import Example
 from .._reports.report import Report
+from .._runner.run import Run
 from .._subjects.subject import Subject
-from .jobs import (
-    Choices,
-    Event,
-    Slate,
-    Trying,
-)
+from .jobs import Choices, Event, SharedInputBuffer, Trying
 
 Send = Callable[[Event], None]
 Start = Callable[..., Run]
@@ -55,14 +50,19 @@ def compute_once() -> None:
 
 
 def start_run(
-    choices: Choices, send: Send, slate: Slate, contract: Contract, subject: Subject, command: Sequence[str] = ()
+    choices: Choices,
+    send: Send,
+    input_buffer: SharedInputBuffer,
+    contract: Contract,
+    subject: Subject,
+    command: Sequence[str] = (),
 ) -> Run:
     describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")
     tell_of_a_change = functools.lru_cache(1)(lambda law: send(Trying(subject.name, law)))
 
     def announce(law: str, example: Example | None) -> None:
         tell_of_a_change(law)
-        slate.write(describe(example))
+        input_buffer.write(describe(example))
 
     seed = choices.seed if contract.seed is None else contract.seed
     return Run(replace(contract, seed=seed, waived=choices.waived), subject, announce, command)

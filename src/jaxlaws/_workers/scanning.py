@@ -12,21 +12,22 @@ from typing import Any, cast
 import jax
 import numpy as np
 
-from .._engine.promises import contracts_of
-from .._engine.run import Run
+from .._arrays.pytrees import Function
+from .._compat import compat
+from .._compat.settings import out_of_the_way
+from .._core.contract import Contract
 from .._errors import UsageError, attempted, summary, unknown
-from .._inputs.notation import in_python
-from .._jax import compat, walker
-from .._jax.arrays import Function
-from .._jax.origins import is_authors_call, line_of
-from .._jax.settings import out_of_the_way
+from .._generation.notation import in_python
+from .._jaxpr import walker
+from .._jaxpr.origins import is_authors_call, line_of
 from .._laws import CATALOGUE
-from .._model.contract import Contract
 from .._reports.report import Report, Result, Status, unchecked
-from .._scanning import catalogue
-from .._scanning.guessing import guessed
-from .._scanning.listing import public_functions
-from .._scanning.roles import NoGuess
+from .._runner.as_tests import contracts_of
+from .._runner.run import Run
+from .._scan import catalogue
+from .._scan.guessing import guessed
+from .._scan.listing import public_functions
+from .._scan.roles import NoGuess
 from .._subjects.subject import Subject
 from .jobs import Assumed, Event, Planned, Scan, Trying
 from .naming import module_at
@@ -129,7 +130,7 @@ def _as_of_a_guess(run: Run, result: Result) -> Result:
     if result.status is Status.FAILED and result.law == "export":
         return replace(result, status=Status.WARNED, message=f"{result.message}\nWhich axes may vary was only a guess.")
     if result.status is Status.FAILED and run.laws[result.law].rules == CATALOGUE["grad"].rules and not result.location:
-        programs = (each.program for each in run.bench.examples[-1:] if not each.program.trace_error)
+        programs = (each.program for each in run.context.examples[-1:] if not each.program.trace_error)
         stops = (
             line_of(c) for each in programs for c in walker.chains(each.jaxpr) if is_authors_call(c, {"stop_gradient"})
         )

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from .._engine.promises import contracts_of
+from .._core.contract import Contract
 from .._errors import UsageError, with_user_frames
-from .._model.contract import Contract
+from .._runner.as_tests import contracts_of
 from .._subjects.isolation import answer_keys, suite_folders
 from .._subjects.loading import Loaded
 

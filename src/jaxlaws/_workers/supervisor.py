@@ -37,7 +37,7 @@ from .jobs import (
     Planned,
     Refused,
     Scan,
-    Slate,
+    SharedInputBuffer,
     Starting,
     Survey,
 )
@@ -89,17 +89,17 @@ class Supervisor:
         if time.monotonic() > self.ends_at:
             outcome.hear(Refused(f"{outcome.job.source} was not reached: {self._out_of_time()}"))
             return
-        slate = Slate.of(self.context)
+        input_buffer = SharedInputBuffer.of(self.context)
         outcome.hear(Starting())
         try:
-            for event in self._events(outcome.job, list(outcome.reports), slate):
+            for event in self._events(outcome.job, list(outcome.reports), input_buffer):
                 if isinstance(event, Refused) and outcome.trying:
-                    outcome.stop(event.message, slate.read())
+                    outcome.stop(event.message, input_buffer.read())
                 else:
                     outcome.hear(event)
         except Stopped as cause:
             if not self.interrupted.is_set():
-                outcome.stop(str(cause), slate.read())
+                outcome.stop(str(cause), input_buffer.read())
 
     def _out_of_time(self) -> str:
         return f"the run has used up its {self.choices.limits.total_seconds:g} s (--total-timeout)"
@@ -145,11 +145,11 @@ class Supervisor:
         refusal = outcome.refused.message if outcome.refused else outcome.error or "The suite could not be read."
         raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
 
-    def _events(self, job: Job, done: list[str], slate: Slate) -> Iterator[Event]:
+    def _events(self, job: Job, done: list[str], input_buffer: SharedInputBuffer) -> Iterator[Event]:
         ours, theirs = self.context.Pipe()
         with ours:
             with theirs:
-                arguments = job, self.choices, done, self.scratch, theirs, slate
+                arguments = job, self.choices, done, self.scratch, theirs, input_buffer
                 worker = self.context.Process(target=_work, args=arguments)
                 worker.start()
             family: set[psutil.Process] = set()
@@ -225,7 +225,12 @@ def supervising(
 
 
 def _work(
-    job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection, slate: Slate
+    job: Job,
+    choices: Choices,
+    done: Collection[str],
+    scratch: str,
+    connection: Connection,
+    input_buffer: SharedInputBuffer,
 ) -> None:
     try:
         from .worker import work
@@ -233,7 +238,7 @@ def _work(
         connection.send(Aborted(f"This installation is broken: {with_user_frames(error)}"))
         connection.send(Finished())
     else:
-        work(job, choices, done, scratch, connection, slate)
+        work(job, choices, done, scratch, connection, input_buffer)
 
 
 def _too_large(job: Grade, limit: int) -> Refused | None:

@@ -16,9 +16,9 @@ import hypothesis
 import jax
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from .._compat import compat
 from .._environment import STOPPING, register_profiles
 from .._errors import UsageError, unknown, with_user_frames
-from .._jax import compat
 from .._reports.report import Report, ungraded
 from .._subjects.loading import LoadError
 from .._subjects.notebooks import missing_for_notebooks
@@ -39,7 +39,7 @@ from .jobs import (
     Planned,
     Refused,
     Scan,
-    Slate,
+    SharedInputBuffer,
     Survey,
 )
 from .naming import contracts_for
@@ -47,7 +47,14 @@ from .running import Output, Send, Start, compute_once, law_names, run_laws, sta
 from .scanning import listed, scanned
 
 
-def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connection: Connection, slate: Slate) -> None:
+def work(
+    job: Job,
+    choices: Choices,
+    done: Collection[str],
+    scratch: str,
+    connection: Connection,
+    input_buffer: SharedInputBuffer,
+) -> None:
     """Do the job, but for the subjects in `done`. Then wait: the supervisor ends this process and its children."""
     output, pid = _detach(choices), os.getpid()
 
@@ -56,7 +63,7 @@ def work(job: Job, choices: Choices, done: Collection[str], scratch: str, connec
             os._exit(0)
         connection.send(event)
 
-    start = partial(start_run, choices, send, slate)
+    start = partial(start_run, choices, send, input_buffer)
     set_hypothesis_home_dir(scratch)
     register_profiles(derandomize=True)
     hypothesis.settings.load_profile(choices.profile)

@@ -15,7 +15,7 @@ from jaxtyping import ArrayLike
 
 from ._value import HiValue, is_hi
 
-MOST_OPERANDS = 6  # every mix is a rule of its own, so n operands make 2**n - 1
+MAX_OPERANDS = 6  # every mix is a rule of its own, so n operands make 2**n - 1
 Parameter = inspect.Parameter
 
 
@@ -46,8 +46,8 @@ def _rules_for(cls: type[HiValue], primitive: Any, function: Any) -> list[Callab
         raise TypeError(f"The rule for {primitive} is {function!r}, not a function with a signature.") from None
     kinds = [parameter.kind for parameter in parameters]
     count = kinds.count(Parameter.POSITIONAL_ONLY) + kinds.count(Parameter.POSITIONAL_OR_KEYWORD)
-    if Parameter.VAR_POSITIONAL in kinds or not 1 <= count <= MOST_OPERANDS:
-        raise TypeError(f"The rule for {primitive} must name 1 to {MOST_OPERANDS} positional operands, without *args.")
+    if Parameter.VAR_POSITIONAL in kinds or not 1 <= count <= MAX_OPERANDS:
+        raise TypeError(f"The rule for {primitive} must name 1 to {MAX_OPERANDS} positional operands, without *args.")
     keywords = {parameter.name for parameter in parameters if parameter.kind is Parameter.KEYWORD_ONLY}
 
     def apply(*operands: Any, **given: Any) -> Any:

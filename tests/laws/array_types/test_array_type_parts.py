@@ -10,11 +10,11 @@ import quax
 from jax import lax
 
 import jaxlaws as jl
+from jaxlaws._core.case import example_of
 from jaxlaws._laws.array_types.judging import ANY
 from jaxlaws._laws.array_types.laws import catalogue
 from jaxlaws._laws.array_types.operands import draws
 from jaxlaws._laws.array_types.transforms import _cached_ways, _metadata_of
-from jaxlaws._model.case import example_of
 from tests.specimens.array_types import Blind, Boxed, Misshapen, Stubborn, adapter
 from tests.specimens.functions import double, is_traced, with_slope
 from tests.support import cases_of, only

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jaxlaws as jl
 from examples import quax_types
 from jaxlaws._laws.array_types.laws import catalogue
-from tests.engine.test_reproducers import assert_repeated
+from tests.reproducer.test_reproducers import assert_repeated
 from tests.specimens import array_types as specimens
 from tests.specimens.array_types import adapter
 from tests.support import findings, jaxlaws, only, statuses

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from jaxlaws._jax import compat
+from jaxlaws._compat import compat
 from tests.support import at
 
 

@@ -10,7 +10,7 @@ import pytest
 from jax import lax, random
 
 import jaxlaws as jl
-from jaxlaws._jax import compat
+from jaxlaws._compat import compat
 from tests.specimens.functions import with_slope
 from tests.support import at, findings, only, python, statuses
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxlaws as jl
-from jaxlaws._jax import compat
+from jaxlaws._compat import compat
 from jaxlaws._laws.functions.devices import _spec
 from tests import mutate
 from tests.specimens.functions import double, is_traced, mistakes_a_symbol, reads_a_value, with_batching

@@ -163,6 +163,6 @@ def test_extreme_bits_that_no_key_gives_do_not_accuse(monkeypatch):
         waits = random.exponential(key, (2,))
         return waits[0] / waits.sum()  # 0/0 once in 2**46 draws
 
-    monkeypatch.setattr(sampling, "MOST_BATCHES_FOR_A_KEY", 3)
+    monkeypatch.setattr(sampling, "MAX_BATCHES_FOR_A_KEY", 3)
     found = sampled(scipy.stats.uniform(), share)
     assert (found.status, "no key was found" in found.message) == ("passed", True), found.message

@@ -11,8 +11,8 @@ from pathlib import Path, PureWindowsPath
 
 from ..._errors import summary
 
-MOST_FILES, MOST_BYTES, MOST_DEPTH = 20_000, 2 * 2**30, 4  # for a whole run
-MOST_INNER_FILES, MOST_INNER_BYTES = 2000, 200 * 2**20  # for one zip inside another, or in a folder
+MAX_FILES, MAX_BYTES, MAX_DEPTH = 20_000, 2 * 2**30, 4  # for a whole run
+MAX_INNER_FILES, MAX_INNER_BYTES = 2000, 200 * 2**20  # for one zip inside another, or in a folder
 
 
 class BadArchive(Exception):
@@ -41,10 +41,10 @@ class Unpacker:
     def _admit(self, entries: Sequence[zipfile.ZipInfo], depth: int) -> None:
         """By the sizes that it declares, which is all that zipfile will read."""
         size = sum(entry.file_size for entry in entries)
-        most_files = min(MOST_FILES - self.files, MOST_INNER_FILES if depth else MOST_FILES)
-        most_bytes = min(MOST_BYTES - self.size, MOST_INNER_BYTES if depth else MOST_BYTES)
-        if depth > MOST_DEPTH:
-            raise BadArchive(f"it lies inside {depth} others, and the limit is {MOST_DEPTH}")
+        most_files = min(MAX_FILES - self.files, MAX_INNER_FILES if depth else MAX_FILES)
+        most_bytes = min(MAX_BYTES - self.size, MAX_INNER_BYTES if depth else MAX_BYTES)
+        if depth > MAX_DEPTH:
+            raise BadArchive(f"it lies inside {depth} others, and the limit is {MAX_DEPTH}")
         if len(entries) > most_files:
             raise BadArchive(f"it holds {len(entries):,} files, and the limit is {most_files:,}")
         if size > most_bytes:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._arrays.pytrees import Function
+from ..._core.contract import Known
 from ..._errors import UsageError, shown
-from ..._jax.arrays import Function
-from ..._model.contract import Known
 
 Refusal = type[Exception] | tuple[type[Exception], str]
 

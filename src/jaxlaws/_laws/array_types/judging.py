@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
+from ..._arrays.pytrees import Array, Function, Tree, is_array, is_inexact, is_same
+from ..._core.case import Case, example_of
+from ..._core.observation import HELD, Observation, failed
+from ..._core.traits import narrowest
 from ..._errors import attempted, summary, with_user_frames
-from ..._jax.arrays import Array, Function, Tree, is_array, is_inexact, is_same
-from ..._judging.compare import Misaligned, Pair, align, within
-from ..._judging.nudging import nudges
-from ..._model.case import Case, example_of
-from ..._model.observation import HELD, Observation, failed
-from ..._model.traits import narrowest
 from ..._numerics import thresholds
 from ..._numerics.entries import Precision, distance
+from ..._oracle.compare import Misaligned, Pair, align, within
+from ..._oracle.nudging import nudges
 from ..._reports.report import Status
 from .adapter import ArrayType, Refusal, is_declared
 from .operands import Operand, is_typed
@@ -41,7 +41,7 @@ def plain_type(case: Case, f: Function) -> Tree:
         given = [spec for spec in specs if not isinstance(spec, float)]
         return jax.eval_shape(lambda *xs: f(*_filled(specs, xs)), *given)
 
-    found = example_of(case).bench.kept((f, *specs), lambda: attempted(traced))
+    found = example_of(case).context.kept((f, *specs), lambda: attempted(traced))
     return None if isinstance(found, Exception) else found
 
 
@@ -114,7 +114,7 @@ def _wrong_values(
     except Misaligned as difference:
         return str(difference)
     terms = math.prod(float(np.abs(x.viewed[0].astype(float)).max(initial=1)) for x in hand)
-    terms = min(terms, thresholds.MOST_TERMS * max(float(pair.size.max(initial=0)), 1))
+    terms = min(terms, thresholds.MAX_TERMS * max(float(pair.size.max(initial=0)), 1))
     allowed = pair.rounding(precision) + precision.multiple * precision.eps * terms * is_inexact(expected)
     if is_inexact(expected):  # the result's own dtype may overflow where float32 does not
         overflowed = np.isinf(pair.got) & (np.abs(expected) > float(jax.numpy.finfo(spec.dtype).max))

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 import jax
 from jax.tree_util import PyTreeDef
 
+from ..._arrays.pytrees import is_same
+from ..._core.case import Case, example_of
+from ..._core.law import Law, Statement, first_paragraph
+from ..._core.observation import HELD, Observation, failed, holds, skipped
 from ..._errors import UsageError, attempted, unknown
-from ..._jax.arrays import is_same
-from ..._judging.compare import align, within_tolerance
-from ..._model.case import Case, example_of
-from ..._model.law import Law, Statement, first_paragraph
-from ..._model.observation import HELD, Observation, failed, holds, skipped
 from ..._numerics import thresholds
+from ..._oracle.compare import align, within_tolerance
 from . import transforms
 from .adapter import ArrayType, Operation, is_declared
 from .judging import ANY, judged, mishap, operands_of, plain_type, quaxify
@@ -134,7 +134,7 @@ def pytree(case: Case) -> Iterator[Observation]:
 
 def answers(case: Case) -> Iterator[Observation]:
     """The type computes something: it does not refuse every operation."""
-    drawn = [each.call.leaves[0] for each in example_of(case).bench.examples if not each.is_pinned]
+    drawn = [each.call.leaves[0] for each in example_of(case).context.examples if not each.is_pinned]
     hands = [hand for draw in drawn if draw.use in ALL[:3] for hand in (*singles(draw), *couples_and_scalars(draw))]
     hands = hands if drawn else [tuple(operands_of(case))]
     for hand in hands:

@@ -10,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
 
+from ..._arrays import formatting
+from ..._arrays.pytrees import is_array
+from ..._core.case import case_of
+from ..._core.example import Example
+from ..._core.selection import Selection
 from ..._errors import UsageError, shown
-from ..._inputs.call import Arguments, Call, StandIn
-from ..._inputs.strategies import arrays, pooled
-from ..._jax import words
-from ..._jax.arrays import is_array
-from ..._model.case import case_of
-from ..._model.choosing import Selection
-from ..._model.example import Example
+from ..._generation.call import Arguments, Call, StandIn
+from ..._generation.strategies import arrays, pooled
 from .adapter import ArrayType
 
 DRAWN_FORMS = 3  # where the adapter gives a strategy and not a list
@@ -80,10 +80,10 @@ class Operand(StandIn):
 
     def __repr__(self) -> str:
         if not is_typed(self.value):
-            return words.value(self.value)
+            return formatting.value(self.value)
         values, metadata = self.viewed
         details = [f"form {self.form}"] * (self.form is not None) + [repr(metadata)] * (metadata is not None)
-        text = ", ".join([f"{words.array_type(self.aval)} {words.values(values)}", *details])
+        text = ", ".join([f"{formatting.array_type(self.aval)} {formatting.values(values)}", *details])
         return f"{type(self.value).__name__}({text})"
 
 
@@ -170,6 +170,6 @@ def dealt(adapter: ArrayType, deal: Deal, uses: Sequence[str]) -> Selection:
         hands = sorted(
             (hand for draw in chosen for hand in deal(draw)), key=lambda hand: sum(x.aval.size or 4 for x in hand)
         )
-        return [Example(examples[0].bench, Call.of(Arguments(hand))) for hand in [*pinned, *hands]]
+        return [Example(examples[0].context, Call.of(Arguments(hand))) for hand in [*pinned, *hands]]
 
     return select

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..._jax.arrays import Function
+from ..._arrays.pytrees import Function
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ..._arrays.pytrees import Function, Tree, is_array, is_inexact, is_same
+from ..._core.case import Case
+from ..._core.observation import HELD, Observation, failed, skipped
 from ..._errors import attempted, summary
-from ..._jax.arrays import Function, Tree, is_array, is_inexact, is_same
-from ..._judging.compare import align, within_tolerance
-from ..._model.case import Case
-from ..._model.observation import HELD, Observation, failed, skipped
 from ..._numerics import thresholds
 from ..._numerics.entries import is_near
+from ..._oracle.compare import align, within_tolerance
 from .adapter import ArrayType
 from .judging import ANY, judged, mishap, operands_of, plain_type, quaxify, results_of
 from .operands import Operand, is_typed

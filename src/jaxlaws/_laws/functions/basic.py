@@ -6,16 +6,16 @@ import numpy as np
 from hypothesis import assume
 from hypothesis.errors import UnsatisfiedAssumption
 
-from ..._jax.arrays import is_inexact, widened
-from ..._judging.overflow import judge_result
-from ..._judging.settling import unsettled
-from ..._judging.values import against_reference
-from ..._model.case import Case, example_of
-from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, Observation, Unjudged, raised
+from ..._arrays.pytrees import is_inexact, widened
+from ..._core.case import Case, example_of
+from ..._core.law import declares, law
+from ..._core.observation import HELD, Findings, Observation, Unjudged, raised
+from ..._oracle.overflow import judge_result
+from ..._oracle.shortcuts import unsettled
+from ..._oracle.values import against_reference
 
 
-@declares(answers_for="exceptions", aim=unsettled, reads_reference=False)
+@declares(answers_for="exceptions", boundary=unsettled, reads_reference=False)
 @law
 def runs(case: Case) -> Findings:
     """The function raises nothing on any input in its domain, empty ones included."""
@@ -27,14 +27,14 @@ def raises_nothing(case: Case, opening: Callable[[Exception], str] = lambda erro
     return HELD if case.error is None else raised(case.error, opening(case.error))
 
 
-@declares(answers_for="values", aim=unsettled, waits=True)
+@declares(answers_for="values", boundary=unsettled, waits=True)
 @law
 def reference(case: Case) -> Findings:
     """The result has the structure, shape and values of the reference's answer."""
     yield against_reference(example_of(case))
 
 
-@declares(aim=unsettled, composes=True, insists=True)
+@declares(boundary=unsettled, composes=True, insists=True)
 @law(after=["reference"])
 def finite(case: Case) -> Findings:
     """Finite inputs give a finite result, unless the reference has a NaN or infinity there too."""

@@ -1,9 +1,9 @@
 """`cache`: new values compile nothing."""
 
-from ..._jax.compiles import explain, recording, start_afresh
-from ..._model.case import Case, example_of
-from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, failed, skip_line, warned
+from ..._compat.compiles import explain, recording, start_afresh
+from ..._core.case import Case, example_of
+from ..._core.law import declares, law
+from ..._core.observation import HELD, Findings, failed, skip_line, warned
 
 
 @declares(reads_reference=False)
@@ -13,7 +13,7 @@ def cache(case: Case) -> Findings:
     _, (first, *others) = case.result, [(member.args, member.kwargs) for member in case.batch]
     if example_of(case).program.compiles_anew:  # each call costs a compile, and one shows it
         others = others[:1]
-        if example_of(case).bench.has_warned:
+        if example_of(case).context.has_warned:
             return
     if case.trace_error:  # it may compile for each value, and earlier laws have shown it these
         start_afresh()

@@ -7,27 +7,29 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from ..._arrays import formatting
+from ..._arrays.pytrees import (
+    Array,
+    Function,
+    Tree,
+    boxed,
+    is_array,
+    is_key,
+    may_be_raw_keys,
+    on_device,
+    on_host,
+    paths_of,
+)
+from ..._compat import compat
+from ..._compat.settings import without_a_mesh
+from ..._core.case import Case, example_of
+from ..._core.law import declares, law
+from ..._core.observation import Equation, Findings, Observation, Unjudged, equal, failed, raised, skipped, softened
+from ..._core.selection import select_compiled_boundaries
 from ..._environment import DEVICE_FLAG, DEVICES
 from ..._errors import attempted, summary
-from ..._jax import compat, words
-from ..._jax.arrays import Array, Function, Tree, boxed, is_array, is_key, may_be_raw_keys, on_device, on_host, paths_of
-from ..._jax.settings import without_a_mesh
-from ..._judging.equations import judge
-from ..._judging.settling import spared
-from ..._model.case import Case, example_of
-from ..._model.choosing import at_their_seams
-from ..._model.law import declares, law
-from ..._model.observation import (
-    Equation,
-    Findings,
-    Observation,
-    Unjudged,
-    equal,
-    failed,
-    raised,
-    skipped,
-    softened,
-)
+from ..._oracle.equations import judge
+from ..._oracle.shortcuts import spared
 from ..._reports.report import Status
 from .tracing import require_result, untraceable
 
@@ -64,7 +66,7 @@ def placement(case: Case) -> Findings:
             if not is_array(leaf) or (isinstance(leaf, jax.Array) and leaf.devices() == {device}):
                 continue
             if getattr(leaf, "committed", False) or _varies(case, number):  # a constant follows whatever it meets
-                where = words.placement(leaf) if isinstance(leaf, jax.Array) else "a NumPy array"
+                where = formatting.placement(leaf) if isinstance(leaf, jax.Array) else "a NumPy array"
                 yield failed(f"the inputs are on device {device.id}, but the result{path} is {where}")
 
 
@@ -82,14 +84,14 @@ def _varies(case: Case, leaf: int) -> bool:
     return any(judge(example_of(case), equal(other, first, tolerance=0)).status is Status.FAILED for other in others)
 
 
-@declares(aim=at_their_seams, needs_devices=True, reads_reference=False)
+@declares(boundary=select_compiled_boundaries, needs_devices=True, reads_reference=False)
 @law(sizes=["even"], variants=2, per_shape=10, after=["purity", "jit", "placement"])
 def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)
     square = compat.mesh((2, 2), explicit=False)
-    bench = example_of(case).bench
-    if not bench.kept("splits", lambda: any(any(_spec(x, square)) for e in bench.examples for x in e.call.arrays)):
+    context = example_of(case).context
+    if not context.kept("splits", lambda: any(any(_spec(x, square)) for e in context.examples for x in e.call.arrays)):
         yield skipped("no axis has an even length, so the inputs were replicated and never split")
     yield _sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
@@ -199,7 +201,7 @@ def _sides(array: Array) -> tuple[int, ...]:
     return (*array.shape[:-1], 0) if may_be_raw_keys(array) else array.shape  # a key's two words stay together
 
 
-@declares(aim=at_their_seams, reads_reference=False)
+@declares(boundary=select_compiled_boundaries, reads_reference=False)
 @law(sizes=["small", "long"], after=["purity"])
 def backend(case: Case) -> Findings:
     """The default device gives what the CPU does."""

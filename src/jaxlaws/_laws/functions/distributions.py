@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from ..._model.traits import narrowest
+from ..._core.traits import narrowest
 from ..._numerics import thresholds
 from ..._numerics.counting import QUANTILES
 from ..._numerics.entries import Precision

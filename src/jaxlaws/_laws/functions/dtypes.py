@@ -10,16 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..._arrays.pytrees import Tree, boxed, is_array, is_inexact, is_key
+from ..._compat import compat
+from ..._core.case import Case, example_of
+from ..._core.example import Example
+from ..._core.law import declares, law
+from ..._core.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
+from ..._core.selection import select_cheap_boundaries, size_of
+from ..._diagnosis.causes import of_width
 from ..._errors import attempted, is_users
-from ..._jax import compat
-from ..._jax.arrays import Tree, boxed, is_array, is_inexact, is_key
-from ..._judging.causes import of_width
-from ..._judging.compare import Misaligned, align
-from ..._model.case import Case, example_of
-from ..._model.choosing import cheaply_aimed, size_of
-from ..._model.example import Example
-from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
+from ..._oracle.compare import Misaligned, align
 from ..._subjects.watch import profiled
 from .tracing import jit
 
@@ -32,7 +32,7 @@ _KINDS: dict[str, Any] = {
 _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
 
-@declares(select=jit.select, aim=cheaply_aimed, composes=True)
+@declares(select=jit.select, boundary=select_cheap_boundaries, composes=True)
 @law
 def dtype(case: Case) -> Findings:
     """The result is neither wider nor narrower than the inputs, and has the same dtypes however it is computed."""
@@ -62,7 +62,7 @@ def _dtypes(result: Tree) -> dict[str, Any]:
 
 def _reference_dtypes(example: Example) -> list[np.dtype] | None:
     """Leaf by leaf. A Python number says nothing of a dtype."""
-    if example.bench.reference is None or example.bench.observe:
+    if example.context.reference is None or example.context.observe:
         return None
     if not all(is_array(leaf) and not is_key(leaf) for leaf in jax.tree.leaves(example.expected)):
         return None

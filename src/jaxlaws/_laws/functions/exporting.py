@@ -7,20 +7,20 @@ import numpy as np
 from jax import export as jax_export
 from jax.tree_util import PyTreeDef
 
+from ..._arrays.pytrees import Function, Tree
+from ..._core.case import Case, example_of
+from ..._core.example import Example, by_signature
+from ..._core.law import declares, law
+from ..._core.observation import Equation, Findings, Observation, equal, skipped
+from ..._core.selection import size_of
 from ..._errors import attempted, summary
-from ..._jax.arrays import Function, Tree
-from ..._jax.outline import outline_of
-from ..._jax.quick import draft_jit
-from ..._judging.settling import spared
-from ..._model.case import Case, example_of
-from ..._model.choosing import size_of
-from ..._model.example import Example, by_signature
-from ..._model.law import declares, law
-from ..._model.observation import Equation, Findings, Observation, equal, skipped
+from ..._jaxpr.outline import outline_of
+from ..._jaxpr.unoptimised import jit_at_current_effort
+from ..._oracle.shortcuts import spared
 from .tracing import untraceable
 
 
-@declares(drafts=True, reads_reference=False)
+@declares(starts_unoptimised=True, reads_reference=False)
 @law(sizes=["small", "one", "even"], variants=2, per_shape=8, after=["purity", "jit"])
 def export(case: Case) -> Findings:
     """The exported function gives what the original does, with concrete and with symbolic shapes."""
@@ -59,7 +59,7 @@ def _has_a_small_twin(example: Example) -> bool:
 
 def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation | Equation:
     """Only wrong values fail: correct code may use `len(x)` or a callback, and JAX exports neither."""
-    exported = example.bench.kept(
+    exported = example.context.kept(
         ("export", example.call.variant, shapes), lambda: attempted(_exported, example, shapes)
     )
     leaves = exported if isinstance(exported, Exception) else attempted(_run, example, exported)
@@ -71,7 +71,7 @@ def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation
 
 
 def _run(example: Example, exported: Function) -> Tree:
-    return example.program.kept(exported, lambda: draft_jit(exported))(*example.call.arrays)
+    return example.program.kept(exported, lambda: jit_at_current_effort(exported))(*example.call.arrays)
 
 
 def _exported(example: Example, shapes: Sequence[str]) -> Function:
@@ -111,5 +111,5 @@ def _family(example: Example) -> list[Example]:
     def kind(each: Example) -> object:
         return each.call.variant, [array.ndim for array in each.call.arrays]
 
-    kin = [each for each in example.bench.examples if kind(each) == kind(example) and size_of(each) != "empty"]
+    kin = [each for each in example.context.examples if kind(each) == kind(example) and size_of(each) != "empty"]
     return [group[0] for group in by_signature([example, *kin])]

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from ..._compat import compat
+from ..._core.case import Case, example_of
+from ..._core.example import Example
+from ..._core.law import declares, law
+from ..._core.observation import Findings, Observation, raised, skip_line, skipped, softened
+from ..._core.selection import covering, select_cheap_boundaries, size_of
 from ..._errors import summary
-from ..._jax import compat
-from ..._jax.variants import can_lift
-from ..._judging.curvature import against_curvature, gradient_of, what_is_differentiated
-from ..._judging.derivatives import MODES, Autodiff, flat, float_leaves
-from ..._judging.gradients import Part, judge_derivatives
-from ..._judging.naming import array_names
-from ..._judging.point import Point
-from ..._model.case import Case, example_of
-from ..._model.choosing import cheaply_aimed, covering, size_of
-from ..._model.example import Example
-from ..._model.law import declares, law
-from ..._model.observation import Findings, Observation, raised, skip_line, skipped, softened
+from ..._jaxpr.precision import can_lift
+from ..._oracle.curvature import against_curvature, gradient_of, what_is_differentiated
+from ..._oracle.derivatives import MODES, Autodiff, flat, float_leaves
+from ..._oracle.gradients import Part, judge_derivatives
+from ..._oracle.naming import array_names
+from ..._oracle.point import Point
 from ..._reports.report import Status
 
 
@@ -26,9 +26,9 @@ def _has_gradient(example: Example) -> bool:
 
 @declares(
     select=covering("small", "empty", variants=3, where=_has_gradient),
-    aim=cheaply_aimed,
+    boundary=select_cheap_boundaries,
     composes=True,
-    drafts=True,
+    starts_unoptimised=True,
     rules=("custom_jvp", "custom_vjp"),
 )
 @law(after=["purity", "jit", "vmap"])
@@ -38,7 +38,14 @@ def grad(case: Case) -> Findings:
     yield from _judged(example)
 
 
-@declares(select=grad.select, aim=cheaply_aimed, composes=True, drafts=True, rules=grad.rules, extends="grad")
+@declares(
+    select=grad.select,
+    boundary=select_cheap_boundaries,
+    composes=True,
+    starts_unoptimised=True,
+    rules=grad.rules,
+    extends="grad",
+)
 @law(after=["purity", "jit", "vmap", "grad"])
 def grad2(case: Case) -> Findings:
     """Forward over reverse mode and reverse over reverse mode give the slope of the gradient."""

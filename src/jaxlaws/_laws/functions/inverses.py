@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import jax
 
+from ..._arrays.pytrees import Array, Function, Tree, is_array, on_device
+from ..._core.case import Case, example_of
+from ..._core.law import Law, declares, law
+from ..._core.observation import Findings, raised
 from ..._errors import UsageError, attempted, shown
-from ..._jax.arrays import Array, Function, Tree, is_array, on_device
-from ..._judging.inverses import round_trip
-from ..._model.case import Case, example_of
-from ..._model.law import Law, declares, law
-from ..._model.observation import Findings, raised
+from ..._oracle.inverses import round_trip
 
 
 def inverts(g: Function) -> Law:

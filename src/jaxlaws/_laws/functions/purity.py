@@ -8,17 +8,19 @@ from functools import partial
 import jax
 import numpy as np
 
+from ..._arrays import formatting
+from ..._arrays.pytrees import Tree, is_array, is_inexact, is_same
+from ..._compat import compat
+from ..._core.case import Case, example_of
+from ..._core.law import declares, law
+from ..._core.observation import Findings, Unjudged, equal, failed
+from ..._core.program import Program
+from ..._core.selection import first_of_each_shape, size_of
+from ..._core.traits import narrowest
 from ..._errors import attempted
-from ..._jax import compat, primitives, walker, words
-from ..._jax.arrays import Tree, is_array, is_inexact, is_same
-from ..._judging.allowances import largest_input, stretch_of
-from ..._judging.equations import judge
-from ..._model.case import Case, example_of
-from ..._model.choosing import first_of_each_shape, size_of
-from ..._model.law import declares, law
-from ..._model.observation import Findings, Unjudged, equal, failed
-from ..._model.program import Program
-from ..._model.traits import narrowest
+from ..._jaxpr import primitives, walker
+from ..._oracle.allowances import largest_input, stretch_of
+from ..._oracle.equations import judge
 
 UPDATES_ITSELF = (
     "\nIf that is a module that updates itself, as BatchNorm does, pass its state in and return the new one: "
@@ -36,7 +38,7 @@ def purity(case: Case) -> Findings:
     yield from _leaves_no_mark(case)
     example = example_of(case)  # the search collects garbage, which is slow, so it is not made for every shape
     key = "leak", example.call.variant, size_of(example) in ("empty", "one")
-    if case.trace_error is None and (leak := example.bench.kept(key, lambda: _leak(case))):
+    if case.trace_error is None and (leak := example.context.kept(key, lambda: _leak(case))):
         yield failed(leak)
 
 
@@ -62,7 +64,7 @@ def _leaves_no_mark(case: Case) -> Findings:
     held, structure = jax.tree.flatten((args, kwargs))
     if other.error is None:
         other.apply(*other.arrays)
-    modules = _modules(f := example_of(case).bench.subject.f)
+    modules = _modules(f := example_of(case).context.subject.f)
     again = jax.block_until_ready(case.f(*args, **kwargs))
     for name, leaves in _modules(f).items():
         if not all(map(operator.is_, leaves, modules.get(name, leaves))):
@@ -71,9 +73,9 @@ def _leaves_no_mark(case: Case) -> Findings:
     if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in held):
         yield failed("the call deleted its input; do not donate or delete it")
     elif str(structure_after) != str(structure):
-        yield failed(f"the call changed the structure of its input, to {words.value(args)}")
+        yield failed(f"the call changed the structure of its input, to {formatting.value(args)}")
     else:
-        names = case.once("names", lambda: example_of(case).call.names(example_of(case).bench.subject.f))
+        names = case.once("names", lambda: example_of(case).call.names(example_of(case).context.subject.f))
         for name, now, before in zip(names, after, jax.tree.leaves((case.args, case.kwargs)), strict=True):
             if is_array(before):
                 seen = judge(example_of(case), equal(now, before, f"the input {name} after the call", tolerance=0))
@@ -83,7 +85,9 @@ def _leaves_no_mark(case: Case) -> Findings:
                     else seen
                 )
             elif not is_same(now, before):
-                yield failed(f"the call changed its input {name}, from {words.value(before)} to {words.value(now)}")
+                yield failed(
+                    f"the call changed its input {name}, from {formatting.value(before)} to {formatting.value(now)}"
+                )
         yield equal(again, first, "a second call with the same input", tolerance=repeatable(case))
         yield from _sees_new_contents(case, args, kwargs)
 

@@ -8,11 +8,16 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from ..._arrays.pytrees import Array, Tree, is_key, keys_like
+from ..._core.case import Case, example_of
+from ..._core.example import Example
+from ..._core.law import declares, law
+from ..._core.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, softened, warned
+from ..._core.selection import select_cheap_boundaries
 from ..._errors import summary
-from ..._jax import walker
-from ..._jax.arrays import Array, Tree, is_key, keys_like
-from ..._jax.origins import line_of
-from ..._jax.randomness import (
+from ..._jaxpr import walker
+from ..._jaxpr.origins import line_of
+from ..._jaxpr.randomness import (
     Consumed,
     Key,
     Use,
@@ -25,18 +30,13 @@ from ..._jax.randomness import (
     inputs_behind,
     is_cloned,
 )
-from ..._model.case import Case, example_of
-from ..._model.choosing import cheaply_aimed
-from ..._model.example import Example
-from ..._model.law import declares, law
-from ..._model.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, softened, warned
 
 IF_MEANT = "\nIf the same numbers are wanted, as for shuffling two arrays alike, use jax.random.clone(key)."
 OTHER_KEYS = 3  # with which an example is tried, to see whether its result changes
 Follow = Callable[[Sequence[Array]], Consumed]
 
 
-@declares(aim=cheaply_aimed, reads_reference=False)
+@declares(boundary=select_cheap_boundaries, reads_reference=False)
 @law(sizes=["small"], per_shape=8)
 def keys(case: Case) -> Findings:
     """No key is consumed twice, and the numbers that are drawn depend on the key that was given."""
@@ -49,8 +49,8 @@ def uses_its_keys_well(case: Case, *, may_return_consumed: bool) -> Findings:
         yield from _followed(case, may_return_consumed)
     except Unjudged as reason:
         yield skipped(str(reason))
-    if "keys" in example.bench.asked_for and any(map(_is_a_key, example.call.arrays)):
-        yield from example.bench.kept("ignored key", lambda: _ignored(example.bench.examples))
+    if "keys" in example.context.asked_for and any(map(_is_a_key, example.call.arrays)):
+        yield from example.context.kept("ignored key", lambda: _ignored(example.context.examples))
 
 
 def _followed(case: Case, may_return_consumed: bool) -> Findings:
@@ -70,7 +70,7 @@ def _followed(case: Case, may_return_consumed: bool) -> Findings:
     if not (draws or consumed.returned or is_unfollowed):
         raise Unjudged("it draws no random number")
     constant = _constant_keys(case, follow, arrays, consumed)
-    yield from _reuses_beyond_ties(follow, arrays, frozenset() if "keys" in example.bench.asked_for else constant)
+    yield from _reuses_beyond_ties(follow, arrays, frozenset() if "keys" in example.context.asked_for else constant)
     if draws and any(map(_is_a_key, arrays)) and not is_unfollowed and all(constant >= set(k) for _, k in draws):
         yield _misuse("it draws from a constant key, and the key that was given goes unused", draws[0][0])
     if not may_return_consumed:

@@ -12,26 +12,26 @@ from typing import Any
 import jax
 import numpy as np
 
+from ..._arrays.pytrees import Function, is_array, is_key, widened
+from ..._core.case import Case, example_of
+from ..._core.example import Example, by_signature
+from ..._core.law import Law, declares, law
+from ..._core.observation import HELD, Findings, Observation, failed, skipped
+from ..._core.selection import select_cheap_boundaries
 from ..._errors import UsageError, shown
-from ..._inputs.elements import MIXES
-from ..._jax.arrays import Function, is_array, is_key, widened
-from ..._jax.extremes import with_extreme_bits
-from ..._jax.quick import quick_jit
-from ..._jax.randomness import bits_of, shifted
-from ..._model.case import Case, example_of
-from ..._model.choosing import cheaply_aimed
-from ..._model.example import Example, by_signature
-from ..._model.law import Law, declares, law
-from ..._model.observation import HELD, Findings, Observation, failed, skipped
+from ..._generation.elements import MIXES
+from ..._jaxpr.extremes import with_extreme_bits
+from ..._jaxpr.randomness import bits_of, shifted
+from ..._jaxpr.unoptimised import jit_unoptimised
 from ..._numerics.counting import samples_needed, unlikely_stretch
 from ..._reports.report import Status
 from .distributions import Expected
 
-KEYS, LEAST_KEYS, MOST_NUMBERS = 2**18, 2**10, 2**21  # in one batch
+KEYS, MIN_KEYS, MAX_NUMBERS = 2**18, 2**10, 2**21  # in one batch
 KEYS_WITH_EXTREME_BITS = 256
-MOST_AIMED = 40  # examples; the chance of a false alarm adds up over them
-MOST_BATCHES_FOR_A_TAIL = 64
-MOST_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float32 uniform number
+MAX_AIMED = 40  # examples; the chance of a false alarm adds up over them
+MAX_BATCHES_FOR_A_TAIL = 64
+MAX_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float32 uniform number
 
 
 def follows(distribution: Function) -> Law:
@@ -44,7 +44,7 @@ def follows(distribution: Function) -> Law:
     if not (callable(distribution) or hasattr(distribution, "ppf")):
         raise UsageError(f"distribution={shown(distribution)} is no function that gives a SciPy distribution.")
 
-    @declares(aim=_some_aimed)
+    @declares(boundary=_some_aimed)
     @law(sizes=["small"], per_shape=len(MIXES))
     def follows(case: Case) -> Findings:
         """Over many keys, the result has the distribution's support, body and tails."""
@@ -67,9 +67,9 @@ def follows(distribution: Function) -> Law:
     return replace(follows, recipe=("follows", distribution))
 
 
-def _some_aimed(aimed: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
-    in_turn = itertools.chain(*itertools.zip_longest(*by_signature(cheaply_aimed(aimed, chosen))))
-    return list(filter(None, in_turn))[:MOST_AIMED]
+def _some_aimed(at_boundaries: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
+    in_turn = itertools.chain(*itertools.zip_longest(*by_signature(select_cheap_boundaries(at_boundaries, chosen))))
+    return list(filter(None, in_turn))[:MAX_AIMED]
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Sampler:
 
     @cached_property
     def count(self) -> int:
-        return int(np.clip(MOST_NUMBERS // self.case.result.size, LEAST_KEYS, KEYS))
+        return int(np.clip(MAX_NUMBERS // self.case.result.size, MIN_KEYS, KEYS))
 
     def key(self, number: int) -> Any:
         """The key from which that batch is split."""
@@ -93,7 +93,7 @@ class Sampler:
 
     def at_extreme_bits(self) -> np.ndarray:
         many = self._many(with_extreme_bits(self.case.apply), KEYS_WITH_EXTREME_BITS)
-        return np.asarray(self.case.once("extreme bits", lambda: quick_jit(many))(self.key(0), self.case.arrays))
+        return np.asarray(self.case.once("extreme bits", lambda: jit_unoptimised(many))(self.key(0), self.case.arrays))
 
     def _many(self, f: Function, count: int) -> Function:
         def many(key: jax.Array, arrays: Sequence[jax.Array]) -> jax.Array:
@@ -164,7 +164,7 @@ def _rare_key(sampler: Sampler, expected: Expected) -> Observation:
         return _outside(sampler, key, samples, impossible, expected) if impossible.any() else None
 
     def search() -> Any:
-        return next((key for key in map(sampler.key, range(1, MOST_BATCHES_FOR_A_KEY)) if outside(key)), None)
+        return next((key for key in map(sampler.key, range(1, MAX_BATCHES_FOR_A_KEY)) if outside(key)), None)
 
     found = sampler.case.once("rare key", search)  # it is long, so other values of the arguments reuse it
     if found is not None and (failure := outside(found)):
@@ -186,7 +186,7 @@ def _cut_tail(
     shares = np.where(looks_like_a_bound & expected.is_defined, expected.share_beyond(way * bound, way), 0)
     index = [int(i) for i in np.unravel_index(shares.argmax(), shares.shape)]
     batches = samples_needed(float(shares[*index]), expected.chance) / sampler.count
-    if batches > MOST_BATCHES_FOR_A_TAIL:
+    if batches > MAX_BATCHES_FOR_A_TAIL:
         return
     further = [sampler.key(1 + number) for number in range(math.ceil(batches))]
     at: Any = slice(None), *index

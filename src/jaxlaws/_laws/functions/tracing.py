@@ -5,18 +5,18 @@ from functools import partial
 
 import jax
 
-from ..._jax import rbg
-from ..._jax.arrays import Array, Function, Tree, boxed, on_host, stacked, unboxed
-from ..._jax.quick import draft_jit
-from ..._judging.settling import spared, unsettled
-from ..._model.case import Case, example_of
-from ..._model.choosing import cheaply_aimed, covering
-from ..._model.example import Example, by_signature
-from ..._model.law import declares, law
-from ..._model.observation import Findings, Unjudged, equal, raised, skip_line, skipped
+from ..._arrays.pytrees import Array, Function, Tree, boxed, on_host, stacked, unboxed
+from ..._core.case import Case, example_of
+from ..._core.example import Example, by_signature
+from ..._core.law import declares, law
+from ..._core.observation import Findings, Unjudged, equal, raised, skip_line, skipped
+from ..._core.selection import covering, select_cheap_boundaries
+from ..._jaxpr import rbg
+from ..._jaxpr.unoptimised import jit_at_current_effort
+from ..._oracle.shortcuts import spared, unsettled
 
 Axes = tuple[int | None, ...]
-MOST_SIGNATURES = 16
+MAX_SIGNATURES = 16
 
 
 def require_result(case: Case) -> None:
@@ -33,11 +33,11 @@ def untraceable(case: Case) -> Findings:
 
 def _most_signatures(examples: Sequence[Example]) -> list[Example]:
     """Every example where there are few signatures, since eager calls have paid for them already."""
-    some = covering("small", "empty", "one", "even", "long", variants=MOST_SIGNATURES // 2)(examples)
+    some = covering("small", "empty", "one", "even", "long", variants=MAX_SIGNATURES // 2)(examples)
     return list(examples) if len(by_signature(examples)) <= len(by_signature(some)) + 1 else list(some)
 
 
-@declares(select=_most_signatures, aim=unsettled, reads_reference=False)
+@declares(select=_most_signatures, boundary=unsettled, reads_reference=False)
 @law(after=["purity"])
 def jit(case: Case) -> Findings:
     """The compiled function gives what the eager one does."""
@@ -57,7 +57,7 @@ def _ways(arrays: Sequence[Array]) -> list[Axes]:
     return ways[:1] if any(not array.size for array in arrays) else list(dict.fromkeys(ways))
 
 
-@declares(aim=cheaply_aimed, rules=("custom_vmap",), drafts=True, reads_reference=False)
+@declares(boundary=select_cheap_boundaries, rules=("custom_vmap",), starts_unoptimised=True, reads_reference=False)
 @law(sizes=["small", "empty"], after=["purity", "jit"])
 def vmap(case: Case) -> Findings:
     """Mapping the function over a batch gives what a loop over the batch does."""
@@ -66,7 +66,7 @@ def vmap(case: Case) -> Findings:
         return
     yield from untraceable(case)
     arrays, *others = (member.arrays for member in case.batch)
-    is_extra = case.once("is extra", lambda: example_of(case).aim == "program")  # a shape that aim has added
+    is_extra = case.once("is extra", lambda: example_of(case).boundary == "program")  # a shape that aim has added
     ways = _ways(arrays)[: 1 if is_extra else None]
     if len(ways) > 2 and (note := spared(example_of(case), "only one argument was mapped")):
         yield note
@@ -77,7 +77,7 @@ def vmap(case: Case) -> Findings:
 
 def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
     """Each example answers for its own row, at each place in the batch."""
-    mapped = case.once(("vmap", axes), lambda: draft_jit(_like_a_loop(case, jax.vmap(case.apply, axes))))
+    mapped = case.once(("vmap", axes), lambda: jit_at_current_effort(_like_a_loop(case, jax.vmap(case.apply, axes))))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
     for row in range(len(rows) + 1):
         columns = zip(*rows[:row], arrays, *rows[row:], strict=True)

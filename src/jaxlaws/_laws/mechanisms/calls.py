@@ -12,21 +12,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ..._arrays.pytrees import Array, Tree, boxed, is_array, is_inexact, is_key, keys_like
+from ..._core.case import Case, example_of
+from ..._core.law import Law, law
+from ..._core.observation import HELD, Findings, failed, skipped
 from ..._errors import attempted, is_users
-from ..._jax.arrays import Array, Tree, boxed, is_array, is_inexact, is_key, keys_like
-from ..._jax.origins import USERS, owner
-from ..._judging.compare import align
-from ..._model.case import Case, example_of
-from ..._model.law import Law, law
-from ..._model.observation import HELD, Findings, failed, skipped
+from ..._jaxpr.origins import USERS, owner
 from ..._numerics.entries import is_far, largest, real_or_complex
+from ..._oracle.compare import align
 from ..._subjects.watch import Watched, profiled
 from .operators import conversion_spies, noting_operators
 from .spying import called, check_names, law_name, spies_for
 
 # A nudge that passes the solution's own checks, one that survives rounding, and one that moves an argmax.
 NUDGES = 2.0**-18, 2.0**-10, 1.0
-LEAST_SHARE = 1e-3  # of a nudge that must reach the result
+MIN_SHARE = 1e-3  # of a nudge that must reach the result
 _NUDGE: ContextVar[float] = ContextVar("jaxlaws nudge", default=0)
 
 
@@ -50,7 +50,7 @@ def uses(*names: str) -> Law:
                 f"{watched.notes[0]} is called, but the result does not come from it: "
                 f"what it gives is dropped, only compared, or a copy of its input"
             )
-        elif example_of(case).bench.subject.origin is None and _was_made_earlier(case, names):
+        elif example_of(case).context.subject.origin is None and _was_made_earlier(case, names):
             yield skipped(f"{wanted} was applied before it could be watched; grade the file to judge that")
         else:
             yield failed(f"{wanted} is not called")
@@ -126,7 +126,7 @@ def _differs(one: Tree, other: Tree, nudge: float) -> bool:
         is_far(
             real_or_complex(p.got),
             real_or_complex(p.expected),
-            LEAST_SHARE * nudge * largest(p.size) * is_inexact(p.got),
+            MIN_SHARE * nudge * largest(p.size) * is_inexact(p.got),
         ).any()
         for p in pairs
     )

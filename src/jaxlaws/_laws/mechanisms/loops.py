@@ -8,17 +8,18 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
+from ..._compat import compat
+from ..._core.case import Case, example_of
+from ..._core.example import Example
+from ..._core.law import Law, law
+from ..._core.observation import HELD, Findings, Observation, failed, raised, skipped
+from ..._core.selection import size_of
 from ..._errors import attempted
-from ..._jax import compat, walker
-from ..._jax.origins import JAX_ITSELF, line_of, owner
-from ..._model.case import Case, example_of
-from ..._model.choosing import size_of
-from ..._model.example import Example
-from ..._model.law import Law, law
-from ..._model.observation import HELD, Findings, Observation, failed, raised, skipped
+from ..._jaxpr import walker
+from ..._jaxpr.origins import JAX_ITSELF, line_of, owner
 
 SLACK = 20  # equations that a program may gain with the size, as for padding, without having a loop
-MOST_GAINS = 2  # times that it may gain any
+MAX_GAINS = 2  # times that it may gain any
 STRETCHES = 8, 16, 32, 64  # what is added to a short axis, so that a loop over it outgrows both
 
 
@@ -59,7 +60,7 @@ def _growth(traces: Iterator[Trace]) -> Observation:
         if not records or trace.length > records[-1].length:
             records.append(trace)
         first, last = records[0], records[-1]
-        if len(records) > 1 + MOST_GAINS or last.length > first.length + SLACK:
+        if len(records) > 1 + MAX_GAINS or last.length > first.length + SLACK:
             sizes = [f"{each.length} equations for {each.types}" for each in (first, last)]
             return failed(f"the trace grows with the input, from {sizes[0]} to {sizes[1]}")
     return HELD if compared > 1 else skipped("")

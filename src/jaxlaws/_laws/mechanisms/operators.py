@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..._jax.arrays import Function, Tree
-from ..._jax.origins import USERS, owner
+from ..._arrays.pytrees import Function, Tree
+from ..._jaxpr.origins import USERS, owner
 from ..._subjects.watch import Spy, Watched
 
 # The name of each operator's special method, and of the functions that it stands for.

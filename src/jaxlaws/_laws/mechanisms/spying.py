@@ -9,10 +9,10 @@ from functools import partial
 
 import jax
 
+from ..._arrays.pytrees import Function, Tree
+from ..._compat.compiles import start_afresh
+from ..._core.case import Case, example_of
 from ..._errors import UsageError, attempted, shown, unknown
-from ..._jax.arrays import Function, Tree
-from ..._jax.compiles import start_afresh
-from ..._model.case import Case, example_of
 from ..._subjects.watch import Spy, Watched
 
 LONGEST_WITHOUT_JIT = 16  # without jit, every turn of a scan compiles a slice of its own
@@ -71,7 +71,7 @@ def called(watched: Watched, case: Case) -> Tree:
         with jax.disable_jit(), contextlib.suppress(Exception):
             return watched(*case.args, **case.kwargs)
     earlier, heard = case.once(watched, list[None]), len(watched.notes)
-    may_be_cached = bool(earlier) or example_of(case).bench.subject.origin is None
+    may_be_cached = bool(earlier) or example_of(case).context.subject.origin is None
     earlier.append(None)
     result = watched(*case.args, **case.kwargs)
     if may_be_cached and len(watched.notes) == heard:

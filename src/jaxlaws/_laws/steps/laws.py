@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ..._arrays.pytrees import Function, Tree, boxed, is_array, on_host, paths_of, unboxed
+from ..._compat.compiles import explain, recording
+from ..._core.case import Case, example_of
+from ..._core.law import declares, law
+from ..._core.observation import Findings, Unjudged, equal, failed, holds, raised
 from ..._errors import attempted, shown, summary
-from ..._jax.arrays import Function, Tree, boxed, is_array, on_host, paths_of, unboxed
-from ..._jax.compiles import explain, recording
-from ..._model.case import Case, example_of
-from ..._model.law import declares, law
-from ..._model.observation import Findings, Unjudged, equal, failed, holds, raised
 from ..functions.basic import raises_nothing
 from ..functions.purity import purity as purity_of_a_function
 from ..functions.purity import repeatable
@@ -27,7 +27,7 @@ from .steps import Steps, copied, name_of, named, where_raised
 
 
 def _steps(case: Case) -> Steps:
-    return cast(Steps, example_of(case).bench.subject.f)
+    return cast(Steps, example_of(case).context.subject.f)
 
 
 @declares(answers_for="exceptions", reads_reference=False)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
+from ..._arrays.pytrees import Function, Tree, on_device
+from ..._compat import compat
 from ..._errors import UsageError, shown
-from ..._jax import compat
-from ..._jax.arrays import Function, Tree, on_device
 
 _AT_STEP = "_jaxlaws_step"
 

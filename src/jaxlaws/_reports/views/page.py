@@ -11,7 +11,7 @@ from ..scans import broken_laws, is_scan, roots, scan_headline
 from ..storage import Stored
 from .grid import by_function, by_release, by_submission, mistakes
 
-MOST_MISTAKES = 10
+MAX_MISTAKES = 10
 
 
 def of_reports(reports: Sequence[Report]) -> str:
@@ -24,7 +24,7 @@ def of_reports(reports: Sequence[Report]) -> str:
     headline = f"{sum(report.ok for report in reports)} of {len(reports)} ok"
     students = by_student(reports) if any(report.max_score is not None for report in reports) else {}
     return _render(
-        headline=headline, students=students, mistakes=mistakes(reports)[:MOST_MISTAKES], grids=by_submission(reports)
+        headline=headline, students=students, mistakes=mistakes(reports)[:MAX_MISTAKES], grids=by_submission(reports)
     )
 
 

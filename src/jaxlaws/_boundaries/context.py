@@ -1,0 +1,74 @@
+"""What aim works on: the examples of a run, a way to draw others like them, and their programs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import jax
+
+from .._core.example import Boundary, Example, RunContext, by_signature, is_inside
+from .._core.program import Program
+from .._core.selection import covering
+from .._errors import attempted
+from .._generation.call import Call
+from .._generation.pool import Edits
+from .._generation.search import Sample, Search
+from .._subjects.subject import Subject
+from .branches import Branches, find_branches
+
+MAX_VARIANTS = 3
+
+
+@dataclass
+class SearchContext:
+    """Adds to `samples` how each aimed example was drawn."""
+
+    context: RunContext
+    search: Search
+    samples: dict[Example, Sample]
+
+    @cached_property
+    def reader(self) -> Subject:
+        """What is traced: where the subject can be loaded again, a copy, whose state tracing may spoil."""
+        copy = attempted(self.context.subject.afresh)
+        return self.context.subject if isinstance(copy, Exception) else copy[0]
+
+    @cached_property
+    def bases(self) -> list[list[Example]]:
+        drawn = [each for each in self.context.examples if not each.is_pinned and each.call.arrays]
+        groups = by_signature(covering("small", variants=MAX_VARIANTS)(drawn))
+        groups = [group for group in groups if group[0].error or jax.tree.leaves(group[0].result)]
+        return [group for group in groups if self.program(group[0].call).trace_error is None]
+
+    def program(self, call: Call) -> Program:
+        if self.reader is self.context.subject:
+            return Example(self.context, call).program
+        return self.context.kept(("copy", call.signature), lambda: Program(self.reader.call, call))
+
+    def replayed(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
+        sample = self.samples[base]
+        plan = sample.tape.plan
+        return self.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
+
+    def admitted(
+        self, samples: Iterable[Sample | None], boundary: Boundary, company: Sequence[Example] = ()
+    ) -> list[Example]:
+        """Those inside the domain."""
+        found: list[Example] = []
+        for sample in filter(None, samples):
+            example = Example(self.context, sample.call, lambda: [*company, *found], boundary=boundary)
+            if is_inside(example):
+                self.samples[example] = replace(sample, number=-1)
+                found.append(example)
+        return found
+
+    def branches(self, example: Example) -> Branches | Exception:
+        program = self.program(example.call)
+        return program.kept("seams", lambda: attempted(find_branches, program.apply, example.call.arrays))
+
+    def references_seams(self, example: Example) -> Branches | Exception | None:
+        """Only a reference that is written in JAX has a program to read."""
+        reference = self.context.reference
+        if reference is None or not reference.is_jax:
+            return None
+        return attempted(find_branches, Program(reference.call, example.call).apply, example.call.arrays)

@@ -1,0 +1,1 @@
+"""What differs between releases, and every private name of JAX and Hypothesis."""

@@ -1,0 +1,249 @@
+"""One example, as the engine sees it. Its eager result and its reference answer are shared by all laws."""
+
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import jax
+import numpy as np
+from hypothesis.errors import UnsatisfiedAssumption
+
+from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_device, on_host, unboxed, widened
+from .._compat import compat
+from .._errors import UsageError, shown, summary
+from .._generation.call import Call
+from .._subjects.subject import Subject
+from .observation import Unjudged
+from .program import Habits, Memo, Program
+
+# These say that the reference cannot take the input. Any other exception says that it is broken.
+REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError, UnsatisfiedAssumption)
+
+
+# What an example is aimed at: a seam in values, sizes with a program of their own, or other telling sizes.
+Boundary = Literal["value", "program", "shape"]
+
+
+class BrokenReference(Exception):
+    """The reference raised something that no input excuses. The cause says what."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Gives the right answer, from NumPy arguments or, if `is_jax`, from JAX ones."""
+
+    call: Function
+    is_jax: bool = False
+
+
+def jax_reference(g: Function) -> Reference:
+    """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be."""
+    if not callable(g):
+        raise UsageError(f"g={shown(g)} is not callable.")
+    return Reference(g, is_jax=True)
+
+
+@dataclass(eq=False)
+class RunContext:
+    """What all examples of one run share."""
+
+    subject: Subject
+    reference: Reference | None = None
+    tolerance: float | Function | None = None
+    observe: Function | None = None
+    excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
+    asked_for: frozenset[str] = frozenset()  # the laws that `laws=` names one by one
+    has_warned: bool = False  # the present law has its warning, so no further one is worth any cost
+    result_name: str = "result"
+    examples: list["Example"] = field(default_factory=list)
+    kept: Memo = field(default_factory=Memo)
+
+    @property
+    def fixed_tolerance(self) -> float:
+        """The user's tolerance if it is a number. One that is a function speaks of the reference alone."""
+        return self.tolerance if isinstance(self.tolerance, int | float) else 0
+
+
+@dataclass(eq=False)
+class Example:
+    """`used` collects the other examples that the present law has looked at, which its reproducer needs too."""
+
+    context: RunContext
+    call: Call
+    draw_siblings: Callable[[], list["Example"]] | None = None
+    is_pinned: bool = False
+    boundary: Boundary | None = None
+    used: list["Example"] = field(default_factory=list)
+    kept: Memo = field(default_factory=Memo)
+
+    @cached_property
+    def program(self) -> Program:
+        habits = self.context.kept(Habits, Habits)
+        return self.context.kept(
+            self.call.signature, lambda: Program(self.context.subject.call, self.call, habits=habits)
+        )
+
+    @cached_property
+    def _outcome(self) -> tuple[Tree, Exception | None]:
+        try:
+            return self.program.eager(self.call.arrays), None
+        except Exception as error:
+            return None, error
+
+    @property
+    def error(self) -> Exception | None:
+        return self._outcome[1]
+
+    @cached_property
+    def is_void(self) -> bool:
+        """Whether the result is NaN throughout, and no reference says that it should be."""
+        if not _is_only_nan(self._outcome[0]):
+            return False
+        return self.context.reference is None or not _is_only_nan(self.expected)
+
+    @property
+    def has_result(self) -> bool:
+        """Whether the function has been called, and has returned."""
+        return "_outcome" in vars(self) and self.error is None
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether the function has been called, and its result has no entries."""
+        return "_outcome" in vars(self) and not any(
+            getattr(leaf, "size", 1) for leaf in jax.tree.leaves(self._outcome[0])
+        )
+
+    @property
+    def result(self) -> Tree:
+        """The eager result, boxed."""
+        if self.error is None:
+            return self._outcome[0]
+        if self.context.excuses_raising and not isinstance(self.error, UnsatisfiedAssumption):
+            raise Unjudged(f"cannot be judged where the function raises ({summary(self.error)})")
+        raise self.error
+
+    @cached_property
+    def _answer(self) -> tuple[Tree, Exception | None]:
+        try:
+            return self.ask([widened(array) for array in self.call.arrays]), None
+        except REFUSALS as refusal:
+            return None, refusal
+        except Exception as error:
+            raise BrokenReference from error
+
+    @property
+    def expected(self) -> Tree:
+        if self.context.reference is None:
+            raise Unjudged("no reference was given")
+        return self._answer[0]
+
+    @property
+    def refusal(self) -> Exception | None:
+        """What the reference raised, if the example lies outside its domain."""
+        return self._answer[1] if self.context.reference else None
+
+    def ask(self, arrays: Sequence[Array], factor: float = 1) -> Tree:
+        """The reference's answer for other values of the traced arrays, and Python floats scaled by `factor`."""
+        reference = self.context.reference
+        assert reference
+        arrays = self.call.restored(arrays)
+        call = replace(self.call, leaves=tuple(x * factor if type(x) is float else x for x in self.call.leaves))
+
+        def answer(given: Sequence[Array]) -> Tree:
+            args, kwargs = call.filled(list(map(on_device, given)) if reference.is_jax else given)
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                found = reference.call(*args, **kwargs)
+            return jax.tree.map(on_host, found) if reference.is_jax else found
+
+        if not reference.is_jax:
+            return answer(arrays)
+        if not self.program.traits.is_random:  # float64 draws other numbers, and not all code runs in it
+            with compat.enable_x64(), contextlib.suppress(Exception):
+                return answer(arrays)
+        return answer([x.astype(own.dtype) if is_inexact(x) else x for x, own in zip(arrays, call.arrays, strict=True)])
+
+    @property
+    def siblings(self) -> list["Example"]:
+        """Up to two other examples of this signature."""
+        self.used += self._siblings
+        return self._siblings
+
+    @cached_property
+    def _siblings(self) -> list["Example"]:
+        if self.draw_siblings:
+            candidates = self.draw_siblings()
+        else:
+            examples = self.context.examples
+            place = examples.index(self) + 1 if self in examples else 0
+            candidates = examples[place:] + examples[:place]
+        return [each for each in candidates if each is not self and each.call.signature == self.call.signature][:2]
+
+    @property
+    def batch(self) -> list["Example"]:
+        """This example and two more of its signature that raise nothing. Smaller values stand in for missing ones."""
+        others = [other for other in self.siblings if other.error is None]
+        for factor in (0.75, 0.5)[len(others) :]:
+            arrays = [np.asarray(on_host(x) * factor, x.dtype) if is_inexact(x) else x for x in self.call.arrays]
+            scaled = self.with_arrays(self.call.restored(arrays))
+            others.append(scaled if scaled.error is None else self)
+        return [self, *others]
+
+    def with_arrays(self, arrays: Sequence[Array]) -> "Example":
+        return Example(self.context, self.call.with_arrays(arrays))
+
+    def derived(self, key: Hashable, change: Callable[[Function, Call], Function], **changes: Any) -> "Example":
+        """The same input on another bench. `change` makes its function of the traced arrays from this one's."""
+
+        def context() -> RunContext:
+            f = by_arrays(self.context.subject.call, change, self.call)
+            subject = replace(self.context.subject, f=functools.wraps(self.context.subject.f, (), ())(f), origin=None)
+            return replace(
+                self.context,
+                subject=replace(subject, scope=contextlib.nullcontext),
+                examples=[],
+                kept=Memo(),
+                **changes,
+            )
+
+        def siblings() -> list[Example]:
+            return [other.derived(key, change, **changes) for other in self.siblings]
+
+        made = self.kept(
+            key, lambda: Example(self.context.kept((key, self.call.signature), context), self.call, siblings)
+        )
+        made.context.has_warned, made.context.tolerance = self.context.has_warned, self.context.tolerance
+        return made
+
+
+def by_arrays(f: Function, change: Callable[[Function, Call], Function], call: Call) -> Function:
+    """What `change` makes of `f`, to be called like `f` on arguments of this signature."""
+    changed = change(Program(f, call).apply, call)
+
+    def called(*args: object, **kwargs: object) -> Tree:
+        leaves = zip(jax.tree.leaves((args, kwargs)), call.roles, strict=True)
+        return unboxed(changed(*(leaf for leaf, role in leaves if role != "static")))
+
+    return called
+
+
+def _is_only_nan(result: Tree) -> bool:
+    filled = [leaf for leaf in jax.tree.leaves(result) if getattr(leaf, "size", 1)]
+    return bool(filled) and all((is_inexact(x) or type(x) is float) and np.isnan(widened(x)).all() for x in filled)
+
+
+def by_signature(examples: Sequence[Example]) -> list[list[Example]]:
+    """Examples grouped by the compiled program that they share, in order of appearance."""
+    groups: dict[Hashable, list[Example]] = {}
+    for example in examples:
+        groups.setdefault(example.call.signature, []).append(example)
+    return list(groups.values())
+
+
+def is_inside(example: Example) -> bool:
+    with contextlib.suppress(BrokenReference):
+        return example.refusal is None
+    return False

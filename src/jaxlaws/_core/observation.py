@@ -1,0 +1,101 @@
+"""What a law can yield."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+
+from .._arrays.pytrees import Tree
+from .._errors import user_frames, with_user_frames
+from .._jaxpr.origins import Line, nearest_line
+from .._reports.report import Status
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The line at fault. `name` is what is at fault there, such as a primitive, and `story` says what it did."""
+
+    line: Line
+    name: str
+    story: str = ""
+
+
+def cause_at(line: Line | None, name: str, story: str = "") -> Cause | None:
+    return Cause(line, name, story) if line else None
+
+
+Clue = Callable[[], Cause | None]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a law saw on one example. Two findings with the same `fault` are taken for one mistake."""
+
+    status: Status
+    message: str = ""
+    fault: tuple[Hashable, ...] = ()
+    clue: Clue | None = field(default=None, compare=False)  # followed only for the finding that is reported
+
+
+@dataclass(frozen=True)
+class Equation:
+    """Two sides for the comparator to judge."""
+
+    got: Tree
+    expected: Tree
+    what: str = ""
+    tolerance: float | None = None
+
+
+HELD = Observation(Status.PASSED)
+ONLY_NAN = Observation(Status.SKIPPED, fault=("only NaN",))  # NaN against NaN; the tally counts these
+SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.REFUSED, Status.SKIPPED)
+Findings = Iterable[Observation | Equation]
+
+
+class Unjudged(Exception):
+    """Raised inside a law when this example cannot be judged. The message is the reason."""
+
+
+def equal(got: Tree, expected: Tree, what: str = "", *, tolerance: float | None = None) -> Equation:
+    """Two arrays or pytrees agree up to rounding. `what` names the left side in a failure; `tolerance=0` is exact."""
+    return Equation(got, expected, what, tolerance)
+
+
+def holds(condition: object, message: str) -> Observation:
+    """The condition is true. `message` says what went wrong if it is not."""
+    return HELD if condition else failed(message)
+
+
+def skipped(reason: str) -> Observation:
+    """This example, or one part of the law, cannot be judged. The report gives the reason."""
+    return Observation(Status.SKIPPED, reason)
+
+
+def failed(message: str, *fault: Hashable) -> Observation:
+    return Observation(Status.FAILED, message, fault)
+
+
+def raised(error: BaseException, before: str = "raised ", after: str = "", *, brief: bool = False) -> Observation:
+    """The failure that an exception is. Its type and the user's last line tell it from another."""
+    last = [(frame.filename, frame.lineno) for frame in user_frames(error)[-1:]]
+    found = failed(before + with_user_frames(error, brief=brief) + after, type(error).__name__, *last)
+    lines = [Line(frame.filename, frame.lineno or 0) for frame in reversed(user_frames(error))]
+    line = nearest_line(lines)
+    return replace(found, clue=lambda: cause_at(line, type(error).__name__))
+
+
+def softened(seen: Observation, why: str = "") -> Observation:
+    """A failure as a warning."""
+    return replace(seen, status=Status.WARNED, message=seen.message + why)
+
+
+def warned(message: str) -> Observation:
+    """The law holds, but the function is unstable here or falls into a known pitfall."""
+    return Observation(Status.WARNED, message)
+
+
+def worst_of(observations: Iterable[Observation]) -> Observation:
+    return min(observations, key=lambda o: SEVERITY.index(o.status), default=skipped(""))
+
+
+def skip_line(name: str) -> str:
+    return f'If that is meant, pass skip={{"{name}": "your reason"}}.'

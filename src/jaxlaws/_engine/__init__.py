@@ -1,1 +1,0 @@
-"""Makes a contract valid, runs its laws, concludes, shrinks, and makes failures repeatable."""

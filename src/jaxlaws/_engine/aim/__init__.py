@@ -1,1 +1,0 @@
-"""Further examples, aimed at the seams of the program. docs/aim.md describes the method."""

@@ -1,0 +1,165 @@
+"""The arguments of one call, and their split into traced arrays and static rest."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import jax
+import numpy as np
+from jax.tree_util import PyTreeDef
+
+from .._arrays import formatting
+from .._arrays.pytrees import Array, Tree, is_array, is_inexact, paths_of
+from .._compat import compat
+from .._numerics.structures import restored
+
+Role = Literal["static", "nondiff"]
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    """A value that is not traced, or not differentiated."""
+
+    value: Tree
+    role: Role
+
+
+@dataclass(frozen=True, eq=False)
+class Arguments:
+    """One call, as `jl.arguments` makes it."""
+
+    args: tuple[Tree, ...]
+    kwargs: Mapping[str, Tree] = field(default_factory=dict)
+
+
+class StandIn:
+    """A static leaf that stands for `value`, and can say how to make it again."""
+
+    value: Any
+
+    def spelt(self, spell: Callable[[object], str]) -> str:
+        raise NotImplementedError
+
+
+def arguments(*args: object, **kwargs: object) -> Arguments:
+    """The arguments of one whole call: to pin, or to return from a strategy whose arguments depend on each other."""
+    return Arguments(args, kwargs)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """Arguments, flattened. Array leaves are traced unless marked static; all other leaves are static."""
+
+    treedef: PyTreeDef
+    leaves: tuple[Any, ...]
+    roles: tuple[Role | None, ...]
+    weak: frozenset[int] = frozenset()  # the traced leaves that reach the function weakly typed
+    structures: Mapping[int, str] = field(default_factory=dict)  # by position in `arrays`
+
+    @classmethod
+    def of(cls, given: Arguments) -> "Call":
+        outer, outer_treedef = jax.tree.flatten((given.args, dict(given.kwargs)))
+        values = [leaf.value if isinstance(leaf, Marked) else leaf for leaf in outer]
+        marks = [leaf.role if isinstance(leaf, Marked) else None for leaf in outer]
+        leaves, treedef = jax.tree.flatten(jax.tree.unflatten(outer_treedef, values))
+        spread = [mark for mark, value in zip(marks, values, strict=True) for _ in jax.tree.leaves(value)]
+        roles = tuple(mark if is_array(leaf) else "static" for mark, leaf in zip(spread, leaves, strict=True))
+        as_jax_sees = (x if role == "static" else _canonical(x) for x, role in zip(leaves, roles, strict=True))
+        weak = (i for i, leaf in enumerate(leaves) if roles[i] != "static" and getattr(leaf, "weak_type", False))
+        return cls(treedef, tuple(as_jax_sees), roles, frozenset(weak))
+
+    @cached_property
+    def arrays(self) -> list[Array]:
+        """The traced leaves."""
+        return [leaf for leaf, role in zip(self.leaves, self.roles, strict=True) if role != "static"]
+
+    @cached_property
+    def differentiable(self) -> list[int]:
+        """Positions in `arrays` of those that have a gradient."""
+        roles = [role for role in self.roles if role != "static"]
+        return [i for i, leaf in enumerate(self.arrays) if roles[i] is None and is_inexact(leaf)]
+
+    @cached_property
+    def signature(self) -> tuple[object, ...]:
+        """Equal for two calls that one compiled program can serve."""
+        return ((self.treedef, self.weak), *map(_identity, self.leaves, self.roles))
+
+    @cached_property
+    def variant(self) -> tuple[object, ...]:
+        """The signature without its shapes."""
+        leaves = zip(self.leaves, self.roles, self.signature[1:], strict=True)
+        return (self.signature[0], *(identity if role == "static" else leaf.dtype for leaf, role, identity in leaves))
+
+    def filled(self, arrays: Sequence[Array]) -> tuple[tuple[Tree, ...], dict[str, Tree]]:
+        """`(args, kwargs)` with these values in place of the traced leaves."""
+        given = iter(arrays)
+        return self.treedef.unflatten(
+            _static(leaf) if role == "static" else _weakened(next(given)) if i in self.weak else next(given)
+            for i, (leaf, role) in enumerate(zip(self.leaves, self.roles, strict=True))
+        )
+
+    def restored(self, arrays: Sequence[Array]) -> list[Array]:
+        """Values near this call's, such as widened or nudged ones, with their declared structure made exact again."""
+        return [
+            restored(self.structures[i], np.asarray(x)) if i in self.structures else x for i, x in enumerate(arrays)
+        ]
+
+    def names(self, f: object) -> list[str]:
+        """Each leaf as the function's author would write it, such as `params['offset']`."""
+        parameters: list[str] = []
+        with contextlib.suppress(TypeError, ValueError):
+            found = inspect.signature(f).parameters.values()  # type: ignore[arg-type]
+            parameters = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        args, kwargs = self.treedef.unflatten(self.leaves)
+        parameters += [f"args[{i}]" for i in range(len(parameters), len(args))]
+        named = [*zip(parameters, args, strict=False), *sorted(kwargs.items())]
+        return [name + path for name, tree in named for path in paths_of(tree)]
+
+    def with_arrays(self, arrays: Sequence[Array]) -> "Call":
+        """The same call with these values in place of the traced leaves."""
+        given = iter(arrays)
+        leaves = (x if role == "static" else next(given) for x, role in zip(self.leaves, self.roles, strict=True))
+        return replace(self, leaves=tuple(leaves))
+
+    def __str__(self) -> str:
+        """The arguments, on one line."""
+        spelt = [
+            formatting.Text(f"NumPy {formatting.value(x)}") if role == "static" and isinstance(x, np.ndarray) else x
+            for x, role in zip(self.leaves, self.roles, strict=True)
+        ]
+        args, kwargs = self.treedef.unflatten(spelt)
+        named = (f"{name}={formatting.value(x)}" for name, x in kwargs.items())
+        return ", ".join([*map(formatting.value, args), *named]) or "no arguments"
+
+
+def _weakened(array: Array) -> Array:
+    return compat.weakened(array) if isinstance(array, jax.Array) else array
+
+
+def _static(leaf: object) -> object:
+    return leaf.value if isinstance(leaf, StandIn) else leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+
+
+def _canonical(leaf: Array) -> Array:
+    """Without x64, JAX rounds a 64-bit input. The reference must see the rounded one."""
+    if isinstance(leaf, jax.Array):
+        return leaf
+    with np.errstate(all="ignore"):
+        return np.asarray(leaf, dtype=jax.dtypes.canonicalize_dtype(leaf.dtype))
+
+
+def _identity(leaf: Any, role: Role | None) -> object:
+    if role != "static":
+        return leaf.shape, leaf.dtype, role, leaf.sharding if isinstance(leaf, jax.Array) and leaf.committed else None
+    if isinstance(leaf, np.ndarray):
+        return leaf.shape, leaf.dtype, leaf.tobytes()
+    if isinstance(leaf, float):
+        return float, repr(leaf)  # NaN equals itself here, and -0.0 is not 0.0
+    try:
+        hash(leaf)
+    except TypeError:
+        return id(leaf)
+    return type(leaf), leaf

@@ -1,0 +1,185 @@
+"""Drives Hypothesis.
+
+Our strategies answer from a plan, and all others from Hypothesis. Each example starts with a drawn token,
+and each new token gets the next plan. So every plan is tried, and the same choices still give the same example.
+"""
+
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import hypothesis
+import numpy as np
+from hypothesis import HealthCheck, Phase, Verbosity, given
+from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
+
+from .._compat import hypothesis_internals
+from .._compat.hypothesis_internals import Made
+from .._errors import UsageError
+from .call import Arguments, Call
+from .pool import TAPE, Needs, NeedsGrew, Plan, Tape, plans, retried
+
+MAX_RESTARTS = 200
+_TOKENS = st.binary(min_size=3, max_size=3)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arguments, what our strategies and Hypothesis answered for them, and their place in the order of generation."""
+
+    arguments: Arguments
+    tape: Tape
+    choices: Made
+    number: int = 0
+
+    @property
+    def call(self) -> Call:
+        """It knows the structure of each array that has reached it as it was drawn."""
+        call = Call.of(self.arguments)
+        if any(isinstance(leaf, st.DataObject) for leaf in call.leaves):
+            raise UsageError(
+                "st.data() cannot be an argument, since each input is used again. Draw in an @st.composite."
+            )
+        drawn = {
+            (x.values.shape, x.values.tobytes()): x.elements.structure for x in self.tape.arrays if x.elements.structure
+        }
+        found = (drawn.get((x.shape, x.tobytes())) if isinstance(x, np.ndarray) else None for x in call.arrays)
+        return replace(call, structures={i: each for i, each in enumerate(found) if each}) if drawn else call
+
+
+class _Enough(BaseException):
+    """Ends a Hypothesis run at once. Not an Exception, which would start it shrinking."""
+
+
+class _Found(Exception):
+    pass
+
+
+@dataclass
+class Search:
+    """The examples of one strategy and seed. `extra` is the number of further shapes in the pool."""
+
+    strategy: st.SearchStrategy[Arguments]
+    seed: int
+    count: int
+    extra: int = 0
+    needs: Needs = field(default_factory=Needs)
+
+    def examples(self) -> list[Sample]:
+        for _ in range(MAX_RESTARTS):
+            with contextlib.suppress(NeedsGrew):
+                return self._generate()
+        raise UsageError(f"The strategies use more than {MAX_RESTARTS} named sizes and dtype choices.")
+
+    def _generate(self) -> list[Sample]:
+        if plain := self._without_choices():
+            return plain
+        found: list[Sample] = []
+        wanted = len(self._plans())
+
+        def keep(token: bytes, example: Sample) -> None:
+            if not any(example.tape.plan is earlier.tape.plan for earlier in found):
+                found.append(example)
+            if len(found) == wanted:
+                raise _Enough
+
+        try:
+            self._run(keep)
+        except _Enough:
+            pass
+        except Unsatisfiable:
+            raise UsageError("The strategies gave no example: every draw was filtered out.") from None
+        return found
+
+    def _without_choices(self) -> list[Sample]:
+        """Where our strategies answer everything and no filter objects, Hypothesis's engine has nothing to add."""
+        found = []
+        for number, plan in enumerate(self._plans()):
+            with _playing(Tape(plan, self.needs)) as tape:
+                if (arguments := hypothesis_internals.drawn_again(self.strategy, ())) is None:
+                    return []
+            found.append(Sample(arguments, tape, (), number))
+        return found
+
+    def shrink_choices(
+        self, failing: Sample, still_fails: Callable[[Sample], bool], exhausted: Callable[[], bool]
+    ) -> Sample:
+        """Let Hypothesis shrink its own choices."""
+        found: dict[bytes, Sample] = {}
+        simplest = failing
+
+        def test(token: bytes, sample: Sample) -> None:
+            nonlocal simplest
+            if exhausted() or (not found and sample.number > failing.number):
+                raise _Enough
+            if (token in found or sample.number == failing.number) and still_fails(sample):
+                found[token] = simplest = sample
+                raise _Found
+
+        if failing.choices:  # a stateful function need not fail twice, nor a strategy survive simpler choices
+            with contextlib.suppress(_Enough, NeedsGrew, Exception):
+                self._run(test)
+        return simplest
+
+    def replay(self, sample: Sample, plan: Plan) -> Sample | None:
+        """The sample's own choices, drawn with another plan."""
+        with contextlib.suppress(NeedsGrew), _playing(Tape(plan, self.needs)) as tape:
+            if arguments := hypothesis_internals.drawn_again(self.strategy, sample.choices):
+                return Sample(arguments, tape, sample.choices)
+        return None
+
+    def _plans(self) -> list[Plan]:
+        return plans(self.needs, self.seed, self.count, self.extra)
+
+    def _run(self, test: Callable[[bytes, Sample], None]) -> None:
+        waiting = deque(planned := self._plans())
+        assigned: dict[bytes, Plan] = {}
+        numbers = itertools.count()
+        accepted: list[Mapping[str, int]] = []  # the sizes that a filter has let through on a later try
+
+        def run(data: st.DataObject) -> None:
+            token, number = data.draw(_TOKENS), next(numbers)
+            if is_new := token not in assigned:
+                assigned[token] = (waiting or deque(planned)).popleft()
+                waiting.append(retried(assigned[token], accepted))  # for the case that a filter rejects it
+            sample = self._draw(data, assigned[token], number)
+            if is_new:
+                waiting.pop()
+                accepted.extend(
+                    [sample.tape.sizes] * (sample.tape.plan.tries > 0 and sample.tape.sizes not in accepted)
+                )
+            test(token, sample)
+
+        with hypothesis_internals.on_our_own():
+            _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()
+
+    def _draw(self, data: st.DataObject, plan: Plan, number: int) -> Sample:
+        with _playing(Tape(plan, self.needs)) as tape:
+            return Sample(data.draw(self.strategy), tape, hypothesis_internals.choices_of(data)[1:], number)
+
+
+@contextlib.contextmanager
+def _playing(tape: Tape) -> Iterator[Tape]:
+    token = TAPE.set(tape)
+    try:
+        yield tape
+    finally:
+        TAPE.reset(token)
+
+
+def _settings(max_examples: int) -> hypothesis.settings:
+    return hypothesis.settings(
+        database=None,
+        deadline=None,
+        derandomize=False,
+        backend="hypothesis",
+        phases=[Phase.generate, Phase.shrink],
+        print_blob=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+        max_examples=max_examples,
+    )

@@ -1,1 +1,0 @@
-"""Inputs that are aimed at the seams of a program."""

@@ -1,1 +1,0 @@
-"""What differs between JAX releases, its private names, its compiles and its programs."""

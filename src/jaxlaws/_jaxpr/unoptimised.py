@@ -1,0 +1,67 @@
+"""Compiles with less effort where the machine code is not what is being judged.
+
+XLA's own passes still run. What is spared is the optimiser of the code that it emits.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import cache
+
+import jax
+
+from .._arrays.pytrees import Function, Tree
+from .._compat import compat
+from .._errors import attempted
+from . import walker
+from .outline import work_of
+
+# Beyond both, in entries computed, slow code would cost more than the optimiser does.
+MAX_WORK, MAX_WORK_AN_EQUATION = 3e4, 100
+_LESS_EFFORT = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+_IS_UNOPTIMISED = ContextVar("jaxlaws drafting", default=False)
+
+
+def compile_unoptimised(traced: Tree) -> jax.stages.Compiled:
+    """For the engine's own instruments."""
+    most = max(MAX_WORK, MAX_WORK_AN_EQUATION * sum(1 for _ in walker.equations(traced.jaxpr)))
+    is_small = work_of(traced.jaxpr) <= most and compat.accelerator() is None
+    return traced.lower().compile(_options() if is_small else None)
+
+
+def jit_unoptimised(f: Function) -> Function:
+    """Like `jax.jit`, for arguments of one type."""
+    compiled: list[jax.stages.Compiled] = []
+
+    def call(*arguments: Tree) -> Tree:
+        if not compiled:
+            compiled.append(compile_unoptimised(jax.jit(f).trace(*arguments)))
+        return compiled[0](*arguments)
+
+    return call
+
+
+@contextlib.contextmanager
+def compiling_unoptimised(is_on: bool) -> Iterator[None]:
+    token = _IS_UNOPTIMISED.set(is_on)
+    try:
+        yield
+    finally:
+        _IS_UNOPTIMISED.reset(token)
+
+
+def jit_at_current_effort(f: Function) -> Function:
+    """`jit_unoptimised` while drafting, and otherwise `jax.jit`. A draft may round otherwise, so it cannot accuse."""
+    draft, final = jit_unoptimised(f), jax.jit(f)
+    return lambda *arguments: (draft if _IS_UNOPTIMISED.get() else final)(*arguments)
+
+
+@cache
+def _options() -> dict[str, object]:
+    """Those that this release knows."""
+    empty = jax.jit(lambda: None).lower()
+    return {
+        name: value
+        for name, value in _LESS_EFFORT.items()
+        if not isinstance(attempted(empty.compile, {name: value}), Exception)
+    }

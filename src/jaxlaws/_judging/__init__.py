@@ -1,1 +1,0 @@
-"""The rule that decides pass or fail, for values and for derivatives."""

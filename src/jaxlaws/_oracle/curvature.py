@@ -1,0 +1,114 @@
+"""Second derivatives. The rule for gradients judges the gradient as a function, and values have the last word."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import jax
+import numpy as np
+
+from .._arrays import formatting
+from .._arrays.pytrees import Array, Function, Tree
+from .._core.example import Example, Reference, by_arrays
+from .._core.observation import Observation, failed
+from .._core.traits import FLOAT64
+from .._generation.call import Call
+from .._numerics import thresholds
+from .._numerics.entries import is_far
+from .derivatives import Autodiff, flat, float_leaves, pulled_back
+from .naming import along, array_names
+from .point import Point, keeping_structure
+
+WEIGHTS = 1, -0.5, 0.75, -0.25, 0.625, 0.375, -0.875  # in turn, so that a constant sum such as softmax's hides nothing
+
+
+def _weights(like: Sequence[Array]) -> list[np.ndarray]:
+    return [np.resize(WEIGHTS, np.shape(each)) for each in like]
+
+
+def what_is_differentiated(example: Example) -> str:
+    weights = np.concatenate([each.ravel() for each in _weights(float_leaves(example.result))])
+    return "`gradient` is that of " + (
+        "the result" if weights.size == 1 else f"the sum of the result times {formatting.values(weights)}"
+    )
+
+
+def gradient_of(example: Example, free: tuple[int, ...]) -> Example:
+    """The example whose function gives the gradient of a weighted sum of this one's result."""
+    names, weights = array_names(example), _weights(float_leaves(example.result))
+
+    def change(f: Function, call: Call) -> Function:
+        primal = f if example.program.trace_error else jax.jit(f)  # so that a cause can name the author's operation
+
+        def gradient(*arrays: Array) -> Tree:
+            typed = [np.asarray(w, jax.dtypes.canonicalize_dtype(float)) for w in weights]
+            found = pulled_back(primal, free, arrays, typed)[1]
+            return found[0] if len(free) == 1 else OrderedDict((names[i], x) for i, x in zip(free, found, strict=True))
+
+        return gradient if example.program.trace_error else jax.jit(gradient)
+
+    stated = example.context.reference
+    if stated and stated.is_jax:
+        stated = example.program.kept("stated gradient", partial(_stated, stated, change, example.call))
+    return example.derived(
+        "gradient", change, reference=stated if stated and stated.is_jax else None, observe=None, result_name="gradient"
+    )
+
+
+def _stated(reference: Reference, change: Callable[[Function, Call], Function], call: Call) -> Reference:
+    return replace(reference, call=by_arrays(reference.call, change, call))
+
+
+def _is_quadratic(point: Point, direction: np.ndarray, weights: np.ndarray, gap: float) -> bool:
+    """Whether curvatures obey the parallelogram law, as those of a twice differentiable function do.
+
+    At a tie, as in a top-k, left and right can agree along every line while each line follows another branch.
+    """
+    random = point.random()
+    for _ in range(thresholds.PROBES // 2):
+        other = keeping_structure(point, random.choice([-1, 1], direction.size) * direction)
+        ways = (3 * direction + other) / 4, (3 * direction - other) / 4, direction, other
+        found = [each[0] for way in ways if (each := point.authority.curvature(way, weights))]
+        if len(found) < len(ways) or abs(np.dot(found, [8, 8, -9, -1])) > gap / 2:
+            return False
+    return True
+
+
+def against_curvature(example: Example, free: tuple[int, ...], point: Point) -> Iterator[Observation]:
+    """Inside a narrow special case, such as a short series, the gradient agrees with its own wrong slope."""
+    if (
+        point.wide is point.native
+        or point.example.context.reference
+        or point.native.free != free
+        or example.call.structures
+        or point.slack
+    ):
+        return
+    native = Autodiff(example, example.program.apply, free)
+    first = Point(example, native, replace(point.wide, example=example, apply=native.apply))
+    if (
+        not first.wide.modes.run
+        or first.wide.modes.eps > FLOAT64.eps
+        or any(x.dtype.kind == "c" for x in native.outputs)
+    ):
+        return
+    direction = keeping_structure(point, point.direction * point.own.scale)
+    slopes = point.wide.at(point.x, direction, direction).slopes
+    claim, weights = next(iter(slopes.values())) @ direction, flat(_weights(native.outputs))
+    measured = first.authority.curvature(direction, np.append(weights, 0))
+    if (
+        measured
+        and is_far(
+            claim,
+            measured[0],
+            thresholds.SURE_OF_CURVATURE * measured[1] + example.context.fixed_tolerance * (1 + abs(claim)),
+        )
+        and not point.own.is_steep(direction)
+        and _is_quadratic(first, direction, np.append(weights, 0), abs(claim - measured[0]))
+    ):
+        yield failed(
+            f"the second derivative {along(point, direction)}: got {claim:.7g}, "
+            f"expected {measured[0]:.4g} from second differences of the values",
+            "curvature",
+        )

@@ -1,0 +1,269 @@
+"""JAX's derivatives of one example, as real vectors, in its own dtypes or in float64."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import ClosedJaxpr
+
+from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_host, stacked, widened
+from .._compat import compat
+from .._core.example import Example
+from .._core.observation import Cause, Clue
+from .._core.traits import FLOAT64, Traits, narrowest
+from .._diagnosis.causes import at_place
+from .._errors import attempted
+from .._jaxpr.outline import is_entrywise
+from .._jaxpr.precision import lifted, run_lifted, stairs
+from .._jaxpr.solvers import converged, may_stop_early
+from .._jaxpr.unoptimised import compile_unoptimised, jit_at_current_effort, jit_unoptimised
+from .._numerics.entries import real_or_complex
+
+MODES = ("reverse", "forward")
+Leaves = Sequence[Array]
+
+
+def float_leaves(result: Tree) -> list[Array]:
+    return [leaf for leaf in jax.tree.leaves(result) if is_inexact(leaf) or isinstance(leaf, float | complex)]
+
+
+def flat(arrays: Sequence[Array]) -> np.ndarray:
+    """All entries in one float64 vector. A complex entry takes two places."""
+    parts = [np.ascontiguousarray(real_or_complex(np.asarray(array))).ravel().view(float) for array in arrays]
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0), *parts])
+
+
+def shaped(vector: np.ndarray, like: Sequence[Array]) -> list[np.ndarray]:
+    """The inverse of `flat`."""
+    arrays, start = [], 0
+    for array in like:
+        is_complex = array.dtype.kind == "c"
+        end = start + array.size * (1 + is_complex)
+        arrays.append(
+            vector[start:end]
+            .view(complex if is_complex else float)
+            .reshape(array.shape)
+            .astype(array.dtype, copy=False)
+        )
+        start = end
+    return arrays
+
+
+@dataclass(frozen=True)
+class Derivatives:
+    """By mode: the value that came with the derivative, and the derivative.
+
+    Forward mode gives that along a direction, and reverse mode the gradient of a weighted sum of the result.
+    """
+
+    values: dict[str, np.ndarray]
+    slopes: dict[str, np.ndarray]
+
+    @property
+    def value(self) -> np.ndarray:
+        return next(reversed(self.values.values()))
+
+
+@dataclass(frozen=True)
+class Modes:
+    """What is compiled once for a signature. `errors` holds what each mode that is left out raised.
+
+    It rounds by `eps`. Where narrow casts were lifted, its constants were rounded by `constant_eps`.
+    """
+
+    run: Any = None
+    value: Function | None = None
+    eps: float = 0
+    constant_eps: float = 0
+    jaxpr: ClosedJaxpr | None = None  # it holds the custom rules, which the function's own program does not show
+    errors: dict[str, Exception] = field(default_factory=dict)
+
+    @cached_property
+    def may_stop_early(self) -> bool:
+        return self.jaxpr is not None and may_stop_early(self.jaxpr)
+
+    @cached_property
+    def is_entrywise(self) -> bool:
+        return self.jaxpr is not None and is_entrywise(self.jaxpr)
+
+
+@dataclass(frozen=True)
+class Autodiff:
+    """Differentiates `apply` by the arrays at the places `free`, at the values of one example and near them."""
+
+    example: Example
+    apply: Function
+    free: tuple[int, ...]
+    is_wide: bool = False
+    as_traced: bool = False  # the code does not run in float64, so its narrow program is lifted instead
+    is_converged: bool = False  # its solvers run on past their tolerance
+
+    @cached_property
+    def arrays(self) -> list[Array]:
+        return [widened(x) if self.is_wide else on_host(x) for x in self.example.call.arrays]
+
+    @cached_property
+    def inputs(self) -> list[np.ndarray]:
+        return [np.asarray(self.arrays[i]) for i in self.free]
+
+    @cached_property
+    def outputs(self) -> list[np.ndarray]:
+        leaves = [np.asarray(leaf) for leaf in float_leaves(self.example.result)]
+        return list(map(widened, leaves)) if self.is_wide else leaves
+
+    def arrays_at(self, x: np.ndarray) -> list[Array]:
+        return _replaced(self.arrays, self.free, shaped(x, self.inputs))
+
+    def at(self, x: np.ndarray, direction: np.ndarray, weights: np.ndarray) -> Derivatives:
+        with self._scope():
+            found = self.modes.run(self.arrays_at(x), shaped(direction, self.inputs), shaped(weights, self.outputs))
+        return Derivatives(*({mode: flat(found[mode][i]) for mode in MODES if mode in found} for i in (0, 1)))
+
+    def value(self, x: np.ndarray) -> np.ndarray:
+        with self._scope():
+            if self.modes.value:
+                return flat(self.modes.value(*self.arrays_at(x)))
+            found = self.modes.run(self.arrays_at(x), self.inputs, self.outputs)  # saves a compile
+            return flat(next(iter(found.values()))[0])
+
+    def stairs(self, x: np.ndarray) -> np.ndarray:
+        """The step on which each of the function's roundings to whole numbers stands."""
+        program = self.example.program
+        if program.trace_error or not program.traits.rounds_to_whole:
+            return np.zeros(0)
+        with self._scope():
+            return flat(
+                program.kept(("stairs", self.is_wide), lambda: jit_unoptimised(partial(stairs, self.apply)))(
+                    *self.arrays_at(x)
+                )
+            )
+
+    def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
+        """This example's gradient when it is the first of a batch, with vmap outside and inside."""
+        both = self.example.program.kept(
+            "grad of vmap", lambda: jit_at_current_effort(partial(_batched, self.apply, self.free))
+        )
+        arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
+        found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
+        return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
+
+    def clue(
+        self, method: Callable[..., Cause | None], mode: str, direction: np.ndarray, weights: np.ndarray, place: int
+    ) -> Clue:
+        """For a place in the derivative of one mode."""
+        program = self.example.program
+
+        def slopes(*given: Leaves) -> Leaves:
+            return _differentiated(program.jitted, self.free, [mode], *given)[mode][1]
+
+        given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
+        return lambda: method(slopes, given, at_place(place), program.jaxpr)
+
+    def without_rounding(self, mode: str, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The derivative by this very program, with its rounded constants, but computed in 64 bits."""
+        given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
+        program = jax.make_jaxpr(lambda *each: _differentiated(self.apply, self.free, [mode], *each)[mode][1])(*given)
+        with compat.enable_x64():
+            return flat(run_lifted(program, list(map(widened, jax.tree.leaves(given)))))
+
+    def refusal(self) -> Exception | None:
+        """JAX's word that it has this derivative in neither mode. It only traces."""
+        given = self.arrays, self.inputs, self.outputs
+        tried = [attempted(jax.eval_shape, partial(_differentiated, self.apply, self.free, [m]), *given) for m in MODES]
+        return tried[0] if all(isinstance(each, Exception) and compat.is_missing_rule(each) for each in tried) else None
+
+    def _scope(self) -> contextlib.AbstractContextManager[object]:
+        return compat.enable_x64() if self.is_wide else contextlib.nullcontext()
+
+    @cached_property
+    def modes(self) -> Modes:
+        return self.example.program.kept(
+            ("modes", self.apply, self.free, self.is_wide, self.as_traced, self.is_converged), self._build
+        )
+
+    def _build(self) -> Modes:
+        with contextlib.nullcontext() if self.as_traced else self._scope():
+            if not isinstance(both := attempted(self._offering, *MODES), Exception):
+                return both
+            alone = {mode: attempted(self._offering, mode) for mode in MODES}
+        errors = {mode: each for mode, each in alone.items() if isinstance(each, Exception)}
+        offered = [each for each in alone.values() if isinstance(each, Modes)]
+        return replace(offered[0], errors=errors) if offered else Modes(errors=errors)
+
+    def _offering(self, *modes: str) -> Modes:
+        given = self.arrays, self.inputs, self.outputs
+        run: Function = partial(_differentiated, self.apply, self.free, modes)
+        if self.example.program.trace_error is not None:
+            run(*given)  # JAX differentiates Python control flow that it cannot trace
+            eps = narrowest(array.dtype for array in self.inputs).eps
+            return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
+        run = converged(run) if self.is_converged else run
+        if self.as_traced:
+            return self._lifting(run)
+        traced = jax.jit(run).trace(*given)
+        eps = Traits.of(traced.jaxpr).precision.eps
+        if self.is_wide and eps > FLOAT64.eps:
+            with contextlib.suppress(Exception):  # not every primitive takes another dtype
+                compiled = compile_unoptimised(jax.jit(lifted(run)).trace(*given))
+                return Modes(compiled, None, FLOAT64.eps, eps, traced.jaxpr)
+        if self.is_wide and eps == FLOAT64.eps:
+            return Modes(compile_unoptimised(traced), None, eps, 0, traced.jaxpr)
+        (compiled_run := jit_at_current_effort(run))(*given)  # a mode that cannot be compiled shows here
+        return Modes(compiled_run, None, eps, 0, traced.jaxpr)
+
+    def _lifting(self, run: Function) -> Modes:
+        native = replace(self, is_wide=False)
+        program, shapes = jax.make_jaxpr(run, return_shape=True)(native.arrays, native.inputs, native.outputs)
+
+        def wide(*given: Leaves) -> Tree:
+            return jax.tree.unflatten(jax.tree.structure(shapes), run_lifted(program, jax.tree.leaves(given)))
+
+        with self._scope():
+            compiled = compile_unoptimised(jax.jit(wide).trace(self.arrays, self.inputs, self.outputs))
+        return Modes(compiled, None, FLOAT64.eps, Traits.of(program).precision.eps, program)
+
+
+def _replaced(arrays: Sequence[Array], places: Sequence[int], values: Sequence[Array]) -> list[Array]:
+    new = dict(zip(places, values, strict=True))
+    return [new.get(i, array) for i, array in enumerate(arrays)]
+
+
+def _of_free(apply: Function, free: Sequence[int], arrays: Sequence[Array]) -> tuple[Function, list[Array]]:
+    """The float results as a function of the differentiable arguments, and those arguments."""
+
+    def f(values: list[Array]) -> list[Array]:
+        return list(map(jnp.asarray, float_leaves(apply(*_replaced(arrays, free, values)))))
+
+    return f, [jnp.asarray(arrays[i]) for i in free]
+
+
+def pulled_back(
+    apply: Function, free: Sequence[int], arrays: Sequence[Array], weights: Sequence[Array]
+) -> tuple[Leaves, Leaves]:
+    """Conjugated on both sides, so that real and imaginary parts are differentiated like any other entries."""
+    f, values = _of_free(apply, free, arrays)
+    result, pull = jax.vjp(f, values)
+    (gradient,) = pull([jnp.conj(w).astype(y.dtype) for w, y in zip(weights, result, strict=True)])
+    return result, list(map(jnp.conj, gradient))
+
+
+def _differentiated(
+    apply: Function, free: Sequence[int], modes: Sequence[str], arrays: Leaves, direction: Leaves, weights: Leaves
+) -> dict[str, tuple[Leaves, Leaves]]:
+    found = {"reverse": pulled_back(apply, free, arrays, weights)} if "reverse" in modes else {}
+    if "forward" in modes:
+        f, values = _of_free(apply, free, arrays)
+        found["forward"] = jax.jvp(f, [values], [list(map(jnp.asarray, direction))])
+    return found
+
+
+def _batched(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leaves) -> dict[str, Leaves]:
+    return {
+        "vmap of grad": jax.vmap(lambda *one: pulled_back(apply, free, *one)[1])(arrays, weights),
+        "grad of vmap": pulled_back(jax.vmap(apply), free, arrays, weights)[1],
+    }

@@ -1,0 +1,80 @@
+"""A result that is NaN or infinite although every input is finite."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._arrays import formatting
+from .._arrays.pytrees import Array, Tree, boxed, is_inexact, widened
+from .._core.example import Example
+from .._core.observation import HELD, Observation, failed, softened
+from .._core.traits import narrowest
+from .._diagnosis.causes import like, of_non_finite
+from .._errors import attempted
+from .._numerics.entries import real_or_complex
+from .answers import sensitivities
+from .compare import Pair, align
+from .nudging import nudges, nudges_by_norm
+
+TINY = float(np.finfo(np.float32).tiny)  # 16-bit floats are computed in float32
+
+
+def judge_result(example: Example) -> Iterator[Observation]:
+    """For each float leaf of the result."""
+    result = example.result
+    stated = attempted(lambda: align(result, boxed(example.expected)))
+    for leaf, pair in enumerate(align(result, result)):
+        if not (is_inexact(pair.got) and pair.got.size):
+            continue
+        lost = ~np.isfinite(widened(pair.got))
+        if not isinstance(stated, Exception):
+            lost &= _fits(stated[leaf])
+        yield _judge_lost(example, leaf, pair, lost) if lost.any() else HELD
+
+
+def _fits(pair: Pair) -> np.ndarray:
+    return np.asarray(np.abs(real_or_complex(pair.expected)) <= pair.top)
+
+
+def _judge_lost(example: Example, leaf: int, pair: Pair, lost: np.ndarray) -> Observation:
+    """It fails where float64 has an answer that fits the dtype, and warns where float64 has none either."""
+    program, arrays = example.program, example.call.arrays
+    wide = program.in_float64 if program.trace_error else program.lifted
+    pairs = attempted(lambda: align(example.result, wide(arrays)))
+    if not isinstance(pairs, Exception):
+        exact = real_or_complex(pairs[leaf].expected)
+        lost = lost & (_fits(pairs[leaf]) | ~np.isfinite(exact))  # an answer beyond the dtype's range has to overflow
+        needless = lost & _fits(pairs[leaf])
+        if needless.any() and (needless := needless & _is_determined(example, wide, pairs, leaf)).any():
+            seen = _describe(example, pair, needless)
+            return replace(seen, message=f"{seen.message} and float64 gives {exact[needless].flat[0]:.7g}")
+    return softened(_describe(example, pair, lost)) if lost.any() else HELD
+
+
+def _is_determined(
+    example: Example, wide: Callable[[Sequence[Array]], Tree], pairs: Sequence[Pair], leaf: int
+) -> np.ndarray:
+    """Where rounded inputs leave the answer some digits. At a pole they do not, and float64 is finite only by luck."""
+    precision = narrowest(array.dtype for array in example.call.arrays if is_inexact(array))
+    arrays = list(map(widened, example.call.arrays))
+    if any(is_inexact(x) and ((x != 0) & (np.abs(x) < min(precision.tiny, TINY))).any() for x in arrays):
+        return np.zeros((), bool)  # XLA takes a subnormal input for zero
+
+    def moves(eps: float) -> Iterator[Callable[[], Tree]]:
+        by_norm = nudges_by_norm(arrays, eps) if example.program.traits.decomposes else ()
+        return (partial(wide, near) for near in (*nudges(arrays, eps), *by_norm))
+
+    unobserved = replace(example, context=replace(example.context, observe=None))
+    moved = sensitivities(unobserved, moves, precision.eps, [pair.expected for pair in pairs])[leaf]
+    return np.asarray(precision.multiple * moved.movement < np.maximum(np.abs(moved.centre), 1))
+
+
+def _describe(example: Example, pair: Pair, lost: np.ndarray) -> Observation:
+    index = [int(i) for i in np.argwhere(lost)[0]] if lost.ndim else ""
+    message = (
+        f"the result{pair.path}{index} is {formatting.number(pair.got[lost].flat[0])}, although every input is finite"
+    )
+    clue = partial(of_non_finite, example.program.apply, example.call.arrays, like(pair.got, lost))
+    return replace(failed(message), clue=clue)

@@ -1,0 +1,1 @@
+"""Writes a script or a command that repeats a finding."""

@@ -1,0 +1,101 @@
+"""Makes the examples of one run."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import jax
+import numpy as np
+
+from .._boundaries.context import SearchContext
+from .._boundaries.search import BoundarySearch
+from .._compat import hypothesis_internals
+from .._core.contract import Contract, Offering
+from .._core.example import BrokenReference, Example, RunContext
+from .._core.law import Law
+from .._errors import UsageError, summary, with_user_frames
+from .._generation.call import Call
+from .._generation.elements import MIXES
+from .._generation.search import Sample, Search
+from .._laws.array_types.adapter import ArrayType
+from .._laws.steps.steps import Steps
+
+USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 300  # in one example; a leaf costs as much as this many entries
+EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why there are no examples to judge."""
+
+    message: str
+    is_the_references: bool = False
+
+
+@dataclass(frozen=True)
+class Supply:
+    """`samples` says how each example that was not pinned was drawn. `outside` counts those the reference refused."""
+
+    search: Search | None
+    samples: dict[Example, Sample]
+    outside: int
+    boundary: BoundarySearch | None = None
+
+    def for_law(
+        self, law: Law, pooled: Sequence[Example], announce: Callable[[Example | None], None]
+    ) -> Iterator[Example]:
+        """Aim is taken only after the pool has passed, so that tracing cannot spoil a function that keeps state."""
+        yield from (chosen := law.select(pooled))
+        if law.boundary and self.boundary:
+            announce(None)
+            with hypothesis_internals.as_a_test():
+                at_boundaries = law.boundary(self.boundary.examples, chosen)
+            for example in at_boundaries:
+                announce(example)
+                if not isinstance(example.error, jax.errors.UnexpectedTracerError):
+                    yield example
+
+
+def supply(contract: Contract, context: RunContext, seed: int, count: int) -> Supply | Problem:
+    """Put the examples on the bench: pinned ones first, and then from small to large."""
+    extra = max(count // 100 - 1, 0) + EXERCISE_SHAPES * contract.is_graded
+    search = Search(contract.calls, seed, count, extra) if contract.calls is not None and count else None
+    try:
+        if search and contract.examples is None:
+            search.count = _affordable(search)
+        samples = {Example(context, each.call): each for each in (search.examples() if search else ())}
+        by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
+        examples = [*(Example(context, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
+        with hypothesis_internals.as_a_test():  # a reference may use `assume`
+            context.examples = [example for example in examples if example.refusal is None]
+    except BrokenReference as broken:
+        return Problem(f"The reference is broken: it raised {with_user_frames(broken.__cause__ or broken)}", True)
+    except UsageError as error:
+        return Problem(str(error))
+    except Exception as error:
+        return Problem(f"The inputs could not be drawn: {with_user_frames(error)}")
+    refusals = [(example.call, example.refusal) for example in examples if example.refusal is not None]
+    if len(refusals) > len(examples) / 2:
+        call, refusal = refusals[-1]
+        counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
+        return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
+    is_function = not isinstance(context.subject.f, ArrayType | Offering | Steps)
+    return Supply(
+        search,
+        samples,
+        len(refusals),
+        BoundarySearch(SearchContext(context, search, samples)) if search and is_function else None,
+    )
+
+
+def _affordable(search: Search) -> int:
+    """Large inputs get fewer examples. Each entry of one is a trial of its own."""
+    first = replace(search, count=1).examples()
+    sizes = [sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves) for each in first]
+    return min(search.count, max(int(search.count * USUAL_ENTRIES / np.mean(sizes)), len(MIXES)))
+
+
+def seed_of(contract: Contract) -> int:
+    """The contract's seed, or that of --hypothesis-seed, or zero."""
+    seed = hypothesis_internals.forced_seed() if contract.seed is None else contract.seed
+    return 0 if seed is None else seed if isinstance(seed, int) and seed >= 0 else zlib.crc32(str(seed).encode())

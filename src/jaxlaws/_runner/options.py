@@ -1,0 +1,67 @@
+"""The keyword arguments of `check` and `conforms`."""
+
+import math
+import numbers
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from .._arrays.pytrees import Function
+from .._core.contract import Known
+from .._core.example import Reference
+from .._core.law import Law
+from .._errors import UsageError, shown, unknown
+from .._generation.call import Arguments
+
+
+class Options(TypedDict, total=False):
+    """docs/functions.md describes them."""
+
+    reference: Function | Reference | None
+    kwargs: Mapping[str, object] | None
+    laws: Sequence[str | Law] | Literal["all"] | None
+    tolerance: float | Function | Mapping[str, float | Function] | None
+    observe: Function | Mapping[str, Function] | None
+    pinned: Sequence[Arguments]
+    skip: Mapping[str, str] | None
+    known: Sequence[Known]
+    examples: int | None
+    seed: int | None
+    strict: bool
+    points: float | Mapping[Any, float] | None
+
+
+def validate(options: Options) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(*unknown("keyword argument", name, Options.__annotations__).args)
+
+    def all_are(kinds: type | types.UnionType) -> Callable[[object], bool]:
+        return lambda given: isinstance(given, list | tuple) and all(isinstance(each, kinds) for each in given)
+
+    rules: dict[str, tuple[Callable[[Any], bool], str]] = {
+        "reference": (lambda x: callable(x) or isinstance(x, Reference), "a function"),
+        "kwargs": (lambda x: isinstance(x, Mapping), "a dict of strategies or constants by name"),
+        "laws": (
+            lambda x: x == "all" or (all_are(str | Law)(x) and len(x) > 0),
+            '"all", or a list of law names and @jl.law functions',
+        ),
+        "tolerance": (lambda x: callable(x) or (isinstance(x, numbers.Real) and not x < 0), "0 or more, or a function"),
+        "observe": (callable, "a function"),
+        "pinned": (all_are(Arguments), "a list of jl.arguments(...)"),
+        "skip": (lambda x: isinstance(x, Mapping) and all(x.values()), "a dict of reasons by law name"),
+        "known": (all_are(Known), "a list of jl.Known(...)"),
+        "examples": (lambda x: isinstance(x, int) and x >= (not options.get("pinned")), "1 or more (0 with pinned=)"),
+        "points": (lambda x: isinstance(x, int | float) and 0 <= x < math.inf, "0 or more, or a dict of that by law"),
+        "seed": (lambda x: isinstance(x, int), "a whole number"),
+    }
+    for name, given in options.items():
+        values = by_law(given).values() if name in ("tolerance", "observe", "points") else [given]
+        if given is not None and name in rules and not all(map(rules[name][0], values)):
+            raise UsageError(f"{name}={shown(given)} should be {rules[name][1]}.")
+
+
+def by_law(given: Any) -> dict[str, Any]:
+    """An option that is given for all laws, or as a dict by law or by its name."""
+    if not isinstance(given, Mapping):
+        return {} if given is None else {"all": given}
+    return {str(getattr(law, "name", law)): value for law, value in given.items()}

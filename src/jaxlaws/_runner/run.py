@@ -1,0 +1,166 @@
+"""The one runner. It puts the laws in order, and leaves each step of one law to its neighbours."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from .._compat.compile_cache import reusing
+from .._compat.compiles import make_room, start_afresh
+from .._compat.settings import out_of_the_way
+from .._core.contract import Contract
+from .._core.example import Example, RunContext
+from .._core.law import Law
+from .._errors import attempted
+from .._jaxpr.unoptimised import compiling_unoptimised
+from .._oracle.shortcuts import only_traced
+from .._reports.marks import marked
+from .._reports.report import Report, Result, Status, blocked
+from .._reproducer.script import command_line, script
+from .._subjects.subject import Subject
+from .by_law import composed, options_of
+from .examples import Problem, Supply, seed_of, supply
+from .results import build_result, with_unreached
+from .shrinking import shrink
+from .trial import Finding, Trial, not_carried_out, observe, run_law
+
+Announce = Callable[[str, Example | None], None]
+
+
+class Run:
+    """One contract on one subject. Examples, eager results and verdicts are kept, so laws can be asked for one by one.
+
+    `announce` hears of each law and example before it is tried, so that a hang can be named.
+    `command` is what repeats the run of an exercise.
+    """
+
+    def __init__(
+        self, contract: Contract, subject: Subject, announce: Announce | None = None, command: Sequence[str] = ()
+    ):
+        self.contract, self.subject, self.command = contract, subject, command
+        self.announce = announce or (lambda law, example: None)
+        self.laws = {law.name: law for law in contract.laws}
+        heard = (law for name, law in contract.offered.items() if name in self.laws or contract.waiver(name))
+        excuses_raising = any(law.answers_for == "exceptions" for law in heard)
+        tolerance, observe = contract.tolerance.get("all"), contract.observe.get("all")
+        self.context = RunContext(subject, contract.reference, tolerance, observe, excuses_raising, contract.asked_for)
+        self._unoptimised = {law for law in contract.laws if law.starts_unoptimised}
+        self.results: dict[str, Result] = {}
+        self._faults: dict[str, Hashable] = {}  # of the finding that each law reports
+        self.seed, self.count = seed_of(contract), contract.example_count()
+        if contract.is_graded:
+            start_afresh()  # one implementation's traces can hide another's mistake, or cause one
+
+    def report(self) -> Report:
+        results = tuple(map(self.result, self.laws))
+        return marked(
+            Report(self.subject.name, self.subject.source, results, self.contract.strict), self.contract.points
+        )
+
+    def result(self, name: str) -> Result:
+        if name not in self.results:
+            with out_of_the_way(), reusing():
+                self.results[name] = self._result(self.laws[name])
+        return self.results[name]
+
+    def first_rejection(self, law: Law) -> Exception | str | None:
+        """For a domain that is only a guess: what the function first raises on this law's examples,
+        or why there are no examples.
+        """
+        if isinstance(supplied := self._supplied, Problem):
+            return supplied.message
+        announce = partial(self.announce, next(iter(self.laws)))
+        for example in supplied.for_law(law, self.context.examples, announce):
+            announce(example)
+            if example.error:
+                return example.error
+        return None
+
+    @cached_property
+    def _supplied(self) -> Supply | Problem:
+        return supply(self.contract, self.context, self.seed, self.count)
+
+    def _result(self, law: Law) -> Result:
+        if waiver := self.contract.waiver(law.name):
+            reason = self.contract.skip[law.name] if waiver == "skip=" else f"waived by {waiver}"
+            return Result(law.name, Status.SKIPPED, message=reason, waived_by=waiver)
+        if cause := next(filter(None, map(self._blocker, law.needs)), None):
+            return blocked(law.name, cause)
+        self.announce(law.name, None)
+        make_room()
+        if isinstance(supplied := self._supplied, Problem):
+            return self._without_examples(law, supplied)
+        found = attempted(self._tried, law, supplied)  # `when=` and `view=` are users' code
+        return found if isinstance(found, Result) else Result(law.name, Status.ERROR, message=not_carried_out(found))
+
+    def _tried(self, law: Law, supplied: Supply) -> Result:
+        trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
+        with options_of(law, self.contract, self.context):
+            tally = run_law(trial, supplied.for_law(law, self.context.examples, partial(self.announce, law.name)))
+        self.context.has_warned = False
+        failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
+        if failing and not tally.worst:
+            return blocked(law.name, failing[-1])
+        if tally.worst:
+            self._faults[law.name] = tally.worst.observation.fault
+        if tally.worst and tally.worst.status is not Status.ERROR and law.shrinks:
+            tally.worst = shrink(trial, tally.worst, supplied)
+        result = build_result(trial, tally, supplied.outside, partial(self._reproducer, law))
+        if result.status is Status.PASSED and supplied.boundary and law is self._speaks_of_reach:
+            boundary = supplied.boundary
+            return with_unreached(
+                result, boundary.unreached(), only_traced(law, boundary.examples), boundary.unsearched()
+            )
+        return result
+
+    @cached_property
+    def _speaks_of_reach(self) -> Law | None:
+        """One law says which branches no example took: the one that judges values, if it can."""
+        at_boundaries = [law for law in self.contract.laws if law.boundary and not self.contract.waiver(law.name)]
+        able = [law for law in at_boundaries if law.answers_for != "values" or self.contract.reference]
+        return min(able, key=lambda law: law.answers_for != "values", default=None)
+
+    def _without_examples(self, law: Law, problem: Problem) -> Result:
+        """One law reports the problem, and the others wait for it."""
+        laws = [each for each in self.contract.laws if not self.contract.waiver(each.name)]
+        first = next((each for each in laws if problem.is_the_references and each.answers_for == "values"), laws[0])
+        if law is first:
+            return Result(law.name, Status.ERROR, message=problem.message)
+        return blocked(law.name, first.name, f"the error under `{first.name}` is mended")
+
+    def _blocker(self, name: str) -> str | None:
+        """The law that is the root cause if `name` does not hold."""
+        earlier = next(filter(None, map(self._blocker, self.laws[name].needs)), None)
+        status = self.result(name).status
+        always_fails = status is Status.KNOWN and any(k.law == name and k.when is None for k in self.contract.known)
+        return earlier or (name if always_fails or status in (Status.FAILED, Status.ERROR) else None)
+
+    def _left_to(self, law: Law, example: Example) -> str | None:
+        self.context.has_warned = False  # another law may be run from here
+        for name in law.after:
+            is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
+            is_heard = is_reported or self.contract.waiver(name)
+            if not is_heard:
+                continue
+            theirs = self._observe(self.contract.offered[name], example).observation
+            is_same_fault = self._faults.get(name, theirs.fault) == theirs.fault
+            if theirs.status is Status.FAILED and (is_same_fault or not law.insists):
+                return name
+        return None
+
+    def _observe(self, law: Law, example: Example) -> Finding:
+        self.announce(law.name, example)
+        with (
+            options_of(law, self.contract, self.context),
+            compiling_unoptimised(is_unoptimised := law in self._unoptimised),
+        ):
+            finding = replace(observe(law, composed(law, self.contract, example)), example=example)
+        if is_unoptimised and finding.status in (Status.FAILED, Status.WARNED, Status.ERROR):
+            self._unoptimised.remove(law)
+            return self._observe(law, example)
+        return finding
+
+    def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
+        if self.command:
+            return command_line(self.command, self.seed, self.count)
+        calls = [example.call for example in (finding.example, *finding.companions)]
+        return script(self.contract, self.subject.f, law, calls, strict=status is Status.WARNED)

@@ -1,0 +1,62 @@
+"""Looks for the simplest example that shows the same fault."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import hypothesis
+
+from .._compat.compiles import recording
+from .._core.example import Example, is_inside
+from .._generation.pool import Edits, Tape
+from .._generation.search import Sample
+from .._generation.shrink import shrink_arrays
+from .._reports.report import Status
+from .examples import Supply
+from .trial import Finding, Trial
+
+# The budget is counted and never timed, so that every machine ends at the same example.
+TRIES, COMPILES = 1000, 80
+ENTRIES_A_TRY = 2000  # a larger example counts as several tries
+
+
+def shrink(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
+    """The simplest finding within the budget. A pinned example stays as it is."""
+    search, context, drawn = supplied.search, finding.example.context, supplied.samples.get(finding.example)
+    if search is None or drawn is None or hypothesis.Phase.shrink not in trial.contract.hypothesis_settings().phases:
+        return finding
+    if finding.status is Status.WARNED and finding.example.program.compiles_anew:
+        return finding  # every try would cost a compile
+    best, plan, tries = finding, drawn.tape.plan, 0
+
+    def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
+        nonlocal best, tries
+        example = Example(context, sample.call, siblings)
+        tries += 1 + sum(getattr(x, "size", 0) for x in example.call.arrays) // ENTRIES_A_TRY
+        if not is_inside(example) or trial.known(example):
+            return False
+        simpler = trial.observe(example)
+        if (
+            simpler.status is not finding.status
+            or simpler.observation.fault != finding.observation.fault
+            or trial.left_to(example)
+        ):
+            return False
+        best = simpler
+        return True
+
+    def exhausted() -> bool:
+        return tries >= TRIES or len(compiled) >= COMPILES
+
+    def attempt(edits: Edits) -> Tape | None:
+        def siblings() -> list[Example]:
+            plans = [replace(plan, seed=plan.seed + i, turn=0, edits=replace(edits, values={})) for i in (1, 2)]
+            samples = filter(None, (search.replay(simplest, each) for each in plans))
+            return list(filter(is_inside, (Example(context, each.call) for each in samples)))
+
+        candidate = None if exhausted() else search.replay(simplest, replace(plan, edits=edits))
+        return candidate.tape if candidate and still_fails(candidate, siblings) else None
+
+    with recording() as compiled:
+        simplest = search.shrink_choices(drawn, still_fails, exhausted)
+        shrink_arrays(simplest.tape, attempt)
+    return best
