@@ -33,6 +33,7 @@ class Observation:
     message: str = ""
     fault: tuple[Hashable, ...] = ()
     clue: Clue | None = field(default=None, compare=False)  # followed only for the finding that is reported
+    exemptions: frozenset[str] = field(default=frozenset(), compare=False)  # those that spared an entry
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,14 @@ def warned(message: str) -> Observation:
 
 
 def worst_of(observations: Iterable[Observation]) -> Observation:
-    return min(observations, key=lambda o: SEVERITY.index(o.status), default=skipped(""))
+    """The most severe of them, with the exemptions of all."""
+    seen = list(observations)
+    worst = min(seen, key=lambda each: SEVERITY.index(each.status), default=skipped(""))
+    return with_exemptions(worst, (name for each in seen for name in each.exemptions))
+
+
+def with_exemptions(seen: Observation, names: Iterable[str]) -> Observation:
+    return replace(seen, exemptions=seen.exemptions.union(names))
 
 
 def skip_line(name: str) -> str:

@@ -45,7 +45,7 @@ def judge(example: Example, equation: Equation, restate: Restate | None = None) 
         seen = within_tolerance(pairs, equation.tolerance, prefix)
     else:
         seen = within(pairs, [pair.rounding(precision) for pair in pairs], prefix)
-    if seen is HELD:
+    if seen == HELD:
         filled = [pair for pair in pairs if pair.got.size]
         return ONLY_NAN if filled and all(pair.is_only_nan for pair in filled) and example.is_void else HELD
     if equation.tolerance is not None or example.error is not None:
@@ -62,7 +62,7 @@ def judge(example: Example, equation: Equation, restate: Restate | None = None) 
         seen = _beyond_eager_error(example, pairs, precision, prefix)
     else:
         seen = _beyond_own_error(example, pairs, precision, prefix, sides_at)
-    return _unless_it_persists(example, pairs, precision, prefix, sides_at) if seen is HELD else seen
+    return _unless_it_persists(example, pairs, precision, prefix, sides_at) if seen == HELD else seen
 
 
 def _aligns(one: Tree, other: Tree) -> bool:

@@ -52,7 +52,7 @@ def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observat
     precision = narrowest([*(x.dtype for x in leaves if is_inexact(x)), *(pair.got.dtype for pair in pairs)])
     if not any(pair.got.size for pair in pairs):
         return skipped("")
-    if within(pairs, [pair.rounding(precision) for pair in pairs]) is HELD:
+    if within(pairs, [pair.rounding(precision) for pair in pairs]) == HELD:
         return HELD
 
     def undone(result: Sequence[Tree], given: Sequence[Array] = arrays) -> list[np.ndarray]:

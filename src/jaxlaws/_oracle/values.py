@@ -49,7 +49,7 @@ def against_reference(example: Example) -> Observation:
     seen = worst_of([*map(_explained, budgets), HELD])
     return (
         worst_of([*map(bias if precision.is_16_bit else tail, budgets), HELD])
-        if seen is HELD and not example.context.has_warned
+        if seen == HELD and not example.context.has_warned
         else seen
     )
 

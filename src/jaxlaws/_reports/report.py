@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -44,6 +44,7 @@ class Result:
     location: str | None = None
     cause: str = ""
     unreached: tuple[str, ...] = ()
+    exemptions: dict[str, int] = field(default_factory=dict, hash=False)
 
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")

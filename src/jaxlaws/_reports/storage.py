@@ -113,6 +113,7 @@ def _result_of(stored: Json) -> Result:
         location=_optional(stored, "location"),
         cause=_field(stored, "cause", str, ""),
         unreached=tuple(map(str, _field(stored, "unreached", list, []))),
+        exemptions=_field(stored, "exemptions", dict, {}),
     )
 
 

@@ -19,7 +19,7 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
     law, notes = trial.law, list(tally.not_judged)[:MAX_NOTES]
     if tally.only_nan:
         notes.append(f"{tally.only_nan} examples gave only NaN, which compares nothing")
-    result = Result(law.name, Status.PASSED, tally.compared, not_judged=tuple(notes))
+    result = Result(law.name, Status.PASSED, tally.compared, not_judged=tuple(notes), exemptions=dict(tally.exemptions))
 
     def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
         cause = cause_of(trial, finding)

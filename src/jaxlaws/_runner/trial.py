@@ -134,6 +134,7 @@ class Tally:
     only_nan: int = 0  # examples that compared NaN with NaN, and nothing else
     blank: int = 0  # of those compared, the examples whose result has no entries
     events: Counter[str] = field(default_factory=Counter)
+    exemptions: Counter[str] = field(default_factory=Counter)
 
 
 def run_law(trial: Trial, examples: Iterable[Example]) -> Tally:
@@ -157,6 +158,7 @@ def run_law(trial: Trial, examples: Iterable[Example]) -> Tally:
         if finding.status is Status.WARNED and trial.law.needs_a_number and example.is_void:
             is_compared = False  # a warning about NaN alone must not make a report ok
         tally.compared += is_compared
+        tally.exemptions.update(sorted(finding.observation.exemptions))
         tally.blank += is_compared and example.is_blank
         tally.refused |= finding.status is Status.REFUSED
         if finding.status in (Status.FAILED, Status.WARNED) and (known := trial.known(example)):
