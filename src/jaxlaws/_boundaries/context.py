@@ -1,7 +1,7 @@
 """What aim works on: the examples of a run, a way to draw others like them, and their programs."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import jax
@@ -26,6 +26,8 @@ class SearchContext:
     context: RunContext
     search: Search
     samples: dict[Example, Sample]
+    _programs: dict[Hashable, Program] = field(default_factory=dict)  # of the copy, by signature
+    _branches: dict[Hashable, Branches | Exception] = field(default_factory=dict)  # by signature
 
     @cached_property
     def reader(self) -> Subject:
@@ -43,7 +45,7 @@ class SearchContext:
     def program(self, call: Call) -> Program:
         if self.reader is self.context.subject:
             return Example(self.context, call).program
-        return self.context.kept(("copy", call.signature), lambda: Program(self.reader.call, call))
+        return self._programs.setdefault(call.signature, Program(self.reader.call, call))
 
     def replayed(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
         sample = self.samples[base]
@@ -63,8 +65,10 @@ class SearchContext:
         return found
 
     def branches(self, example: Example) -> Branches | Exception:
-        program = self.program(example.call)
-        return program.kept("seams", lambda: attempted(find_branches, program.apply, example.call.arrays))
+        call = example.call
+        if call.signature not in self._branches:
+            self._branches[call.signature] = attempted(find_branches, self.program(call).apply, call.arrays)
+        return self._branches[call.signature]
 
     def references_seams(self, example: Example) -> Branches | Exception | None:
         """Only a reference that is written in JAX has a program to read."""

@@ -13,7 +13,7 @@ from .example import Example
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Case:
     """What a law is given: the function, one input, its result, and other examples."""
 
@@ -71,7 +71,7 @@ class Case:
     @property
     def other(self) -> "Case":
         """An example with the same shapes, dtypes and static values. It is this one only if there is no other."""
-        return case_of((self._example.siblings or [self._example])[0])
+        return next(map(Case, self._example.siblings), self)
 
     @property
     def others(self) -> list["Case"]:
@@ -79,30 +79,26 @@ class Case:
         own = self._example
         first = {each.call.signature: each for each in reversed(own.context.examples)}
         others = [each for signature, each in first.items() if signature != own.call.signature][::-1]
-        own.used += others
-        return list(map(case_of, others))
+        own.note_companions(others)
+        return list(map(Case, others))
 
     @property
     def batch(self) -> list["Case"]:
         """This example, and two more of its shapes on which the function raises nothing."""
-        return list(map(case_of, self._example.batch))
+        return [self if each == self._example else Case(each) for each in self._example.batch]
 
     def with_arrays(self, arrays: Sequence[Array]) -> "Case":
         """This example with other values for `arrays`."""
-        return case_of(self._example.with_arrays(arrays))
+        return Case(self._example.with_arrays(arrays))
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make()` gave for this key on the first example with these shapes, dtypes and static values."""
-        return self._example.program.kept(("once", key), make)
+        return self._example.program.cache.fetch(("once", key), make)
 
     def watched(self, spies: Mapping[str, Spy]) -> Watched:
         """The function, loaded afresh with spies on these dotted names, such as "jax.jit"."""
         context = self._example.context
-        return context.kept(("watched", *spies.items()), lambda: Watched.load(context.subject, spies))
-
-
-def case_of(example: Example) -> Case:
-    return example.kept(Case, lambda: Case(example))
+        return context.cache.fetch(("watched", *spies.items()), lambda: Watched.load(context.subject, spies))
 
 
 def example_of(case: Case) -> Example:

@@ -5,8 +5,7 @@ import functools
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, TypeVarTuple
 
 import jax
 import numpy as np
@@ -17,8 +16,12 @@ from .._compat import compat
 from .._errors import UsageError, shown, summary
 from .._generation.call import Call
 from .._subjects.subject import Subject
+from .cache import Cache
 from .observation import Unjudged
-from .program import Habits, Memo, Program
+from .program import Habits, Program
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 # These say that the reference cannot take the input. Any other exception says that it is broken.
 REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError, UnsatisfiedAssumption)
@@ -47,9 +50,9 @@ def jax_reference(g: Function) -> Reference:
     return Reference(g, is_jax=True)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class RunContext:
-    """What all examples of one run share."""
+    """What a law is told about its run. Nothing changes one: the runner makes a copy with each law's own options."""
 
     subject: Subject
     reference: Reference | None = None
@@ -57,10 +60,15 @@ class RunContext:
     observe: Function | None = None
     excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
     asked_for: frozenset[str] = frozenset()  # the laws that `laws=` names one by one
-    has_warned: bool = False  # the present law has its warning, so no further one is worth any cost
+    has_warned: bool = False  # the law has its warning, so no further one is worth any cost
     result_name: str = "result"
-    examples: list["Example"] = field(default_factory=list)
-    kept: Memo = field(default_factory=Memo)
+    pool: list["Example"] = field(default_factory=list)  # the runner fills it before the first law
+    cache: Cache = field(default_factory=Cache)  # all copies share it
+
+    @property
+    def examples(self) -> list["Example"]:
+        """The pinned and drawn examples of the run, under this context."""
+        return [each.under(self) for each in self.pool]
 
     @property
     def fixed_tolerance(self) -> float:
@@ -68,27 +76,66 @@ class RunContext:
         return self.tolerance if isinstance(self.tolerance, int | float) else 0
 
 
-@dataclass(eq=False)
+def per_example(compute: Callable[["Example", *Args], T]) -> Callable[["Example", *Args], T]:
+    """Compute once for each example and each value of the further arguments, whichever law asks."""
+    return lambda example, *args: example.cache.fetch((compute, *args), lambda: compute(example, *args))
+
+
+def per_signature(compute: Callable[["Example", *Args], T]) -> Callable[["Example", *Args], T]:
+    """As `per_example`, but examples with the same shapes, dtypes and static values share the first one's answer."""
+    return lambda example, *args: example.program.cache.fetch((compute, *args), lambda: compute(example, *args))
+
+
+def per_run(compute: Callable[["Example", *Args], T]) -> Callable[["Example", *Args], T]:
+    """As `per_example`, but all examples of a run share the first one's answer."""
+    return per_group(lambda example: None)(compute)
+
+
+def per_group(
+    group: Callable[["Example"], Hashable],
+) -> Callable[[Callable[["Example", *Args], T]], Callable[["Example", *Args], T]]:
+    """As `per_example`, but examples for which `group` gives the same key share the first one's answer."""
+    return lambda compute: (
+        lambda example, *args: example.context.cache.fetch(
+            (compute, group(example), *args), lambda: compute(example, *args)
+        )
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class Example:
-    """`used` collects the other examples that the present law has looked at, which its reproducer needs too."""
+    """One call of the subject. Its copies under other contexts share its cache, and are equal to it."""
 
     context: RunContext
     call: Call
     draw_siblings: Callable[[], list["Example"]] | None = None
     is_pinned: bool = False
     boundary: Boundary | None = None
-    used: list["Example"] = field(default_factory=list)
-    kept: Memo = field(default_factory=Memo)
+    # The runner hears through this of the other examples that a law looks at, since a reproducer needs them too.
+    note_companions: Callable[[Sequence["Example"]], None] = lambda others: None
+    cache: Cache = field(default_factory=Cache)
 
-    @cached_property
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Example) and self.cache is other.cache
+
+    def __hash__(self) -> int:
+        return id(self.cache)
+
+    def under(self, context: RunContext) -> "Example":
+        """This example as a law with other options sees it."""
+        return Example(context, self.call, self.draw_siblings, self.is_pinned, self.boundary, cache=self.cache)
+
+    @property
+    @per_example
     def program(self) -> Program:
-        habits = self.context.kept(Habits, Habits)
-        return self.context.kept(
-            self.call.signature, lambda: Program(self.context.subject.call, self.call, habits=habits)
-        )
+        shared, f = self.context.cache, self.context.subject.call
+        return shared.fetch(self.call.signature, lambda: Program(f, self.call, habits=shared.fetch(Habits, Habits)))
 
-    @cached_property
+    @property
     def _outcome(self) -> tuple[Tree, Exception | None]:
+        return self.cache.fetch("outcome", self._run_eagerly)
+
+    def _run_eagerly(self) -> tuple[Tree, Exception | None]:
         try:
             return self.program.eager(self.call.arrays), None
         except Exception as error:
@@ -98,7 +145,8 @@ class Example:
     def error(self) -> Exception | None:
         return self._outcome[1]
 
-    @cached_property
+    @property
+    @per_example
     def is_void(self) -> bool:
         """Whether the result is NaN throughout, and no reference says that it should be."""
         if not _is_only_nan(self._outcome[0]):
@@ -108,12 +156,12 @@ class Example:
     @property
     def has_result(self) -> bool:
         """Whether the function has been called, and has returned."""
-        return "_outcome" in vars(self) and self.error is None
+        return "outcome" in self.cache and self.error is None
 
     @property
     def is_blank(self) -> bool:
         """Whether the function has been called, and its result has no entries."""
-        return "_outcome" in vars(self) and not any(
+        return "outcome" in self.cache and not any(
             getattr(leaf, "size", 1) for leaf in jax.tree.leaves(self._outcome[0])
         )
 
@@ -126,7 +174,8 @@ class Example:
             raise Unjudged(f"cannot be judged where the function raises ({summary(self.error)})")
         raise self.error
 
-    @cached_property
+    @property
+    @per_example
     def _answer(self) -> tuple[Tree, Exception | None]:
         try:
             return self.ask([widened(array) for array in self.call.arrays]), None
@@ -169,18 +218,19 @@ class Example:
     @property
     def siblings(self) -> list["Example"]:
         """Up to two other examples of this signature."""
-        self.used += self._siblings
-        return self._siblings
+        siblings = [each.under(self.context) for each in self._find_siblings()]
+        self.note_companions(siblings)
+        return siblings
 
-    @cached_property
-    def _siblings(self) -> list["Example"]:
+    @per_example
+    def _find_siblings(self) -> list["Example"]:
         if self.draw_siblings:
             candidates = self.draw_siblings()
         else:
-            examples = self.context.examples
+            examples = self.context.pool
             place = examples.index(self) + 1 if self in examples else 0
             candidates = examples[place:] + examples[:place]
-        return [each for each in candidates if each is not self and each.call.signature == self.call.signature][:2]
+        return [each for each in candidates if each != self and each.call.signature == self.call.signature][:2]
 
     @property
     def batch(self) -> list["Example"]:
@@ -196,27 +246,23 @@ class Example:
         return Example(self.context, self.call.with_arrays(arrays))
 
     def derived(self, key: Hashable, change: Callable[[Function, Call], Function], **changes: Any) -> "Example":
-        """The same input on another bench. `change` makes its function of the traced arrays from this one's."""
+        """The same input for another function, which `change` makes of this one's function of the traced arrays.
 
-        def context() -> RunContext:
-            f = by_arrays(self.context.subject.call, change, self.call)
-            subject = replace(self.context.subject, f=functools.wraps(self.context.subject.f, (), ())(f), origin=None)
-            return replace(
-                self.context,
-                subject=replace(subject, scope=contextlib.nullcontext),
-                examples=[],
-                kept=Memo(),
-                **changes,
-            )
+        `key` names the change, so that its programs and results are made once. `changes` are fields of the context.
+        """
+
+        def make_subject() -> tuple[Subject, Cache]:
+            own = self.context.subject
+            f = functools.wraps(own.f, (), ())(by_arrays(own.call, change, self.call))
+            return replace(own, f=f, origin=None, scope=contextlib.nullcontext), Cache()
 
         def siblings() -> list[Example]:
             return [other.derived(key, change, **changes) for other in self.siblings]
 
-        made = self.kept(
-            key, lambda: Example(self.context.kept((key, self.call.signature), context), self.call, siblings)
-        )
-        made.context.has_warned, made.context.tolerance = self.context.has_warned, self.context.tolerance
-        return made
+        subject, shared = self.context.cache.fetch((key, self.call.signature), make_subject)
+        context = replace(self.context, subject=subject, pool=[], cache=shared, **changes)
+        cache = self.cache.fetch(key, Cache)
+        return Example(context, self.call, siblings, note_companions=self.note_companions, cache=cache)
 
 
 def by_arrays(f: Function, change: Callable[[Function, Call], Function], call: Call) -> Function:

@@ -1,10 +1,9 @@
 """The function under test with its static arguments fixed: what all examples of one signature share."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,18 +17,8 @@ from .._generation.call import Call
 from .._jaxpr.precision import round_stochastically, run_lifted
 from .._jaxpr.unoptimised import jit_unoptimised
 from .._jaxpr.walker import bind, evaluate, is_one_jit
+from .cache import Cache
 from .traits import Traits
-
-T = TypeVar("T")
-
-
-class Memo(dict[Hashable, Any]):
-    """What a law builds once, such as a compiled transformation."""
-
-    def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
-        if key not in self:
-            self[key] = make()
-        return self[key]
 
 
 @dataclass
@@ -45,8 +34,7 @@ class Program:
 
     f: Function
     call: Call
-    kept: Memo = field(default_factory=Memo)
-
+    cache: Cache = field(default_factory=Cache)
     habits: Habits = field(default_factory=Habits)
     is_called: bool = False
 

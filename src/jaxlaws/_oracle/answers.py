@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from .._arrays.pytrees import Tree, boxed, on_host, unboxed
-from .._core.example import Example
+from .._core.example import Example, per_example
 from .._errors import UsageError
 from .._numerics import thresholds
 from .._numerics.entries import Sensitivity, real_or_complex
@@ -53,16 +53,13 @@ def sensitivities(example: Example, moves: Moves, eps: float, centres: Sequence[
 
 def stochastic_runs(example: Example, eps: float, *, as_traced: bool = False) -> list[np.ndarray] | None:
     """For each leaf, what the function might have given had it rounded otherwise, one row for each trial."""
+    return _stochastic_runs(example, eps, as_traced, id(example.context.observe))
 
-    def runs() -> list[np.ndarray] | None:
-        round_stochastically = partial(
-            example.program.round_stochastically, example.call.arrays, eps, as_traced=as_traced
-        )
-        found = (
-            leaves_of(example, partial(round_stochastically, trial))
-            for trial in range(1, thresholds.STOCHASTIC_RUNS + 1)
-        )
-        trials = list(itertools.takewhile(lambda leaves: leaves is not None, found))
-        return [np.stack(list(map(real_or_complex, leaf))) for leaf in zip(*trials, strict=True)] or None
 
-    return example.kept(("shaken", eps, as_traced, example.context.observe), runs)
+@per_example
+def _stochastic_runs(example: Example, eps: float, as_traced: bool, observe_id: int) -> list[np.ndarray] | None:
+    """`observe_id` keeps apart the answers for laws with different `observe=`."""
+    run = partial(example.program.round_stochastically, example.call.arrays, eps, as_traced=as_traced)
+    found = (leaves_of(example, partial(run, trial)) for trial in range(1, thresholds.STOCHASTIC_RUNS + 1))
+    trials = list(itertools.takewhile(lambda leaves: leaves is not None, found))
+    return [np.stack(list(map(real_or_complex, leaf))) for leaf in zip(*trials, strict=True)] or None

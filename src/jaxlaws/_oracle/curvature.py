@@ -1,16 +1,15 @@
 """Second derivatives. The rule for gradients judges the gradient as a function, and values have the last word."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import jax
 import numpy as np
 
 from .._arrays import formatting
 from .._arrays.pytrees import Array, Function, Tree
-from .._core.example import Example, Reference, by_arrays
+from .._core.example import Example, Reference, by_arrays, per_signature
 from .._core.observation import Observation, failed
 from .._core.traits import FLOAT64
 from .._generation.call import Call
@@ -49,15 +48,15 @@ def gradient_of(example: Example, free: tuple[int, ...]) -> Example:
         return gradient if example.program.trace_error else jax.jit(gradient)
 
     stated = example.context.reference
-    if stated and stated.is_jax:
-        stated = example.program.kept("stated gradient", partial(_stated, stated, change, example.call))
-    return example.derived(
-        "gradient", change, reference=stated if stated and stated.is_jax else None, observe=None, result_name="gradient"
-    )
+    reference = replace(stated, call=by_arrays(stated.call, change, example.call)) if stated and stated.is_jax else None
+    gradient = example.derived("gradient", change, reference=reference, observe=None, result_name="gradient")
+    return gradient.under(replace(gradient.context, reference=_first_reference(gradient)))
 
 
-def _stated(reference: Reference, change: Callable[[Function, Call], Function], call: Call) -> Reference:
-    return replace(reference, call=by_arrays(reference.call, change, call))
+@per_signature
+def _first_reference(gradient: Example) -> Reference | None:
+    """All examples of a signature share one, so that it is compiled once."""
+    return gradient.context.reference
 
 
 def _is_quadratic(point: Point, direction: np.ndarray, weights: np.ndarray, gap: float) -> bool:

@@ -13,7 +13,7 @@ from jax.extend.core import ClosedJaxpr
 
 from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_host, stacked, widened
 from .._compat import compat
-from .._core.example import Example
+from .._core.example import Example, per_signature
 from .._core.observation import Cause, Clue
 from .._core.traits import FLOAT64, Traits, narrowest
 from .._diagnosis.causes import at_place
@@ -137,17 +137,11 @@ class Autodiff:
         if program.trace_error or not program.traits.rounds_to_whole:
             return np.zeros(0)
         with self._scope():
-            return flat(
-                program.kept(("stairs", self.is_wide), lambda: jit_unoptimised(partial(stairs, self.apply)))(
-                    *self.arrays_at(x)
-                )
-            )
+            return flat(_compile_stairs(self.example, self.apply, self.is_wide)(*self.arrays_at(x)))
 
     def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
         """This example's gradient when it is the first of a batch, with vmap outside and inside."""
-        both = self.example.program.kept(
-            "grad of vmap", lambda: jit_at_current_effort(partial(_batched, self.apply, self.free))
-        )
+        both = _compile_batched(self.example, self.apply, self.free)
         arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
         found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
@@ -182,11 +176,9 @@ class Autodiff:
 
     @cached_property
     def modes(self) -> Modes:
-        return self.example.program.kept(
-            ("modes", self.apply, self.free, self.is_wide, self.as_traced, self.is_converged), self._build
-        )
+        return _compile_modes(self.example, self.apply, self.free, self.is_wide, self.as_traced, self.is_converged)
 
-    def _build(self) -> Modes:
+    def build_modes(self) -> Modes:
         with contextlib.nullcontext() if self.as_traced else self._scope():
             if not isinstance(both := attempted(self._offering, *MODES), Exception):
                 return both
@@ -267,3 +259,20 @@ def _batched(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leav
         "vmap of grad": jax.vmap(lambda *one: pulled_back(apply, free, *one)[1])(arrays, weights),
         "grad of vmap": pulled_back(jax.vmap(apply), free, arrays, weights)[1],
     }
+
+
+@per_signature
+def _compile_modes(
+    example: Example, apply: Function, free: tuple[int, ...], is_wide: bool, as_traced: bool, is_converged: bool
+) -> Modes:
+    return Autodiff(example, apply, free, is_wide, as_traced, is_converged).build_modes()
+
+
+@per_signature
+def _compile_stairs(example: Example, apply: Function, is_wide: bool) -> Function:
+    return jit_unoptimised(partial(stairs, apply))
+
+
+@per_signature
+def _compile_batched(example: Example, apply: Function, free: tuple[int, ...]) -> Function:
+    return jit_at_current_effort(partial(_batched, apply, free))

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from .._compat import compat
+from .._core.example import Example, per_signature
 from .._core.observation import HELD, Observation, equal, failed, raised, skipped, softened, worst_of
 from .._core.program import Program
 from .._core.traits import FLOAT64
@@ -31,9 +32,7 @@ Part = Callable[[Point], Iterator[Observation]]
 
 def judge_derivatives(point: Point, last: Part | None = None) -> list[Observation]:
     reference = point.example.context.reference
-    slopes = (
-        partial(_against_stated, traceable=reference.call) if reference and reference.is_jax else against_differences
-    )
+    slopes = _against_stated if reference and reference.is_jax else against_differences
     parts: list[Part] = [
         _values_alongside,
         partial(_allowing_for_solvers, slopes),
@@ -101,11 +100,15 @@ def _values_alongside(point: Point) -> Iterator[Observation]:
             yield softened(seen, "; right in float64, so unstable rather than wrong") if is_right_when_wide else seen
 
 
-def _against_stated(point: Point, traceable: Callable[..., object]) -> Iterator[Observation]:
+@per_signature
+def _reference_program(example: Example) -> Program:
+    assert example.context.reference
+    return Program(example.context.reference.call, example.program.call)
+
+
+def _against_stated(point: Point) -> Iterator[Observation]:
     """Against a JAX reference's own derivatives. At a kink, anything between its two sides will do."""
-    program = point.example.program
-    twin = program.kept("stated", lambda: Program(traceable, program.call))
-    theirs = replace(point.wide, apply=twin.apply)
+    theirs = replace(point.wide, apply=_reference_program(point.example).apply)
     if len(theirs.modes.errors) == len(MODES):
         yield skipped(f"the reference has no gradient: {summary(theirs.modes.errors['reverse'])}")
         yield from against_differences(point)

@@ -66,7 +66,7 @@ def _is_determined(
         by_norm = nudges_by_norm(arrays, eps) if example.program.traits.decomposes else ()
         return (partial(wide, near) for near in (*nudges(arrays, eps), *by_norm))
 
-    unobserved = replace(example, context=replace(example.context, observe=None))
+    unobserved = example.under(replace(example.context, observe=None))
     moved = sensitivities(unobserved, moves, precision.eps, [pair.expected for pair in pairs])[leaf]
     return np.asarray(precision.multiple * moved.movement < np.maximum(np.abs(moved.centre), 1))
 

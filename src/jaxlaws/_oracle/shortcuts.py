@@ -2,10 +2,9 @@
 
 import contextlib
 from collections.abc import Sequence
-from functools import partial
 
 from .._arrays.pytrees import boxed
-from .._core.example import Example, by_signature
+from .._core.example import Example, by_signature, per_example
 from .._core.law import Law
 from .._core.observation import Observation, skipped
 from .allowances import stretch_of
@@ -38,10 +37,12 @@ def _is_settled(example: Example) -> bool:
         return False
     if context.reference is None:  # then only the compiler could differ at this shape, and it does so in sums
         return example.program.traits.is_long or not example.program.traits.accumulates
-    return example.kept(("settled", id(context.observe)), partial(_is_right_when_compiled, example))
+    return _is_right_when_compiled(example, id(context.observe))
 
 
-def _is_right_when_compiled(example: Example) -> bool:
+@per_example
+def _is_right_when_compiled(example: Example, observe_id: int) -> bool:
+    """`observe_id` keeps apart the answers for laws with different `observe=`."""
     with contextlib.suppress(Exception):
         got = example.program.compiled(example.call.arrays)
         pairs = align(observed(example, got), observed(example, boxed(example.expected)))

@@ -55,7 +55,7 @@ def bias(budget: ErrorBudget) -> Observation:
         or (all_errors * middle > 0).mean() < thresholds.BIASED
     ):
         return HELD
-    example.used += used
+    example.note_companions(used)
     way = "high" if middle > 0 else "low"
     return Observation(
         Status.WARNED,

@@ -1,7 +1,5 @@
 """Puts into force the `tolerance=` and `observe=` that were given for one law."""
 
-import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 
 from .._arrays.pytrees import Function, boxed, unboxed
@@ -12,15 +10,10 @@ from .._errors import UsageError, summary
 from .._generation.call import Call
 
 
-@contextlib.contextmanager
-def options_of(law: Law, contract: Contract, context: RunContext) -> Iterator[None]:
-    before = context.tolerance, context.observe
-    context.tolerance = contract.tolerance.get(law.name, contract.tolerance.get("all"))
-    context.observe = contract.observe.get(law.name, contract.observe.get("all"))
-    try:
-        yield
-    finally:
-        context.tolerance, context.observe = before
+def context_for(law: Law, contract: Contract, context: RunContext, *, has_warned: bool = False) -> RunContext:
+    tolerance = contract.tolerance.get(law.name, contract.tolerance.get("all"))
+    observe = contract.observe.get(law.name, contract.observe.get("all"))
+    return replace(context, tolerance=tolerance, observe=observe, has_warned=has_warned)
 
 
 def composed(law: Law, contract: Contract, example: Example) -> Example:

@@ -1,7 +1,7 @@
 """Makes the examples of one run."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import jax
@@ -41,15 +41,13 @@ class Supply:
     outside: int
     boundary: BoundarySearch | None = None
 
-    def for_law(
-        self, law: Law, pooled: Sequence[Example], announce: Callable[[Example | None], None]
-    ) -> Iterator[Example]:
+    def for_law(self, law: Law, context: RunContext, announce: Callable[[Example | None], None]) -> Iterator[Example]:
         """Aim is taken only after the pool has passed, so that tracing cannot spoil a function that keeps state."""
-        yield from (chosen := law.select(pooled))
+        yield from (chosen := law.select(context.examples))
         if law.boundary and self.boundary:
             announce(None)
             with hypothesis_internals.as_a_test():
-                at_boundaries = law.boundary(self.boundary.examples, chosen)
+                at_boundaries = law.boundary([each.under(context) for each in self.boundary.examples], chosen)
             for example in at_boundaries:
                 announce(example)
                 if not isinstance(example.error, jax.errors.UnexpectedTracerError):
@@ -67,7 +65,7 @@ def supply(contract: Contract, context: RunContext, seed: int, count: int) -> Su
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(context, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
         with hypothesis_internals.as_a_test():  # a reference may use `assume`
-            context.examples = [example for example in examples if example.refusal is None]
+            context.pool.extend([example for example in examples if example.refusal is None])
     except BrokenReference as broken:
         return Problem(f"The reference is broken: it raised {with_user_frames(broken.__cause__ or broken)}", True)
     except UsageError as error:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from .._core.cache import Cache
 from .._core.example import Example
 from .._core.observation import Cause
-from .._core.program import Memo
 from .._reports.report import Result, Status
 from .locating import cause_of
 from .trial import Finding, Tally, Trial
@@ -69,7 +69,7 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     context = finding.example.context
     if context.subject.origin is None or trial.law.answers_for != "values" or not trial.contract.is_graded:
         return ""
-    fresh = Example(replace(context, subject=context.subject.afresh()[0], kept=Memo()), finding.example.call)
+    fresh = Example(replace(context, subject=context.subject.afresh()[0], pool=[], cache=Cache()), finding.example.call)
     is_right = trial.observe(fresh).status is Status.PASSED
     return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
 

@@ -17,7 +17,7 @@ from .._reports.marks import marked
 from .._reports.report import Report, Result, Status, blocked
 from .._reproducer.script import command_line, script
 from .._subjects.subject import Subject
-from .by_law import composed, options_of
+from .by_law import composed, context_for
 from .examples import Problem, Supply, seed_of, supply
 from .results import build_result, with_unreached
 from .shrinking import shrink
@@ -69,7 +69,7 @@ class Run:
         if isinstance(supplied := self._supplied, Problem):
             return supplied.message
         announce = partial(self.announce, next(iter(self.laws)))
-        for example in supplied.for_law(law, self.context.examples, announce):
+        for example in supplied.for_law(law, self.context, announce):
             announce(example)
             if example.error:
                 return example.error
@@ -94,9 +94,8 @@ class Run:
 
     def _tried(self, law: Law, supplied: Supply) -> Result:
         trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
-        with options_of(law, self.contract, self.context):
-            tally = run_law(trial, supplied.for_law(law, self.context.examples, partial(self.announce, law.name)))
-        self.context.has_warned = False
+        context = context_for(law, self.contract, self.context)
+        tally = run_law(trial, supplied.for_law(law, context, partial(self.announce, law.name)))
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
@@ -135,7 +134,6 @@ class Run:
         return earlier or (name if always_fails or status in (Status.FAILED, Status.ERROR) else None)
 
     def _left_to(self, law: Law, example: Example) -> str | None:
-        self.context.has_warned = False  # another law may be run from here
         for name in law.after:
             is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
             is_heard = is_reported or self.contract.waiver(name)
@@ -147,16 +145,14 @@ class Run:
                 return name
         return None
 
-    def _observe(self, law: Law, example: Example) -> Finding:
+    def _observe(self, law: Law, example: Example, *, has_warned: bool = False) -> Finding:
         self.announce(law.name, example)
-        with (
-            options_of(law, self.contract, self.context),
-            compiling_unoptimised(is_unoptimised := law in self._unoptimised),
-        ):
-            finding = replace(observe(law, composed(law, self.contract, example)), example=example)
+        context = context_for(law, self.contract, example.context, has_warned=has_warned)
+        with compiling_unoptimised(is_unoptimised := law in self._unoptimised):
+            finding = replace(observe(law, composed(law, self.contract, example.under(context))), example=example)
         if is_unoptimised and finding.status in (Status.FAILED, Status.WARNED, Status.ERROR):
             self._unoptimised.remove(law)
-            return self._observe(law, example)
+            return self._observe(law, example, has_warned=has_warned)
         return finding
 
     def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Protocol
 
 from hypothesis.errors import UnsatisfiedAssumption
 
 from .._arrays.pytrees import on_host
 from .._compat import hypothesis_internals
 from .._compat.hypothesis_internals import Remarks
-from .._core.case import case_of
+from .._core.case import Case
 from .._core.contract import Contract, Known, Offering
 from .._core.example import Example
 from .._core.law import Law
@@ -40,14 +41,15 @@ class Finding:
 
 
 def observe(law: Law, example: Example) -> Finding:
-    example.used.clear()
+    consulted: list[Example] = []
+    example = replace(example, note_companions=consulted.extend)
     seen: list[Observation] = []
     with hypothesis_internals.as_a_test() as remarks:
         try:
             seen.extend(_up_to_a_failure(law, example))
         except (Exception, BrokenSpy) as error:
             seen.append(_meaning_of(error, example))
-    companions = tuple(other for other in dict.fromkeys(example.used) if other is not example)
+    companions = tuple({id(other.call): other for other in consulted if other.call is not example.call}.values())
     return Finding(example, worst_of(seen), tuple(seen), companions, remarks)
 
 
@@ -67,7 +69,7 @@ def _meaning_of(error: BaseException, example: Example) -> Observation:
 
 
 def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
-    if not isinstance(items := law.statement(case_of(example)), Iterable):
+    if not isinstance(items := law.statement(Case(example)), Iterable):
         raise TypeError("the law yields nothing; yield jl.equal(...) or jl.holds(...)")
     for number, item in enumerate(items):
         if not isinstance(item, Observation | Equation):
@@ -82,7 +84,7 @@ def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
 def _restated(law: Law, number: int, example: Example) -> Equation:
     """What the law yields in the same place on another example."""
     with hypothesis_internals.as_a_test():  # its notes and events are not those of the example that is judged
-        item = next(itertools.islice(law.statement(case_of(example)), number, None))
+        item = next(itertools.islice(law.statement(Case(example)), number, None))
     if not isinstance(item, Equation):
         raise Unjudged("")
     return item
@@ -99,6 +101,10 @@ def not_carried_out(error: BaseException) -> str:
     return f"The law could not be carried out: {with_user_frames(error)}"
 
 
+class Observe(Protocol):
+    def __call__(self, example: Example, *, has_warned: bool = False) -> Finding: ...
+
+
 @dataclass(frozen=True)
 class Trial:
     """One law in one run.
@@ -108,7 +114,7 @@ class Trial:
 
     law: Law
     contract: Contract
-    observe: Callable[[Example], Finding]
+    observe: Observe
     left_to: Callable[[Example], str | None]
 
     def known(self, example: Example, law: str | None = None) -> Known | None:
@@ -143,7 +149,7 @@ def run_law(trial: Trial, examples: Iterable[Example]) -> Tally:
     for example in examples:
         if any(trial.known(example, need) for need in trial.law.needs):
             continue
-        finding = trial.observe(example)
+        finding = trial.observe(example, has_warned=tally.worst is not None)
         unjudged = (o.message for o in finding.seen if o.status in (Status.SKIPPED, Status.REFUSED))
         tally.not_judged |= dict.fromkeys(filter(None, unjudged))
         if finding.status is Status.FAILED and (earlier := trial.left_to(example)):
@@ -167,7 +173,7 @@ def run_law(trial: Trial, examples: Iterable[Example]) -> Tally:
             tally.worst = finding
             break
         elif finding.status is Status.WARNED and tally.worst is None:
-            tally.worst, example.context.has_warned = finding, True
+            tally.worst = finding
     if tally.only_nan and tally.compared == tally.blank and not (tally.worst or tally.excused):
         tally.compared = 0  # an empty result does not make up for them
     return tally

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._arrays.pytrees import Array, Function, Tree, is_array, is_inexact, is_same
 from ..._core.case import Case, example_of
+from ..._core.example import Example, per_run
 from ..._core.observation import HELD, Observation, failed
 from ..._core.traits import narrowest
 from ..._errors import attempted, summary, with_user_frames
@@ -36,13 +37,14 @@ def plain_type(case: Case, f: Function) -> Tree:
     """The shapes and dtypes that plain arrays give, or None where they cannot do this either."""
     hand = operands_of(case)
     specs = [x.value if isinstance(x.value, float) else jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in hand]
-
-    def traced() -> Tree:
-        given = [spec for spec in specs if not isinstance(spec, float)]
-        return jax.eval_shape(lambda *xs: f(*_filled(specs, xs)), *given)
-
-    found = example_of(case).context.kept((f, *specs), lambda: attempted(traced))
+    found = _trace_plain(example_of(case), f, tuple(specs))
     return None if isinstance(found, Exception) else found
+
+
+@per_run
+def _trace_plain(example: Example, f: Function, specs: tuple[object, ...]) -> Tree | Exception:
+    given = [spec for spec in specs if not isinstance(spec, float)]
+    return attempted(jax.eval_shape, lambda *xs: f(*_filled(specs, xs)), *given)
 
 
 def _filled(specs: Sequence[object], arrays: Sequence[jax.Array]) -> list[object]:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ..._arrays import formatting
 from ..._arrays.pytrees import is_array
-from ..._core.case import case_of
+from ..._core.case import Case
 from ..._core.example import Example
 from ..._core.selection import Selection
 from ..._errors import UsageError, shown
@@ -161,9 +161,7 @@ def dealt(adapter: ArrayType, deal: Deal, uses: Sequence[str]) -> Selection:
     """One example for each set of operands: the pinned ones, then from small to large."""
 
     def select(examples: Sequence[Example]) -> list[Example]:
-        pinned = [
-            tuple(Operand(x, adapter) for x in case_of(example).args) for example in examples if example.is_pinned
-        ]
+        pinned = [tuple(Operand(x, adapter) for x in Case(example).args) for example in examples if example.is_pinned]
         drawn = [example.call.leaves[0] for example in examples if not example.is_pinned]
         each = max(len(drawn) // len(PAIRS), 1)
         chosen = [draw for use in uses for draw in [draw for draw in drawn if draw.use == use][:each]]

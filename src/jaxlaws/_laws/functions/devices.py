@@ -23,6 +23,7 @@ from ..._arrays.pytrees import (
 from ..._compat import compat
 from ..._compat.settings import without_a_mesh
 from ..._core.case import Case, example_of
+from ..._core.example import Example, per_run
 from ..._core.law import declares, law
 from ..._core.observation import Equation, Findings, Observation, Unjudged, equal, failed, raised, skipped, softened
 from ..._core.selection import select_compiled_boundaries
@@ -90,8 +91,7 @@ def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)
     square = compat.mesh((2, 2), explicit=False)
-    context = example_of(case).context
-    if not context.kept("splits", lambda: any(any(_spec(x, square)) for e in context.examples for x in e.call.arrays)):
+    if not _can_split_any(example_of(case), square):
         yield skipped("no axis has an even length, so the inputs were replicated and never split")
     yield _sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
@@ -107,6 +107,11 @@ def sharding(case: Case) -> Findings:
     ]
     if any(map(any, outputs)):
         yield _unless_old_keys(case, _under_jit(case, square, False, outputs))
+
+
+@per_run
+def _can_split_any(example: Example, mesh: Mesh) -> bool:
+    return any(any(_spec(x, mesh)) for each in example.context.examples for x in each.call.arrays)
 
 
 def _meshes(arrays: Sequence[Array], square: Mesh) -> list[tuple[tuple[int, ...], bool]]:

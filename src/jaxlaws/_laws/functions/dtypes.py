@@ -13,7 +13,7 @@ import numpy as np
 from ..._arrays.pytrees import Tree, boxed, is_array, is_inexact, is_key
 from ..._compat import compat
 from ..._core.case import Case, example_of
-from ..._core.example import Example
+from ..._core.example import Example, per_signature
 from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
 from ..._core.selection import select_cheap_boundaries, size_of
@@ -44,7 +44,7 @@ def dtype(case: Case) -> Findings:
         if is_array(leaf):  # a Python number has no width
             yield _width(example, f"the result{path}", got, wanted, number)
     if program.trace_error is None:
-        abstract = program.kept("eval_shape", lambda: jax.eval_shape(program.jitted, *example.call.arrays))
+        abstract = case.once("eval_shape", lambda: jax.eval_shape(program.jitted, *example.call.arrays))
         for way, result in ("from eval_shape", abstract), ("under jit", program.compiled(example.call.arrays)):
             for path, got in _dtypes(result).items():
                 yield holds(eager.get(path, got) == got, f"the result{path} is {eager.get(path)} eagerly, {got} {way}")
@@ -111,9 +111,10 @@ def _is_asked_for(example: Example, got: np.dtype) -> bool:
     """Whether the dtype is an argument, or was handed to some function outside JAX that the call goes through."""
     if any(_names(leaf, got) for leaf in example.call.leaves):
         return True
-    return example.program.kept(("asked for", got), lambda: _is_handed_on(example, got))
+    return _is_handed_on(example, got)
 
 
+@per_signature
 def _is_handed_on(example: Example, got: np.dtype) -> bool:
     found: list[str] = []
 

@@ -9,7 +9,7 @@ from jax.tree_util import PyTreeDef
 
 from ..._arrays.pytrees import Function, Tree
 from ..._core.case import Case, example_of
-from ..._core.example import Example, by_signature
+from ..._core.example import Example, by_signature, per_group, per_signature
 from ..._core.law import declares, law
 from ..._core.observation import Equation, Findings, Observation, equal, skipped
 from ..._core.selection import size_of
@@ -43,6 +43,7 @@ def export(case: Case) -> Findings:
     yield _through(example, concrete, "concrete shapes")
 
 
+@per_signature
 def _has_a_small_twin(example: Example) -> bool:
     """Whether a small shape has the same program, constants included."""
 
@@ -50,18 +51,13 @@ def _has_a_small_twin(example: Example) -> bool:
         outline = outline_of(each.program.jaxpr)
         return outline.skeleton, outline.constants
 
-    def found() -> bool:
-        twins = (each for each in _family(example) if size_of(each) == "small" and not each.program.trace_error)
-        return text(example) in map(text, twins)
-
-    return size_of(example) != "small" and example.program.kept("small twin", found)
+    small = (each for each in _family(example) if size_of(each) == "small" and not each.program.trace_error)
+    return size_of(example) != "small" and text(example) in map(text, small)
 
 
 def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation | Equation:
     """Only wrong values fail: correct code may use `len(x)` or a callback, and JAX exports neither."""
-    exported = example.context.kept(
-        ("export", example.call.variant, shapes), lambda: attempted(_exported, example, shapes)
-    )
+    exported = _export(example, shapes)
     leaves = exported if isinstance(exported, Exception) else attempted(_run, example, exported)
     if isinstance(leaves, Exception):
         return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
@@ -71,7 +67,17 @@ def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation
 
 
 def _run(example: Example, exported: Function) -> Tree:
-    return example.program.kept(exported, lambda: jit_at_current_effort(exported))(*example.call.arrays)
+    return _compile(example, exported)(*example.call.arrays)
+
+
+@per_signature
+def _compile(example: Example, exported: Function) -> Function:
+    return jit_at_current_effort(exported)
+
+
+@per_group(lambda example: example.call.variant)
+def _export(example: Example, shapes: tuple[str, ...]) -> Function | Exception:
+    return attempted(_exported, example, shapes)
 
 
 def _exported(example: Example, shapes: Sequence[str]) -> Function:
@@ -90,8 +96,8 @@ def _symbolic_shapes(example: Example) -> tuple[str, ...] | None:
     """
     if size_of(example) == "empty":
         return None
-    family = example.program.kept("family", lambda: _family(example))
-    example.used += family[1:]
+    family = _family(example)
+    example.note_companions(family[1:])
     sides = np.array([[side for array in each.call.arrays for side in array.shape] for each in family], int)
     symbols: dict[bytes, str] = {}
 
@@ -105,6 +111,7 @@ def _symbolic_shapes(example: Example) -> tuple[str, ...] | None:
     return tuple(", ".join(next(axes) for _ in array.shape) for array in example.call.arrays)
 
 
+@per_signature
 def _family(example: Example) -> list[Example]:
     """This example, and one of each other shape that one export could serve."""
 

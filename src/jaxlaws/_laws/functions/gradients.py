@@ -6,7 +6,7 @@ from functools import partial
 
 from ..._compat import compat
 from ..._core.case import Case, example_of
-from ..._core.example import Example
+from ..._core.example import Example, per_signature
 from ..._core.law import declares, law
 from ..._core.observation import Findings, Observation, raised, skip_line, skipped, softened
 from ..._core.selection import covering, select_cheap_boundaries, size_of
@@ -71,7 +71,7 @@ def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]
         yield skipped("no result is a float" if example.call.differentiable else "no argument is differentiable")
         return
     native = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
-    refused = example.program.kept("refused arguments", lambda: _refused(native))
+    refused = _refused(example)
     if len(refused) < len(native.free):
         yield from (
             skipped(f"the derivative by {array_names(example)[i]} is not offered: {refused[i]}") for i in refused
@@ -90,8 +90,10 @@ def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]
     yield from judge_derivatives(Point(example, native, wide, is_gradient=last is not None), last)
 
 
-def _refused(native: Autodiff) -> dict[int, str]:
+@per_signature
+def _refused(example: Example) -> dict[int, str]:
     """JAX's words for each argument by which it has no derivative."""
+    native = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
     if len(native.modes.errors) < len(MODES):
         return {}
     refusals = {i: replace(native, free=(i,)).refusal() for i in native.free}

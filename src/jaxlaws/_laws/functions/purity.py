@@ -12,6 +12,7 @@ from ..._arrays import formatting
 from ..._arrays.pytrees import Tree, is_array, is_inexact, is_same
 from ..._compat import compat
 from ..._core.case import Case, example_of
+from ..._core.example import Example, per_group
 from ..._core.law import declares, law
 from ..._core.observation import Findings, Unjudged, equal, failed
 from ..._core.program import Program
@@ -33,17 +34,17 @@ UPDATES_ITSELF = (
 def purity(case: Case) -> Findings:
     """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
     program = example_of(case).program
-    if program.compiles_anew and case.once("purity", lambda: case) is not case:
+    if program.compiles_anew and case.once("purity", lambda: case) != case:
         raise Unjudged("it compiles on every eager call, so one example of each shape was tried")
     yield from _leaves_no_mark(case)
-    example = example_of(case)  # the search collects garbage, which is slow, so it is not made for every shape
-    key = "leak", example.call.variant, size_of(example) in ("empty", "one")
-    if case.trace_error is None and (leak := example.context.kept(key, lambda: _leak(case))):
+    if case.trace_error is None and (leak := _find_leak(example_of(case))):
         yield failed(leak)
 
 
-def _leak(case: Case) -> str:
-    returned = []
+@per_group(lambda example: (example.call.variant, size_of(example) in ("empty", "one")))
+def _find_leak(example: Example) -> str:
+    """The search collects garbage, which is slow, so it is not made for every shape."""
+    case, returned = Case(example), []
 
     def traced(*arrays: jax.Array) -> None:
         case.apply(*arrays)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._arrays.pytrees import Array, Tree, is_key, keys_like
 from ..._core.case import Case, example_of
-from ..._core.example import Example
+from ..._core.example import Example, per_run
 from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, softened, warned
 from ..._core.selection import select_cheap_boundaries
@@ -50,7 +50,7 @@ def uses_its_keys_well(case: Case, *, may_return_consumed: bool) -> Findings:
     except Unjudged as reason:
         yield skipped(str(reason))
     if "keys" in example.context.asked_for and any(map(_is_a_key, example.call.arrays)):
-        yield from example.context.kept("ignored key", lambda: _ignored(example.context.examples))
+        yield from _ignored(example)
 
 
 def _followed(case: Case, may_return_consumed: bool) -> Findings:
@@ -178,9 +178,10 @@ def _with_distinct_integers(arrays: Sequence[Array]) -> list[Array]:
     return [integers.get(i, x) for i, x in enumerate(arrays)]
 
 
-def _ignored(examples: Sequence[Example]) -> list[Observation]:
+@per_run
+def _ignored(example: Example) -> list[Observation]:
     """The finding if no example needs its key. Some may well not, as dropout does not while it is switched off."""
-    keyed = [each for each in examples if any(map(_is_a_key, each.call.arrays)) and each.error is None]
+    keyed = [each for each in example.context.examples if any(map(_is_a_key, each.call.arrays)) and each.error is None]
     keyed = [each for each in keyed if not each.is_blank]
     if not keyed or any(_depends_on_its_key(each, through_keys=False) for each in keyed):
         return []
