@@ -8,7 +8,7 @@ from jaxlaws._boundaries.bisection import BoundaryBisector
 from jaxlaws._boundaries.branches import Gauge, find_branches
 from jaxlaws._boundaries.size_search import LADDER, MAX_EQUATIONS, Scouting, targets
 from jaxlaws._generation.elements import elements
-from jaxlaws._generation.pool import Drawn
+from jaxlaws._generation.pool import DrawnArray
 from jaxlaws._jaxpr.outline import Outline
 
 DOMAIN = elements(np.dtype("float32"), -100, 100, None, False, False)
@@ -23,7 +23,7 @@ def hunted(sides, starts, budget=2000, copies=1):
         return np.tile(np.ravel(sides(*inputs)).astype("float32"), copies)
 
     starts = [[np.array(x, "float32") for x in each] for each in starts]
-    bisector = BoundaryBisector([Drawn(x, (None,) * x.ndim, DOMAIN) for x in starts[0]], counted, budget)
+    bisector = BoundaryBisector([DrawnArray(x, (None,) * x.ndim, DOMAIN) for x in starts[0]], counted, budget)
     bisector.known += map(bisector.at, starts)
     size = bisector.known[0].sides.size // copies
     found = bisector.along([Gauge("seam", slice(i * size, (i + 1) * size)) for i in range(copies)])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import jaxlaws as jl
 from jaxlaws._errors import UsageError
 from jaxlaws._generation import shapes
-from jaxlaws._generation.elements import MIXES, elements
+from jaxlaws._generation.elements import PATTERNS, elements
 
 pytestmark = pytest.mark.fast
 
@@ -41,7 +41,7 @@ def test_values_lie_within_any_bounds(dtype, one, other, seed, data):
     assert drawn.dtype == dtype
     assert_within(drawn, low, high)
     domain = elements(drawn.dtype, low, high, None, False, False)
-    for mix in range(len(MIXES)):
+    for mix in range(len(PATTERNS)):
         assert_within(domain.fill((9,), mix, np.random.default_rng(seed)), low, high)
 
 

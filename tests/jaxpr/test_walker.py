@@ -101,7 +101,7 @@ def test_a_rewriting_and_a_history_go_inside(name):
 @pytest.mark.parametrize("name", RUN_WHOLE)
 def test_a_program_that_is_run_whole_is_reported(name):
     found = only("runs", NESTINGS[name], jl.arrays("4", min_value=0, max_value=1), examples=1)
-    assert found.not_judged == (f"the program inside {name} could not be entered, so nothing in it was aimed at",)
+    assert found.not_judged == (f"the program inside {name} could not be entered, so its boundaries were not searched",)
     assert found.not_judged[0] in found.message
 
 

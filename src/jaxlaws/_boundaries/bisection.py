@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._generation.pool import Drawn
+from .._generation.pool import DrawnArray
 from .._numerics.entries import is_far, largest, real_or_complex
 from .branches import Gauge
 
@@ -27,7 +27,7 @@ class Standing:
 class BoundaryBisector:
     """`sides` gives None for inputs outside the domain. `budget` counts the calls of it that are left."""
 
-    drawn: Sequence[Drawn]
+    drawn: Sequence[DrawnArray]
     sides: Callable[[Inputs], np.ndarray | None]
     budget: int
     known: list[Standing] = field(default_factory=list)
@@ -136,7 +136,7 @@ class BoundaryBisector:
         return self.at(low) or start, self.at(high) or start
 
 
-def _are_neighbours(drawn: Drawn, low: np.ndarray, high: np.ndarray) -> bool:
+def _are_neighbours(drawn: DrawnArray, low: np.ndarray, high: np.ndarray) -> bool:
     """Whether the domain holds nothing between them."""
     domain = drawn.elements
     gap = 0.5 if domain.is_whole else domain.eps / 4 * np.maximum(np.abs(low), domain.smallest)

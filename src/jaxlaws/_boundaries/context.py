@@ -49,7 +49,7 @@ class SearchContext:
 
     def replayed(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
         sample = self.samples[base]
-        plan = sample.tape.plan
+        plan = sample.record.plan
         return self.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
 
     def admitted(

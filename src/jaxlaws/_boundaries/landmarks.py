@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from .._generation.pool import Drawn
+from .._generation.pool import DrawnArray
 
 
-def degenerate(drawn: Drawn) -> list[np.ndarray]:
+def degenerate(drawn: DrawnArray) -> list[np.ndarray]:
     """Of small whole numbers, so that the dependence is exact. Leading axes hold the same matrix."""
     if drawn.values.ndim < 2 or min(drawn.values.shape[-2:]) < 2:
         return []
@@ -24,7 +24,7 @@ def degenerate(drawn: Drawn) -> list[np.ndarray]:
     return [drawn.fit(np.broadcast_to(scale * each, drawn.values.shape)) for each in matrices]
 
 
-def tails(drawn: Drawn) -> list[np.ndarray]:
+def tails(drawn: DrawnArray) -> list[np.ndarray]:
     """Arrays that together step through both tails of an exponential, as far as the domain goes."""
     sizes = 4 * 1.2 ** np.arange(19)
     values = [x for x in (*-sizes, *sizes) if drawn.elements.low <= x <= drawn.elements.high]
@@ -33,7 +33,7 @@ def tails(drawn: Drawn) -> list[np.ndarray]:
     return [drawn.fit(np.resize(values[start:], drawn.values.shape)) for start in starts]
 
 
-def lone_nonfinite(drawn: Drawn) -> list[np.ndarray]:
+def lone_nonfinite(drawn: DrawnArray) -> list[np.ndarray]:
     """The array with each NaN or infinity of its domain in one entry: the first, one inside, and the last.
 
     A compiler sums a long axis in blocks, and has other code for where it starts and for what is left over.

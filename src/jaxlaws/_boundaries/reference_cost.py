@@ -19,7 +19,7 @@ from .._core.example import Example, by_signature
 from .._core.program import Program
 from .._errors import attempted
 from .._generation import pool
-from .._generation.pool import Edits, Tape
+from .._generation.pool import DrawRecord, Edits
 from .._generation.search import Sample
 from .._jaxpr import walker
 from .._jaxpr.outline import work_of
@@ -50,19 +50,19 @@ def measure_reach(ground: SearchContext) -> float:
     return min((_reach(ground, each) for each in measured), default=math.inf)
 
 
-def count_entries(tape: Tape, sizes: Mapping[str, int]) -> int:
+def count_entries(record: DrawRecord, sizes: Mapping[str, int]) -> int:
     """About how many the largest array that grows with these sizes would have, before anything is drawn."""
     shapes = (
         [sizes.get(name or "", side) for name, side in zip(x.axes, x.values.shape, strict=True)]
-        for x in tape.arrays
+        for x in record.arrays
         if any(x.axes)
     )
-    powers = (size ** tape.needs.repeats[name] for name, size in sizes.items())
+    powers = (size ** record.needs.repeats[name] for name, size in sizes.items())
     return max([*map(math.prod, shapes), *powers], default=0)
 
 
 def _size(sample: Sample) -> int:
-    return count_entries(sample.tape, sample.tape.sizes)
+    return count_entries(sample.record, sample.record.sizes)
 
 
 def _reach(ground: SearchContext, example: Example) -> float:
@@ -78,10 +78,10 @@ def _reach(ground: SearchContext, example: Example) -> float:
 def _most_if_linear(ground: SearchContext, example: Example) -> Work:
     """From the work on a shorter example. It is nothing where the domain has none that is much shorter."""
     sample = ground.samples[example]
-    sizes, repeats = sample.tape.sizes, sample.tape.needs.repeats
+    sizes, repeats = sample.record.sizes, sample.record.needs.repeats
     name = max(sizes, key=lambda name: sizes[name] ** repeats[name])
     shorter = {**sizes, name: max(int(sizes[name] / GROWTH ** (1 / repeats[name])), 1)}
-    short = ground.replayed(example, Edits(shorter, dict(enumerate(sample.tape.options))))
+    short = ground.replayed(example, Edits(shorter, dict(enumerate(sample.record.options))))
     if short is None or not 0 < _size(short) * GROWTH / 2 <= _size(sample):
         return Work(0, 0)
     work, factor = _count_work(Example(ground.context, short.call)), (_size(sample) / _size(short)) ** STEEPEST_LINEAR

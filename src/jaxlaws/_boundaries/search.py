@@ -41,8 +41,10 @@ class BoundarySearch:
         programs = [self.ground.program(each.call) for each in (*firsts, *others)]
         closed = [name for each in programs if not each.trace_error for name in walker.not_entered(each.jaxpr)]
         errors = [branches for each in firsts if isinstance(branches := self.ground.branches(each), Exception)]
-        notes = [f"the program inside {name} could not be entered, so nothing in it was aimed at" for name in closed]
-        notes += [f"the seams of the program could not be read ({summary(error)})" for error in errors[:1]]
+        notes = [
+            f"the program inside {name} could not be entered, so its boundaries were not searched" for name in closed
+        ]
+        notes += [f"the boundaries of the program could not be read ({summary(error)})" for error in errors[:1]]
         return list(dict.fromkeys(notes))
 
     def unreached(self) -> list[str]:

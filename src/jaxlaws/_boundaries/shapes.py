@@ -30,32 +30,32 @@ MAX_WITH_NONFINITE = 3  # arrays of one example
 
 
 def at_shapes(ground: SearchContext, base: Example, reach: float) -> list[Example]:
-    tape = ground.samples[base].tape
-    if not (names := list(tape.sizes)):
+    record = ground.samples[base].record
+    if not (names := list(record.sizes)):
         return []
 
     def edits(sizes: Sizes) -> Edits:
-        return Edits(dict(zip(names, sizes, strict=True)), dict(enumerate(tape.options)))
+        return Edits(dict(zip(names, sizes, strict=True)), dict(enumerate(record.options)))
 
     def trace(sizes: Sizes) -> tuple[Sizes, Outline] | None:
-        fits = count_entries(tape, edits(sizes).sizes) <= most_entries
-        if not fits or not (sample := ground.replayed(base, edits(sizes), ZEROS)) or list(sample.tape.sizes) != names:
+        fits = count_entries(record, edits(sizes).sizes) <= most_entries
+        if not fits or not (sample := ground.replayed(base, edits(sizes), ZEROS)) or list(sample.record.sizes) != names:
             return None
         call = Call.of(sample.arguments)
         traced = attempted(jax.make_jaxpr(Program(ground.reader.call, call).apply), *call.arrays)
         outline = Outline(type(traced).__name__) if isinstance(traced, Exception) else outline_of(traced)
         is_affordable = not isinstance(traced, Exception) or max(sizes) <= pool.LONG
-        return (tuple(sample.tape.sizes.values()), outline) if is_affordable else None
+        return (tuple(sample.record.sizes.values()), outline) if is_affordable else None
 
     is_narrow = narrowest(x.dtype for x in base.call.arrays if is_inexact(x)).is_16_bit
     most_entries = min(MAX_ENTRIES_IN_16_BITS if is_narrow else MAX_ENTRIES_AIMED, reach)
     kin = [
-        ground.samples[each].tape.sizes
+        ground.samples[each].record.sizes
         for each in ground.context.examples
         if each in ground.samples and each.call.variant == base.call.variant
     ]
     pooled = list(dict.fromkeys(tuple(sizes.values()) for sizes in kin if list(sizes) == names))
-    survey = Scouting(trace, tuple(tape.sizes.values()), TRACED_EQUATIONS // len(ground.bases))
+    survey = Scouting(trace, tuple(record.sizes.values()), TRACED_EQUATIONS // len(ground.bases))
     statics = [abs(x) for x in base.call.leaves if type(x) is int]
     found = targets(survey, pooled, statics, ground.search.seed, find_integers(ground.context.subject.f))
     is_first = base is ground.bases[0][0]
@@ -73,8 +73,8 @@ def _with_nonfinite(ground: SearchContext, sample: Sample) -> Iterator[Sample | 
 
     One alone shows most: several of them make a sum NaN even if some are dropped.
     """
-    plan, edits = sample.tape.plan, unchanged(sample.tape)
-    allowing = [(number, drawn) for number, drawn in enumerate(sample.tape.arrays) if drawn.elements.nonfinite]
+    plan, edits = sample.record.plan, unchanged(sample.record)
+    allowing = [(number, drawn) for number, drawn in enumerate(sample.record.arrays) if drawn.elements.nonfinite]
     for number, drawn in allowing[:MAX_WITH_NONFINITE]:
         for values in lone_nonfinite(drawn):
             changed = replace(edits, values={**edits.values, number: values})

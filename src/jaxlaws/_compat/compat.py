@@ -99,7 +99,7 @@ def _of_lax() -> frozenset[Primitive]:
     return frozenset(each for home in homes for each in vars(home).values() if isinstance(each, Primitive))
 
 
-def weakened(array: jax.Array) -> jax.Array:
+def weaken(array: jax.Array) -> jax.Array:
     """The same values, weakly typed."""
     return _convert_element_type(array, array.dtype, weak_type=True)
 

@@ -40,7 +40,7 @@ class StandIn:
 
     value: Any
 
-    def spelt(self, spell: Callable[[object], str]) -> str:
+    def to_source(self, spell: Callable[[object], str]) -> str:
         raise NotImplementedError
 
 
@@ -136,7 +136,7 @@ class Call:
 
 
 def _weakened(array: Array) -> Array:
-    return compat.weakened(array) if isinstance(array, jax.Array) else array
+    return compat.weaken(array) if isinstance(array, jax.Array) else array
 
 
 def _static(leaf: object) -> object:

@@ -67,7 +67,7 @@ class Elements:
 
     def fill(self, shape: tuple[int, ...], mix: int, random: np.random.Generator) -> np.ndarray:
         """An array of the mix with this index."""
-        make, count = MIXES[mix % len(MIXES)], math.prod(shape)
+        make, count = PATTERNS[mix % len(PATTERNS)], math.prod(shape)
         if self.dtype.kind != "c":
             return self.fit(make(self, random, count)).reshape(shape)
         values = np.empty(count, complex)
@@ -226,10 +226,10 @@ def _medley(e: Elements, random: Random, n: int) -> np.ndarray:
     )
 
 
-MIXES: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (
+PATTERNS: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (
     *(_ordinary, _medley, _uniform, _last_alone, _magnitudes, _zeros, _edges, _offset, _ties),
     *(_tiny, _nonfinite, _constant, _sparse, _band, _highest, _lowest, _uniform),
 )
-BROAD = MIXES.index(_medley), MIXES.index(_uniform)  # these reach every part of the domain
+BROAD = PATTERNS.index(_medley), PATTERNS.index(_uniform)  # these reach every part of the domain
 
-ZEROS, NONFINITE = MIXES.index(_zeros), MIXES.index(_nonfinite)
+ZEROS, NONFINITE = PATTERNS.index(_zeros), PATTERNS.index(_nonfinite)

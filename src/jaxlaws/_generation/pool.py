@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from .._errors import UsageError
-from .elements import BROAD, MIXES, Elements
+from .elements import BROAD, PATTERNS, Elements
 from .structuring import structured
 
 LONG = 1500  # entries along an open axis of the long example; shared out where a name stands on several axes
@@ -30,7 +30,7 @@ class Slot:
 
 
 @dataclass
-class Needs:
+class Requirements:
     """What the strategies have asked for so far. Generation starts again whenever this grows."""
 
     repeats: dict[str, int] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Needs:
         return slots
 
 
-class NeedsGrew(BaseException):
+class RequirementsGrew(BaseException):
     """Not an Exception, so that Hypothesis lets it through."""
 
 
@@ -67,7 +67,7 @@ class Edits:
 
 
 @dataclass(frozen=True)
-class Plan:
+class DrawPlan:
     """All that our strategies need to know for one example."""
 
     seed: int
@@ -78,7 +78,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawnArray:
     values: np.ndarray
     axes: tuple[str | None, ...]
     elements: Elements
@@ -87,7 +87,7 @@ class Drawn:
         return structured(self.elements, self.elements.fit(values))
 
 
-def plans(needs: Needs, seed: int, count: int, extra: int) -> list[Plan]:
+def plans(needs: Requirements, seed: int, count: int, extra: int) -> list[DrawPlan]:
     """`count` examples shared out over the slots. Every slot gets one, even if that makes more."""
     slots = needs.slots(extra)
     kinds = [slot.kind for slot in slots]
@@ -95,10 +95,10 @@ def plans(needs: Needs, seed: int, count: int, extra: int) -> list[Plan]:
     turns = [1] * len(slots)
     for _ in range(count - len(slots)):
         turns[max(range(len(slots)), key=lambda i: weights[i] / turns[i])] += 1
-    return [Plan(seed, slot, turn) for slot, n in zip(slots, turns, strict=True) for turn in range(n)]
+    return [DrawPlan(seed, slot, turn) for slot, n in zip(slots, turns, strict=True) for turn in range(n)]
 
 
-def retried(plan: Plan, accepted: Sequence[Mapping[str, int]]) -> Plan:
+def retried(plan: DrawPlan, accepted: Sequence[Mapping[str, int]]) -> DrawPlan:
     """The next try at a plan that a filter rejects: other values, and by turns other sizes and some that passed."""
     luck = zlib.crc32(repr((plan.slot, plan.turn, plan.tries)).encode())
     reuses = accepted and (luck % 2 or len(accepted) >= MAX_RETRIED_SHAPES)
@@ -106,15 +106,15 @@ def retried(plan: Plan, accepted: Sequence[Mapping[str, int]]) -> Plan:
 
 
 @dataclass
-class Tape:
+class DrawRecord:
     """Answers our strategies from a plan while one example is drawn, and keeps what it answered."""
 
-    plan: Plan
-    needs: Needs
+    plan: DrawPlan
+    needs: Requirements
     sizes: dict[str, int] = field(default_factory=dict)
     least: dict[str, int] = field(default_factory=dict)
     options: list[int] = field(default_factory=list)
-    arrays: list[Drawn] = field(default_factory=list)
+    arrays: list[DrawnArray] = field(default_factory=list)
     anonymous: int = 0
 
     def _random(self, *keys: Hashable) -> np.random.Generator:
@@ -127,7 +127,7 @@ class Tape:
     def size(self, name: str, low: int, high: int | None, repeats: int = 1) -> int:
         if self.needs.repeats.get(name, 0) < repeats:
             self.needs.repeats[name] = repeats
-            raise NeedsGrew
+            raise RequirementsGrew
         if name in self.sizes:
             return self._agree(name, low, high)
         low, high = _overlap(name, (low, high), self.needs.bounds.get(name, (0, None)))
@@ -143,7 +143,7 @@ class Tape:
             self.needs.bounds[name] = _overlap(name, (low, high), before)
             if self.needs.bounds[name] == before:
                 raise UsageError(f"No size for {name!r} lies within the bounds of every argument that uses it.")
-            raise NeedsGrew
+            raise RequirementsGrew
         self.least[name] = max(self.least[name], low)
         return size
 
@@ -183,7 +183,7 @@ class Tape:
                 max(count, self.needs.options),
                 max(number + 1, self.needs.choosers),
             )
-            raise NeedsGrew
+            raise RequirementsGrew
         pooled = self.plan.slot.option + number * self.plan.slot.mixed + self.plan.tries
         self.options.append(self.plan.edits.options.get(number, pooled) % count)
         return self.options[-1]
@@ -198,10 +198,10 @@ class Tape:
             # Later arguments mostly share the first one's mix, now and then its very values, and otherwise differ.
             luck = self._random(turn, "relation", number).random() if number and turn > 1 else 0.5
             random = self._random(turn, 0 if luck < 0.1 else number)
-            other = int(random.choice([*BROAD, int(random.integers(len(MIXES)))]))
+            other = int(random.choice([*BROAD, int(random.integers(len(PATTERNS)))]))
             values = elements.fill(shape, other if luck > 0.55 else turn, random)
         values = structured(elements, values)
-        self.arrays.append(Drawn(values, axes, elements))
+        self.arrays.append(DrawnArray(values, axes, elements))
         return values.copy()
 
 
@@ -212,4 +212,4 @@ def _overlap(name: str, *bounds: tuple[int, int | None]) -> tuple[int, int | Non
     return low, high
 
 
-TAPE: ContextVar[Tape | None] = ContextVar("jaxlaws tape", default=None)
+CURRENT_RECORD: ContextVar[DrawRecord | None] = ContextVar("jaxlaws record", default=None)

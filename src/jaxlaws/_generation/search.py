@@ -20,7 +20,7 @@ from .._compat import hypothesis_internals
 from .._compat.hypothesis_internals import Made
 from .._errors import UsageError
 from .call import Arguments, Call
-from .pool import TAPE, Needs, NeedsGrew, Plan, Tape, plans, retried
+from .pool import CURRENT_RECORD, DrawPlan, DrawRecord, Requirements, RequirementsGrew, plans, retried
 
 MAX_RESTARTS = 200
 _TOKENS = st.binary(min_size=3, max_size=3)
@@ -31,7 +31,7 @@ class Sample:
     """Arguments, what our strategies and Hypothesis answered for them, and their place in the order of generation."""
 
     arguments: Arguments
-    tape: Tape
+    record: DrawRecord
     choices: Made
     number: int = 0
 
@@ -44,7 +44,9 @@ class Sample:
                 "st.data() cannot be an argument, since each input is used again. Draw in an @st.composite."
             )
         drawn = {
-            (x.values.shape, x.values.tobytes()): x.elements.structure for x in self.tape.arrays if x.elements.structure
+            (x.values.shape, x.values.tobytes()): x.elements.structure
+            for x in self.record.arrays
+            if x.elements.structure
         }
         found = (drawn.get((x.shape, x.tobytes())) if isinstance(x, np.ndarray) else None for x in call.arrays)
         return replace(call, structures={i: each for i, each in enumerate(found) if each}) if drawn else call
@@ -66,11 +68,11 @@ class Search:
     seed: int
     count: int
     extra: int = 0
-    needs: Needs = field(default_factory=Needs)
+    needs: Requirements = field(default_factory=Requirements)
 
     def examples(self) -> list[Sample]:
         for _ in range(MAX_RESTARTS):
-            with contextlib.suppress(NeedsGrew):
+            with contextlib.suppress(RequirementsGrew):
                 return self._generate()
         raise UsageError(f"The strategies use more than {MAX_RESTARTS} named sizes and dtype choices.")
 
@@ -81,7 +83,7 @@ class Search:
         wanted = len(self._plans())
 
         def keep(token: bytes, example: Sample) -> None:
-            if not any(example.tape.plan is earlier.tape.plan for earlier in found):
+            if not any(example.record.plan is earlier.record.plan for earlier in found):
                 found.append(example)
             if len(found) == wanted:
                 raise _Enough
@@ -98,10 +100,10 @@ class Search:
         """Where our strategies answer everything and no filter objects, Hypothesis's engine has nothing to add."""
         found = []
         for number, plan in enumerate(self._plans()):
-            with _playing(Tape(plan, self.needs)) as tape:
+            with _playing(DrawRecord(plan, self.needs)) as record:
                 if (arguments := hypothesis_internals.drawn_again(self.strategy, ())) is None:
                     return []
-            found.append(Sample(arguments, tape, (), number))
+            found.append(Sample(arguments, record, (), number))
         return found
 
     def shrink_choices(
@@ -120,23 +122,23 @@ class Search:
                 raise _Found
 
         if failing.choices:  # a stateful function need not fail twice, nor a strategy survive simpler choices
-            with contextlib.suppress(_Enough, NeedsGrew, Exception):
+            with contextlib.suppress(_Enough, RequirementsGrew, Exception):
                 self._run(test)
         return simplest
 
-    def replay(self, sample: Sample, plan: Plan) -> Sample | None:
+    def replay(self, sample: Sample, plan: DrawPlan) -> Sample | None:
         """The sample's own choices, drawn with another plan."""
-        with contextlib.suppress(NeedsGrew), _playing(Tape(plan, self.needs)) as tape:
+        with contextlib.suppress(RequirementsGrew), _playing(DrawRecord(plan, self.needs)) as record:
             if arguments := hypothesis_internals.drawn_again(self.strategy, sample.choices):
-                return Sample(arguments, tape, sample.choices)
+                return Sample(arguments, record, sample.choices)
         return None
 
-    def _plans(self) -> list[Plan]:
+    def _plans(self) -> list[DrawPlan]:
         return plans(self.needs, self.seed, self.count, self.extra)
 
     def _run(self, test: Callable[[bytes, Sample], None]) -> None:
         waiting = deque(planned := self._plans())
-        assigned: dict[bytes, Plan] = {}
+        assigned: dict[bytes, DrawPlan] = {}
         numbers = itertools.count()
         accepted: list[Mapping[str, int]] = []  # the sizes that a filter has let through on a later try
 
@@ -149,25 +151,25 @@ class Search:
             if is_new:
                 waiting.pop()
                 accepted.extend(
-                    [sample.tape.sizes] * (sample.tape.plan.tries > 0 and sample.tape.sizes not in accepted)
+                    [sample.record.sizes] * (sample.record.plan.tries > 0 and sample.record.sizes not in accepted)
                 )
             test(token, sample)
 
         with hypothesis_internals.on_our_own():
             _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()
 
-    def _draw(self, data: st.DataObject, plan: Plan, number: int) -> Sample:
-        with _playing(Tape(plan, self.needs)) as tape:
-            return Sample(data.draw(self.strategy), tape, hypothesis_internals.choices_of(data)[1:], number)
+    def _draw(self, data: st.DataObject, plan: DrawPlan, number: int) -> Sample:
+        with _playing(DrawRecord(plan, self.needs)) as record:
+            return Sample(data.draw(self.strategy), record, hypothesis_internals.choices_of(data)[1:], number)
 
 
 @contextlib.contextmanager
-def _playing(tape: Tape) -> Iterator[Tape]:
-    token = TAPE.set(tape)
+def _playing(record: DrawRecord) -> Iterator[DrawRecord]:
+    token = CURRENT_RECORD.set(record)
     try:
-        yield tape
+        yield record
     finally:
-        TAPE.reset(token)
+        CURRENT_RECORD.reset(token)
 
 
 def _settings(max_examples: int) -> hypothesis.settings:

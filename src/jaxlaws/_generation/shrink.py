@@ -6,80 +6,82 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .pool import Drawn, Edits, Tape
+from .pool import DrawnArray, DrawRecord, Edits
 
-Attempt = Callable[[Edits], Tape | None]  # the tape of the edited example, if that still fails
+Attempt = Callable[[Edits], DrawRecord | None]  # the record of the edited example, if that still fails
 FEW = 16  # up to this many entries are tried one by one
 
 
-def shrink_arrays(tape: Tape, attempt: Attempt) -> None:
+def shrink_arrays(record: DrawRecord, attempt: Attempt) -> None:
     """Call `attempt` with ever simpler edits, each built on the last that it accepted."""
 
     def first_accepted(candidates: Iterator[Edits]) -> bool:
-        nonlocal tape
+        nonlocal record
         accepted = next(filter(None, map(attempt, candidates)), None)
-        tape = accepted or tape
+        record = accepted or record
         return accepted is not None
 
-    first_accepted(_all_equal(tape))
-    for name in list(tape.sizes):
-        while name in tape.sizes and first_accepted(_short_windows(tape, name)):
+    first_accepted(_all_equal(record))
+    for name in list(record.sizes):
+        while name in record.sizes and first_accepted(_short_windows(record, name)):
             pass
         # Where no short window fails, the length itself matters: bisect for the shortest prefix.
         passes = FEW - 1
-        while tape.sizes.get(name, 0) - passes > 1:
-            middle = (passes + tape.sizes[name]) // 2
-            if not first_accepted(iter([_window(tape, name, 0, middle)])):
+        while record.sizes.get(name, 0) - passes > 1:
+            middle = (passes + record.sizes[name]) // 2
+            if not first_accepted(iter([_window(record, name, 0, middle)])):
                 passes = middle
-    for number in range(len(tape.options)):
-        first_accepted(_earlier_options(tape, number))
-    first_accepted(_all_equal(tape))
-    for number in range(len(tape.arrays)):
-        size = tape.arrays[number].values.size
+    for number in range(len(record.options)):
+        first_accepted(_earlier_options(record, number))
+    first_accepted(_all_equal(record))
+    for number in range(len(record.arrays)):
+        size = record.arrays[number].values.size
         for part in [slice(None), *(slice(i, i + 1) for i in range(size) if 1 < size <= FEW)]:
-            first_accepted(_simpler_values(tape, number, part))
+            first_accepted(_simpler_values(record, number, part))
 
 
-def unchanged(tape: Tape) -> Edits:
-    return Edits(tape.sizes, dict(enumerate(tape.options)), {i: drawn.values for i, drawn in enumerate(tape.arrays)})
+def unchanged(record: DrawRecord) -> Edits:
+    return Edits(
+        record.sizes, dict(enumerate(record.options)), {i: drawn.values for i, drawn in enumerate(record.arrays)}
+    )
 
 
-def _all_equal(tape: Tape) -> Iterator[Edits]:
+def _all_equal(record: DrawRecord) -> Iterator[Edits]:
     """Values that let a failure which depends on the shape alone survive any cut."""
-    if any(drawn.values.any() for drawn in tape.arrays):
+    if any(drawn.values.any() for drawn in record.arrays):
         for fill in np.zeros_like, np.ones_like:
-            yield replace(unchanged(tape), values={i: fill(drawn.values) for i, drawn in enumerate(tape.arrays)})
+            yield replace(unchanged(record), values={i: fill(drawn.values) for i, drawn in enumerate(record.arrays)})
 
 
-def _short_windows(tape: Tape, name: str) -> Iterator[Edits]:
+def _short_windows(record: DrawRecord, name: str) -> Iterator[Edits]:
     """Few lengths, since each costs a compile, but many places."""
-    size = tape.sizes[name]
+    size = record.sizes[name]
     lengths = range(size) if size <= FEW else (0, 1, 2, 4, 8)
-    for length in sorted({max(length, tape.least[name]) for length in lengths} - {size}):
-        last = size - length if length and any(name in drawn.axes for drawn in tape.arrays) else 0
+    for length in sorted({max(length, record.least[name]) for length in lengths} - {size}):
+        last = size - length if length and any(name in drawn.axes for drawn in record.arrays) else 0
         for start in np.unique(np.linspace(0, last, min(last + 1, FEW // 2 if size > FEW else FEW)).astype(int)):
-            yield _window(tape, name, start, length)
-    if size > FEW and (half := max(size // 2, tape.least[name])) < size:
-        yield _window(tape, name, 0, half)
-        yield _window(tape, name, size - half, half)
+            yield _window(record, name, start, length)
+    if size > FEW and (half := max(size // 2, record.least[name])) < size:
+        yield _window(record, name, 0, half)
+        yield _window(record, name, size - half, half)
 
 
-def _window(tape: Tape, name: str, start: int, length: int) -> Edits:
-    def cut(drawn: Drawn) -> np.ndarray:
+def _window(record: DrawRecord, name: str, start: int, length: int) -> Edits:
+    def cut(drawn: DrawnArray) -> np.ndarray:
         return drawn.values[tuple(slice(start, start + length) if axis == name else slice(None) for axis in drawn.axes)]
 
-    values = dict(enumerate(map(cut, tape.arrays)))
-    return replace(unchanged(tape), sizes={**tape.sizes, name: length}, values=values)
+    values = dict(enumerate(map(cut, record.arrays)))
+    return replace(unchanged(record), sizes={**record.sizes, name: length}, values=values)
 
 
-def _earlier_options(tape: Tape, number: int) -> Iterator[Edits]:
-    edits = unchanged(tape)
+def _earlier_options(record: DrawRecord, number: int) -> Iterator[Edits]:
+    edits = unchanged(record)
     if edits.options.get(number):
         yield replace(edits, options={**edits.options, number: 0})
 
 
-def _simpler_values(tape: Tape, number: int, part: slice) -> Iterator[Edits]:
-    edits, drawn = unchanged(tape), tape.arrays[number]
+def _simpler_values(record: DrawRecord, number: int, part: slice) -> Iterator[Edits]:
+    edits, drawn = unchanged(record), record.arrays[number]
     flat = drawn.values.ravel()
     old = flat[part].astype(complex if flat.dtype.kind == "c" else float)
     simpler: list[ArrayLike] = [0, 1, np.sign(old.real), *(_rounded(old, digits) for digits in (1, 2, 3, 5))]

@@ -1,4 +1,4 @@
-"""The public strategies. Under a bare `@given` Hypothesis makes every choice; under the runner, a tape does."""
+"""The public strategies. Under a bare `@given` Hypothesis makes every choice; under the runner, a record does."""
 
 import math
 import numbers
@@ -19,8 +19,8 @@ from .._compat import compat
 from .._errors import UsageError
 from . import shapes
 from .call import Marked, Role
-from .elements import MIXES, Elements, elements, limits
-from .pool import LONG, TAPE
+from .elements import PATTERNS, Elements, elements, limits
+from .pool import CURRENT_RECORD, LONG
 from .structuring import check_structure, structured
 
 T = TypeVar("T")
@@ -125,14 +125,14 @@ def _like(leaf: Tree, options: dict[str, Any]) -> st.SearchStrategy[Tree]:
     if is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct):
         dtype = jax.dtypes.canonicalize_dtype(leaf.dtype)
         drawn = arrays(" ".join(map(str, leaf.shape)), dtype, **({} if dtype.kind == "b" else options))
-        return drawn.map(lambda x: compat.weakened(on_device(x))) if getattr(leaf, "weak_type", False) else drawn
+        return drawn.map(lambda x: compat.weaken(on_device(x))) if getattr(leaf, "weak_type", False) else drawn
     return st.just(leaf)
 
 
 def _marked(strategy: object, role: Role) -> Marked | st.SearchStrategy[Tree]:
     if not isinstance(strategy, st.SearchStrategy):
         return Marked(strategy, role)
-    return strategy.map(lambda value: Marked(value, role) if TAPE.get() else value)
+    return strategy.map(lambda value: Marked(value, role) if CURRENT_RECORD.get() else value)
 
 
 @st.composite
@@ -148,23 +148,23 @@ def _arrays(
     sides = _sides(draw, axes, low, high)
     shape = tuple(size for _, size in sides)
     assume(min(shape, default=0) >= 0)
-    if tape := TAPE.get():
+    if record := CURRENT_RECORD.get():
         _check_entries(math.prod(shape), shape)
         if jax.dtypes.canonicalize_dtype(domain.dtype) != domain.dtype:
             raise UsageError(f"dtype={domain.dtype} needs 64-bit mode, or JAX would narrow it. Set JAX_ENABLE_X64=1.")
-        return tape.array(shape, tuple(name for name, _ in sides), domain)
+        return record.array(shape, tuple(name for name, _ in sides), domain)
     assume(math.prod(shape) <= MAX_ENTRIES)
     chosen = [draw(domain.strategy()) for _ in range(min(math.prod(shape), _CHOSEN_ENTRIES))]
     values = domain.fit(np.array(chosen, domain.dtype if domain.is_whole else None))
     if rest := math.prod(shape) - len(chosen):
-        mix, seed = draw(st.integers(0, len(MIXES) - 1)), draw(_SEEDS)
+        mix, seed = draw(st.integers(0, len(PATTERNS) - 1)), draw(_SEEDS)
         values = np.concatenate([values, domain.fill((rest,), mix, np.random.default_rng(seed))])
     return structured(domain, values.reshape(shape))
 
 
 def _sides(draw: st.DrawFn, axes: tuple[shapes.Axis, ...], low: int, high: int | None) -> list[tuple[str | None, int]]:
     """Each axis's name, if its size is just that name's, and its size."""
-    tape, repeats = TAPE.get(), sum((Counter(axis.degrees) for axis in axes), Counter[str]())
+    record, repeats = CURRENT_RECORD.get(), sum((Counter(axis.degrees) for axis in axes), Counter[str]())
 
     def size_of(name: str) -> int:
         return _size(draw, name, low, high, max(repeats[name], 1))
@@ -173,9 +173,9 @@ def _sides(draw: st.DrawFn, axes: tuple[shapes.Axis, ...], low: int, high: int |
     for axis in axes:
         name = axis.name
         if axis.size is None:
-            name = tape.new_name() if tape else f"_{len(draw(_SHARED_SIZES))}"
+            name = record.new_name() if record else f"_{len(draw(_SHARED_SIZES))}"
         if axis.variadic:
-            rank = tape.rank() if tape else _size(draw, f"*{name}", 0, 2, 1)
+            rank = record.rank() if record else _size(draw, f"*{name}", 0, 2, 1)
             sides += [(f"{name}_{i}", size_of(f"{name}_{i}")) for i in range(rank)]
         elif axis.broadcasts and _option(draw, 2):
             sides.append((None, 1))
@@ -185,8 +185,8 @@ def _sides(draw: st.DrawFn, axes: tuple[shapes.Axis, ...], low: int, high: int |
 
 
 def _size(draw: st.DrawFn, name: str, low: int, high: int | None, repeats: int) -> int:
-    if tape := TAPE.get():
-        return tape.size(name, low, high, repeats)
+    if record := CURRENT_RECORD.get():
+        return record.size(name, low, high, repeats)
     known = draw(_SHARED_SIZES)
     if name not in known:
         longest = high if high is not None else low + int(LONG ** (1 / repeats))
@@ -199,7 +199,7 @@ def _size(draw: st.DrawFn, name: str, low: int, high: int | None, repeats: int) 
 def _option(draw: st.DrawFn, count: int) -> int:
     if count == 1:
         return 0
-    return tape.option(count) if (tape := TAPE.get()) else draw(st.integers(0, count - 1))
+    return record.option(count) if (record := CURRENT_RECORD.get()) else draw(st.integers(0, count - 1))
 
 
 def _dtype(given: Any) -> np.dtype:

@@ -21,7 +21,7 @@ _DTYPE_PARAMETERS = ("new_dtype", "dtype", "preferred_element_type", "out_dtype"
 _GOLDEN = 0.6180339887498949  # its multiples never fall into step
 
 
-def lifted(f: Function) -> Function:
+def lift_to_float64(f: Function) -> Function:
     """`f` with every float in 64 bits, whatever it casts to. Call it in 64-bit mode."""
     return lambda *arguments: Rewriting(in_64_bits, constant=_lift).of(f, *arguments)[0]
 
@@ -143,7 +143,7 @@ def _keeps_all(name: str, result: Tree, left: Tree, right: Tree) -> Tree:
     return (result - left == right) & (result - right == left)
 
 
-def stairs(f: Function, *arrays: Array) -> list[jax.Array]:
+def rounding_steps(f: Function, *arrays: Array) -> list[jax.Array]:
     """For each rounding to whole numbers in `f`, the step on which each entry stands."""
     return list(Rewriting(tap=lambda site, equation, operands: step_of(equation, operands)).of(f, *arrays)[1].values())
 

@@ -47,7 +47,7 @@ class Consumed:
     returned: list[Key]
 
 
-def consumption(f: Function, arrays: Sequence[Array]) -> Callable[[Sequence[Array]], Consumed] | None:
+def trace_key_uses(f: Function, arrays: Sequence[Array]) -> Callable[[Sequence[Array]], Consumed] | None:
     """A function that tells it for given arrays. None if the program consumes no key."""
     met: dict[Site, JaxprEqn] = {}
 
@@ -86,7 +86,7 @@ def is_cloned(key: Key) -> bool:
     return key[0] == _CLONED
 
 
-def shifted(keys: Array, by: int) -> Array:
+def shift_keys(keys: Array, by: int) -> Array:
     """Other keys of the same kind."""
     return keys_like(keys, jax.device_put(np.asarray(bits_of(keys)) + np.uint32(by)))
 

@@ -32,14 +32,14 @@ def may_stop_early(program: ClosedJaxpr) -> bool:
 
 
 def can_converge(program: ClosedJaxpr) -> bool:
-    """Whether `converged` reaches such loops. Not if a flag in the carry ends them, or a primitive holds them."""
+    """Whether `run_to_convergence` reaches such loops. Not if a flag ends them, or a primitive holds them."""
     holders = [chain[1:] for chain in walker.chains(program) if _tests_a_float(chain[0])]
     return bool(holders) and all(
         walker.kind_of(each) and not _tests_a_float(each) for chain in holders for each in chain
     )
 
 
-def converged(f: Function) -> Function:
+def run_to_convergence(f: Function) -> Function:
     """`f`, where each loop that tests a float takes many further turns. A turn that gives NaN is undone."""
 
     def rule(equation: JaxprEqn, operands: Values) -> Values:

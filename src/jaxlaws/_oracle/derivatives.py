@@ -19,8 +19,8 @@ from .._core.traits import FLOAT64, Traits, narrowest
 from .._diagnosis.causes import at_place
 from .._errors import attempted
 from .._jaxpr.outline import is_entrywise
-from .._jaxpr.precision import lifted, run_lifted, stairs
-from .._jaxpr.solvers import converged, may_stop_early
+from .._jaxpr.precision import lift_to_float64, rounding_steps, run_lifted
+from .._jaxpr.solvers import may_stop_early, run_to_convergence
 from .._jaxpr.unoptimised import compile_unoptimised, jit_at_current_effort, jit_unoptimised
 from .._numerics.entries import real_or_complex
 
@@ -194,14 +194,14 @@ class Autodiff:
             run(*given)  # JAX differentiates Python control flow that it cannot trace
             eps = narrowest(array.dtype for array in self.inputs).eps
             return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
-        run = converged(run) if self.is_converged else run
+        run = run_to_convergence(run) if self.is_converged else run
         if self.as_traced:
             return self._lifting(run)
         traced = jax.jit(run).trace(*given)
         eps = Traits.of(traced.jaxpr).precision.eps
         if self.is_wide and eps > FLOAT64.eps:
             with contextlib.suppress(Exception):  # not every primitive takes another dtype
-                compiled = compile_unoptimised(jax.jit(lifted(run)).trace(*given))
+                compiled = compile_unoptimised(jax.jit(lift_to_float64(run)).trace(*given))
                 return Modes(compiled, None, FLOAT64.eps, eps, traced.jaxpr)
         if self.is_wide and eps == FLOAT64.eps:
             return Modes(compile_unoptimised(traced), None, eps, 0, traced.jaxpr)
@@ -270,7 +270,7 @@ def _compile_modes(
 
 @per_signature
 def _compile_stairs(example: Example, apply: Function, is_wide: bool) -> Function:
-    return jit_unoptimised(partial(stairs, apply))
+    return jit_unoptimised(partial(rounding_steps, apply))
 
 
 @per_signature

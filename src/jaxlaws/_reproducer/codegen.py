@@ -63,7 +63,7 @@ class Script:
         if isinstance(value, Code):
             return value.text
         if isinstance(value, StandIn):
-            return value.spelt(self.spell)
+            return value.to_source(self.spell)
         if type(value) is float and not math.isfinite(value):
             return f'float("{value}")'
         if value is None or value is ... or type(value) in (bool, int, float, complex, str, bytes):

@@ -15,7 +15,7 @@ from .._core.example import BrokenReference, Example, RunContext
 from .._core.law import Law
 from .._errors import UsageError, summary, with_user_frames
 from .._generation.call import Call
-from .._generation.elements import MIXES
+from .._generation.elements import PATTERNS
 from .._generation.search import Sample, Search
 from .._laws.array_types.adapter import ArrayType
 from .._laws.steps.steps import Steps
@@ -90,7 +90,7 @@ def _affordable(search: Search) -> int:
     """Large inputs get fewer examples. Each entry of one is a trial of its own."""
     first = replace(search, count=1).examples()
     sizes = [sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves) for each in first]
-    return min(search.count, max(int(search.count * USUAL_ENTRIES / np.mean(sizes)), len(MIXES)))
+    return min(search.count, max(int(search.count * USUAL_ENTRIES / np.mean(sizes)), len(PATTERNS)))
 
 
 def seed_of(contract: Contract) -> int:

@@ -7,7 +7,7 @@ import hypothesis
 
 from .._compat.compiles import recording
 from .._core.example import Example, is_inside
-from .._generation.pool import Edits, Tape
+from .._generation.pool import DrawRecord, Edits
 from .._generation.search import Sample
 from .._generation.shrink import shrink_arrays
 from .._reports.report import Status
@@ -26,7 +26,7 @@ def shrink(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         return finding
     if finding.status is Status.WARNED and finding.example.program.compiles_anew:
         return finding  # every try would cost a compile
-    best, plan, tries = finding, drawn.tape.plan, 0
+    best, plan, tries = finding, drawn.record.plan, 0
 
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
         nonlocal best, tries
@@ -47,16 +47,16 @@ def shrink(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
     def exhausted() -> bool:
         return tries >= TRIES or len(compiled) >= COMPILES
 
-    def attempt(edits: Edits) -> Tape | None:
+    def attempt(edits: Edits) -> DrawRecord | None:
         def siblings() -> list[Example]:
             plans = [replace(plan, seed=plan.seed + i, turn=0, edits=replace(edits, values={})) for i in (1, 2)]
             samples = filter(None, (search.replay(simplest, each) for each in plans))
             return list(filter(is_inside, (Example(context, each.call) for each in samples)))
 
         candidate = None if exhausted() else search.replay(simplest, replace(plan, edits=edits))
-        return candidate.tape if candidate and still_fails(candidate, siblings) else None
+        return candidate.record if candidate and still_fails(candidate, siblings) else None
 
     with recording() as compiled:
         simplest = search.shrink_choices(drawn, still_fails, exhausted)
-        shrink_arrays(simplest.tape, attempt)
+        shrink_arrays(simplest.record, attempt)
     return best

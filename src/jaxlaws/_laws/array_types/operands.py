@@ -71,7 +71,7 @@ class Operand(StandIn):
     def _plain_type(self) -> tuple[tuple[int, ...], np.dtype]:
         return np.shape(self.value), jnp.result_type(self.value)
 
-    def spelt(self, spell: Callable[[object], str]) -> str:
+    def to_source(self, spell: Callable[[object], str]) -> str:
         return (
             spell(self.value)
             if self.form is None

@@ -23,12 +23,12 @@ from ..._jaxpr.randomness import (
     Use,
     are_two_methods,
     bits_of,
-    consumption,
     draws_numbers,
     has_unfollowed_keys,
     holds_keys,
     inputs_behind,
     is_cloned,
+    trace_key_uses,
 )
 
 IF_MEANT = "\nIf the same numbers are wanted, as for shuffling two arrays alike, use jax.random.clone(key)."
@@ -61,7 +61,7 @@ def _followed(case: Case, may_return_consumed: bool) -> Findings:
     is_unfollowed = is_random and case.once("unfollowed keys", lambda: has_unfollowed_keys(example.program.jaxpr))
     if is_unfollowed:
         yield skipped("keys are not followed inside a batch of while loops, a shard_map or a kernel")
-    if not (follow := is_random and case.once("consumption", lambda: consumption(case.apply, example.call.arrays))):
+    if not (follow := is_random and case.once("consumption", lambda: trace_key_uses(case.apply, example.call.arrays))):
         raise Unjudged("it consumes no key that can be followed" if is_random else "it consumes no key")
     # A strategy may draw one key twice, or the `key(0)` that the function has too. That is no fault of the function.
     arrays = _with_other_keys(example.call.arrays, 1)

@@ -19,9 +19,9 @@ from ..._core.law import Law, declares, law
 from ..._core.observation import HELD, Findings, Observation, failed, skipped
 from ..._core.selection import select_cheap_boundaries
 from ..._errors import UsageError, shown
-from ..._generation.elements import MIXES
+from ..._generation.elements import PATTERNS
 from ..._jaxpr.extremes import with_extreme_bits
-from ..._jaxpr.randomness import bits_of, shifted
+from ..._jaxpr.randomness import bits_of, shift_keys
 from ..._jaxpr.unoptimised import jit_unoptimised
 from ..._numerics.counting import samples_needed, unlikely_stretch
 from ..._reports.report import Status
@@ -45,7 +45,7 @@ def follows(distribution: Function) -> Law:
         raise UsageError(f"distribution={shown(distribution)} is no function that gives a SciPy distribution.")
 
     @declares(boundary=_some_aimed)
-    @law(sizes=["small"], per_shape=len(MIXES))
+    @law(sizes=["small"], per_shape=len(PATTERNS))
     def follows(case: Case) -> Findings:
         """Over many keys, the result has the distribution's support, body and tails."""
         example = example_of(case)
@@ -85,7 +85,7 @@ class Sampler:
 
     def key(self, number: int) -> Any:
         """The key from which that batch is split."""
-        return shifted(example_of(self.case).call.arrays[self.place], number)
+        return shift_keys(example_of(self.case).call.arrays[self.place], number)
 
     def batch(self, key: jax.Array) -> np.ndarray:
         compiled = self.case.once(("samples", self.place), lambda: jax.jit(self._many(self.case.apply, self.count)))

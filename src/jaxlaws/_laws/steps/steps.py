@@ -61,6 +61,6 @@ def copied(state: Tree) -> Tree:
     def copy(leaf: Tree) -> Tree:
         if not isinstance(leaf, jax.Array) or isinstance(leaf, jax.core.Tracer):
             return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
-        return compat.weakened(on_device(leaf)) if getattr(leaf, "weak_type", False) else on_device(leaf)
+        return compat.weaken(on_device(leaf)) if getattr(leaf, "weak_type", False) else on_device(leaf)
 
     return jax.tree.map(copy, state)
