@@ -10,7 +10,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 LONGEST_MESSAGE = 1500
-UNSUPPORTED_JAX = "jaxlaws uses a name that this release of JAX lacks"
+UNSUPPORTED_RELEASE = "jaxlaws uses a name that the installed release lacks"
 _ENGINE = Path(__file__).parent
 
 
@@ -48,7 +48,7 @@ def summary(error: BaseException) -> str:
 
 
 def _kind(error: BaseException) -> str:
-    return type(error).__name__ + f" ({UNSUPPORTED_JAX})" * _is_name_of_ours(error)
+    return type(error).__name__ + f" ({UNSUPPORTED_RELEASE})" * _is_name_of_ours(error)
 
 
 def _is_name_of_ours(error: BaseException) -> bool:

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import jaxlaws as jl
-from jaxlaws._compat import compat, settings
+from jaxlaws._compat import compat
 from jaxlaws._errors import summary
 from jaxlaws._reports.report import Result, Status
 from jaxlaws._workers import processes, supervisor
@@ -50,14 +50,6 @@ def test_a_removed_name_is_the_error_of_whoever_asks_for_it(monkeypatch):
     with pytest.raises(AttributeError) as ours:
         compat.accelerator()
     assert "default_backend" in our_error_in(summary(ours.value), MIB)
-
-
-def test_settings_are_watched_without_thread_resources(monkeypatch):
-    monkeypatch.setattr(settings, "mesh", types.SimpleNamespace())
-    monkeypatch.setattr(settings, "_readers", vars(settings)["_readers"].__wrapped__)
-    changes = settings.watch()
-    with jax.numpy_rank_promotion("warn"):
-        assert ("local", "numpy_rank_promotion") in changes()
 
 
 class Scripted:

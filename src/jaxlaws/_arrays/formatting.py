@@ -43,7 +43,8 @@ def value(tree: Tree) -> str:
         return f"key {values(jax.random.key_data(tree))}"
     if is_array(tree):
         where = f" ({placement(tree)})" if isinstance(tree, jax.Array) and tree.committed else ""
-        return f"{'weak ' * getattr(tree, 'weak_type', False)}{array_type(tree)} {values(tree)}{where}"
+        weak = "weak " if getattr(tree, "weak_type", False) else ""
+        return f"{weak}{array_type(tree)} {values(tree)}{where}"
     if type(tree) in (list, tuple, dict):
         return clipped(repr(jax.tree.map(lambda x: Text(value(x)), tree, is_leaf=lambda x: x is not tree)), 600)
     return clipped(" ".join(repr(tree).split()), 600)

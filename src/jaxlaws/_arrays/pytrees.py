@@ -84,6 +84,8 @@ def is_same(one: object, other: Any) -> bool:
 
 
 def boxed(result: Tree) -> Tree:
+    """The result in a form that jit can return: each leaf that is no array or number becomes `Opaque`."""
+
     def box(leaf: Tree) -> object:
         if is_symbolic_dim(leaf):
             return jnp.asarray(leaf)
@@ -93,6 +95,8 @@ def boxed(result: Tree) -> Tree:
 
 
 def unboxed(result: Tree) -> Tree:
+    """The inverse of `boxed`. A result without boxes is not rebuilt."""
+
     def is_box(node: object) -> bool:
         return isinstance(node, Opaque)
 

@@ -1,1 +1,1 @@
-"""What differs between releases, and every private name of JAX and Hypothesis."""
+"""What differs between releases. `private_names` lists all that we use of JAX's and Hypothesis's internals."""

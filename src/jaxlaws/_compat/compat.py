@@ -1,21 +1,20 @@
-"""The differences between JAX releases, and the private JAX names that the engine needs. `reuse` has optional ones."""
+"""One way to say what JAX releases say differently, and to read what JAX keeps in equations, frames and messages."""
 
 import contextlib
 import re
 import sys
+import traceback
 from collections.abc import Sequence
-from functools import cache
-from types import FrameType
+from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax._src import xla_bridge
-from jax._src.lax.lax import _convert_element_type
 from jax.extend.core import Primitive
 from jax.sharding import Mesh
 
 from .._arrays.pytrees import Function, Tree
+from . import private_names
 
 HAS_EXPLICIT_AXES = hasattr(jax.sharding, "AxisType")
 COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
@@ -36,9 +35,8 @@ def mesh(shape: tuple[int, ...], *, explicit: bool) -> Mesh:
     """A mesh over the first devices, with axes named i and j."""
     devices = np.array(jax.devices()[: np.prod(shape)]).reshape(shape)
     names = ("i", "j")[: len(shape)]
-    if not explicit:
-        return Mesh(devices, names)
-    return Mesh(devices, names, axis_types=(jax.sharding.AxisType.Explicit,) * len(shape))
+    options: Any = {"axis_types": (jax.sharding.AxisType.Explicit,) * len(shape)} if explicit else {}
+    return Mesh(devices, names, **options)
 
 
 def use_mesh(explicit_mesh: Mesh) -> contextlib.AbstractContextManager[object]:
@@ -47,14 +45,11 @@ def use_mesh(explicit_mesh: Mesh) -> contextlib.AbstractContextManager[object]:
 
 def call_being_compiled() -> tuple[Function, dict[int | str, Tree], set[int | str]] | None:
     """From inside a compile listener: the jitted function, its arguments, and which of them are static."""
-    frame: FrameType | None = sys._getframe()
-    while frame and not (frame.f_code.co_name == "cache_miss" and "jit_info" in frame.f_locals):
-        frame = frame.f_back
-    if frame is None:
-        return None
-    found = frame.f_locals
-    static = {*found["jit_info"].static_argnums, *found["jit_info"].static_argnames}
-    return found["fun"], dict(enumerate(found["args"])) | found["kwargs"], static
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_name == private_names.JIT_FRAME and set(private_names.JIT_LOCALS) <= set(frame.f_locals):
+            info, function, args, kwargs = (frame.f_locals[name] for name in private_names.JIT_LOCALS)
+            return function, dict(enumerate(args)) | kwargs, {*info.static_argnums, *info.static_argnames}
+    return None
 
 
 def is_missing_rule(error: Exception) -> bool:
@@ -82,10 +77,26 @@ def leak_holder(error: Exception) -> str | None:
     return None
 
 
-def bind_parameters(primitive: Tree, parameters: dict[str, object]) -> tuple[Sequence[object], dict[str, object]]:
-    """The leading operands and the parameters with which an equation is bound again."""
-    found = primitive.get_bind_params(parameters)
-    return found if isinstance(found, tuple) else ((), found)
+def bind(equation: Tree, operands: Sequence[Tree], **changes: object) -> list[Tree]:
+    """What the equation's primitive gives for these operands, with these changes to its parameters."""
+    found = equation.primitive.get_bind_params({**equation.params, **changes})
+    functions, parameters = found if isinstance(found, tuple) else ((), found)
+    with equation.ctx.manager:
+        made = equation.primitive.bind(*functions, *operands, **parameters)
+    return list(made) if equation.primitive.multiple_results else [made]
+
+
+def hijax_primitive(equation: Tree) -> object | None:
+    """The instance of `HiPrim` that the equation calls, if it calls one."""
+    is_hijax = equation.primitive.name == private_names.HIJAX_CALL
+    return equation.params.get(private_names.HIJAX_PARAMETER) if is_hijax else None
+
+
+def trace_expansion(equation: Tree) -> Tree:
+    """The program of a hijax equation's `expand` method."""
+    with equation.ctx.manager:
+        expand = partial(equation.primitive.to_lojax, **equation.params)
+        return jax.make_jaxpr(expand)(*(each.aval for each in equation.invars))
 
 
 def is_jaxs_own(primitive: Tree) -> bool:
@@ -95,13 +106,13 @@ def is_jaxs_own(primitive: Tree) -> bool:
 
 @cache
 def _of_lax() -> frozenset[Primitive]:
-    homes = [sys.modules[name] for name in list(sys.modules) if name.startswith(("jax._src.lax.", "jax._src.ad_util"))]
+    homes = [sys.modules[name] for name in list(sys.modules) if name.startswith(private_names.LAX_MODULES)]
     return frozenset(each for home in homes for each in vars(home).values() if isinstance(each, Primitive))
 
 
 def weaken(array: jax.Array) -> jax.Array:
     """The same values, weakly typed."""
-    return _convert_element_type(array, array.dtype, weak_type=True)
+    return private_names.get("_convert_element_type")(array, array.dtype, weak_type=True)
 
 
 def frames_of(equation: Tree) -> list[tuple[str, int, str]]:
@@ -132,6 +143,7 @@ def accelerator() -> jax.Device | None:
 
 def backend() -> dict[str, str]:
     """For a report. Empty until the backend has started, which asking would bring about."""
-    if not xla_bridge.backends_are_initialized():
+    has_started = private_names.get("backends_are_initialized")
+    if not (has_started and has_started()):
         return {}
     return {"backend": jax.default_backend(), "device_kind": jax.devices()[0].device_kind}

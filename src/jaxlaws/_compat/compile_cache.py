@@ -9,56 +9,45 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 
-from jax._src import compiler, traceback_util
-from jax._src.interpreters import mlir
-
 from .._arrays.pytrees import Function, Tree
 from .._errors import attempted
+from .private_names import replacing
 
 MAX_KEPT, MAX_CHARACTERS = 128, 2_000_000  # programs, and the length of one with its constants
 CONTEXT_TURNS = 16  # a context keeps the constants of every program that was lowered in it
 _SCOPES = re.compile(r'loc\("([^"]*/[^"]*)"\(')  # an operation's name, such as "jit(f)/attention/mul"
 _KEPT: OrderedDict[Hashable, Tree] = OrderedDict()
 _LOCK, _PATCHES = threading.Lock(), contextlib.ExitStack()
-_BLOCKS: list[None] = []  # one for each that is open, in any thread
+_open_blocks = 0  # in all threads
 
 
 @contextlib.contextmanager
 def reusing() -> Iterator[None]:
+    """Patch JAX from when the first block opens until the last one closes."""
+    global _open_blocks
     with _LOCK:
-        if not _BLOCKS:
-            _patch()
-        _BLOCKS.append(None)
+        if not _open_blocks:
+            _PATCHES.enter_context(replacing("compile_or_get_cached", _compile_once))
+            _PATCHES.enter_context(replacing("_path_starts_with", _cache_paths))
+            _PATCHES.enter_context(replacing("make_ir_context", _share_contexts))
+        _open_blocks += 1
     try:
         yield
     finally:
         with _LOCK:
-            _BLOCKS.pop()
-            if not _BLOCKS:
+            _open_blocks -= 1
+            if not _open_blocks:
                 _PATCHES.close()
 
 
-def _patch() -> None:
-    """A release of JAX that lacks one of these private names is only slower."""
-    changes = (
-        (compiler, "compile_or_get_cached", _once),
-        (traceback_util, "_path_starts_with", _remembering),
-        (mlir, "make_ir_context", _shared),
-    )
-    for module, name, sparing in changes:
-        if original := vars(module).get(name):
-            _PATCHES.callback(setattr, module, name, original)
-            setattr(module, name, sparing(original))
-
-
 @functools.lru_cache(1)
-def _remembering(starts_with: Function) -> Function:
+def _cache_paths(starts_with: Function) -> Function:
     """JAX asks the file system about each frame of an exception, and an array type refuses thousands of calls."""
     return functools.lru_cache(4096)(starts_with)
 
 
 @functools.lru_cache(1)
-def _shared(make_context: Function) -> Function:
+def _share_contexts(make_context: Function) -> Function:
     """Setting MLIR up costs as much as lowering a small program. JAX 0.12 shares a context too, for ten programs."""
     local = threading.local()
 
@@ -70,7 +59,7 @@ def _shared(make_context: Function) -> Function:
     return context
 
 
-def _once(compile_it: Function) -> Function:
+def _compile_once(compile_it: Function) -> Function:
     """JAX compiles once for each function object, and this once for each program. Every request is still counted."""
     parameters = inspect.signature(compile_it)
 

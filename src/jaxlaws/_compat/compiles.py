@@ -57,6 +57,19 @@ def compiles(at_most: int) -> Iterator[None]:
     """Fail if the block compiles more than `at_most` programs, and say what changed between the calls.
 
     Eager operations compile too, so make inputs before the block.
+
+    Args:
+        at_most: The number of compilations that the block may cause, in this thread.
+
+    Example:
+        >>> double = jax.jit(lambda x: 2 * x)
+        >>> with jl.compiles(at_most=1):
+        ...     results = double(np.ones(3)), double(np.zeros(3))
+        >>> with jl.compiles(at_most=0):
+        ...     result = double(np.ones(4))
+        Traceback (most recent call last):
+        AssertionError: expected at most 0 compilations, got 1:
+          <lambda>: shape of argument 0 changed from (3,) to (4,)
     """
     __tracebackhide__ = True
     if not isinstance(at_most, int) or at_most < 0:
@@ -87,13 +100,16 @@ def explain(record: list[Compilation]) -> str:
 
 
 def _cause(now: Compilation) -> str:
+    """How it differs from the most similar recent compilation of the same code, which it could have reused."""
+
     def is_other_object(before: Compilation) -> bool:
         return not (before.function and now.function and before.function() is now.function())
 
     same_code = [before for before in reversed(_RECENT.copy()) if before.code == now.code]
     if not same_code:
         given = ", ".join(f"{kind} {fact}" for (_, kind), fact in now.facts.items() if kind != "weak type")
-        return clipped(f"its first compilation that was seen{given and ', for '}{given}", 300)
+        first = "its first compilation that was seen"
+        return clipped(f"{first}, for {given}" if given else first, 300)
     before = min(same_code, key=lambda b: (is_other_object(b), len(b.facts.items() ^ now.facts.items())))
     changes = [
         f"{kind} of {name} changed from {before.facts[name, kind]} to {fact}"

@@ -1,4 +1,4 @@
-"""Every use of a name that Hypothesis does not make public."""
+"""What the engine needs of Hypothesis beyond its public interface."""
 
 import contextlib
 import copy
@@ -6,59 +6,47 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-import hypothesis.core
+import hypothesis
 from hypothesis import strategies as st
-from hypothesis.control import BuildContext, _current_build_context
-from hypothesis.errors import StopTest
-from hypothesis.internal.conjecture import providers
-from hypothesis.internal.conjecture.choice import ChoiceT
-from hypothesis.internal.conjecture.data import ConjectureData
-from hypothesis.internal.constants_ast import Constants
-from hypothesis.internal.entropy import deterministic_PRNG
-from hypothesis.reporting import with_reporter
 
 from .._arrays.pytrees import Function
+from .private_names import DECORATION, get, replacing
 
 T = TypeVar("T")
-_NO_CONSTANTS = Constants()
-_OWN_CACHE = type(providers.CONSTANTS_CACHE)(1024)
-_BLANK = ConjectureData.for_choices(())
-Made = tuple[ChoiceT, ...]  # the choices behind one example
+Choices = tuple[object, ...]  # what Hypothesis chose for one example
+_NO_CONSTANTS = get("Constants")()
+_OWN_CACHE = type(get("CONSTANTS_CACHE"))(1024)
+_BLANK = get("ConjectureData").for_choices(())
 
 
 def forced_seed() -> object:
     """That of --hypothesis-seed."""
-    return hypothesis.core.global_force_seed
+    return get("global_force_seed")
 
 
-def choices_of(data: st.DataObject) -> Made:
+def choices_of(data: st.DataObject) -> Choices:
     return data.conjecture_data.choices
 
 
-def drawn_again(strategy: st.SearchStrategy[T], choices: Made) -> T | None:
+def replay(strategy: st.SearchStrategy[T], choices: Choices) -> T | None:
     """What the strategy gives for these choices, if they suit it."""
-    data = ConjectureData.for_choices(choices)
-    context = BuildContext(data, wrapped_test=drawn_again)
-    with contextlib.suppress(StopTest, Exception), on_our_own(), deterministic_PRNG(), context:
+    data = get("ConjectureData").for_choices(choices)
+    context = get("BuildContext")(data, wrapped_test=replay)
+    with contextlib.suppress(get("StopTest"), Exception), isolated(), get("deterministic_PRNG")(), context:
         return data.draw(strategy)
     return None
 
 
 @contextlib.contextmanager
-def on_our_own() -> Iterator[None]:
+def isolated() -> Iterator[None]:
     """Outside any `@given` of the user's, and blind to the constants that Hypothesis finds in loaded source.
 
     Those would make the inputs depend on the text of the solution, and of whatever else was imported.
     """
-    scope = vars(providers)
-    ours = {"_get_local_constants": lambda: _NO_CONSTANTS, "CONSTANTS_CACHE": _OWN_CACHE}
-    before = {name: scope[name] for name in ours}
-    scope.update(ours)
-    try:
-        with _current_build_context.with_value(None):
-            yield
-    finally:
-        scope.update(before)
+    no_constants = replacing("_get_local_constants", lambda _: lambda: _NO_CONSTANTS)
+    own_cache = replacing("CONSTANTS_CACHE", lambda _: _OWN_CACHE)
+    with no_constants, own_cache, get("_current_build_context").with_value(None):
+        yield
 
 
 @dataclass(frozen=True)
@@ -75,7 +63,7 @@ def as_a_test() -> Iterator[Remarks]:
     data = copy.copy(_BLANK)  # a new one takes as long as a whole comparison
     data.events, data.target_observations = {}, {}
     remarks = Remarks([], data.events)
-    with BuildContext(data, is_final=True, wrapped_test=as_a_test), with_reporter(remarks.notes.append):
+    with get("BuildContext")(data, is_final=True, wrapped_test=as_a_test), get("with_reporter")(remarks.notes.append):
         yield remarks
 
 
@@ -89,7 +77,6 @@ def profile() -> hypothesis.settings:
 def take_decorations(test: Function) -> tuple[hypothesis.settings | None, int | None]:
     """What `@settings` and `@seed` put on a test. Taken off, or Hypothesis objects that it has no `@given`."""
     own = vars(test)
-    is_applied = own.pop("_hypothesis_internal_settings_applied", False)
-    return own["_hypothesis_internal_use_settings"] if is_applied else None, own.pop(
-        "_hypothesis_internal_use_seed", None
-    )
+    has_settings = own.pop(f"{DECORATION}settings_applied", False)
+    settings = own.get(f"{DECORATION}use_settings") if has_settings else None
+    return settings, own.pop(f"{DECORATION}use_seed", None)

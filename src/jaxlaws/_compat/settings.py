@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, lru_cache, partial
 
 import jax
-from jax._src import config, mesh
 
 from .._arrays.pytrees import Tree
-from . import compat
+from . import compat, private_names
 
 Setting = tuple[str, str]  # "flag", "local" or "mesh", and a name
-_HOLDERS = {
-    name: each for name, each in vars(config).items() if hasattr(each, "swap_local") and not isinstance(each, type)
-}
-_HOLDERS |= {f"mesh {name}": each for name, each in vars(mesh).items() if isinstance(each, config.config_ext.Config)}
-_FLAGS = vars(jax.config)["_value_holders"]
+_CONFIG_EXT = private_names.get("config_ext")
+_FLAGS = private_names.get("_value_holders")
+# The objects that hold a value for each thread. JAX keeps those for meshes in a module of their own.
+_IN_CONFIG, _IN_MESH = vars(private_names.get("config")), vars(private_names.get("mesh"))
+_HOLDERS = {name: x for name, x in _IN_CONFIG.items() if hasattr(x, "swap_local") and not isinstance(x, type)}
+_HOLDERS |= {f"mesh {name}": x for name, x in _IN_MESH.items() if isinstance(x, _CONFIG_EXT.Config)}
 _MESH = [name for name in _HOLDERS if name.endswith(("mesh_context_manager", "device_context")) or "mesh " in name]
 # Each makes the engine's own work raise, or keeps a law from seeing compiled code.
 _IN_THE_WAY = {
@@ -51,20 +51,19 @@ def watch() -> Callable[[], dict[Setting, tuple[object, object]]]:
 
 @cache
 def _readers(flags: int) -> dict[Setting, Callable[[], object]]:
-    """An import can add flags."""
-    global_values = {
-        ("flag", name): getattr(each, "get_global", None) or partial(getattr, each, "value")
-        for name, each in _FLAGS.items()
-    }
-    local_values = {("local", name): holder.get_local for name, holder in _HOLDERS.items()}
-    readers: dict[Setting, Callable[[], object]] = global_values | local_values
-    if hasattr(mesh, "thread_resources"):  # what `with mesh:` sets, which JAX has deprecated
-        readers["mesh", "stack"] = lambda: _interned(tuple(mesh.thread_resources.stack))
+    """How to read each setting. The cache is by the number of flags, since an import can add some."""
+    readers: dict[Setting, Callable[[], object]] = {}
+    for name, flag in _FLAGS.items():
+        readers["flag", name] = getattr(flag, "get_global", None) or partial(getattr, flag, "value")
+    readers |= {("local", name): holder.get_local for name, holder in _HOLDERS.items()}
+    if resources := private_names.get("thread_resources"):  # what `with mesh:` sets, which JAX has deprecated
+        readers["mesh", "stack"] = lambda: _interned(tuple(resources.stack))
     return readers
 
 
 @lru_cache(1)
 def _interned(stack: tuple[object, ...]) -> tuple[object, ...]:
+    """The same object while the stack is unchanged, so that `watch` can compare by identity."""
     return stack
 
 
@@ -73,7 +72,8 @@ def restore(settings: Mapping[Setting, Tree]) -> None:
         if kind == "local":
             _HOLDERS[name].set_local(value)
         elif kind == "mesh":
-            mesh.thread_resources.stack, mesh.thread_resources.env = list(value), value[-1]
+            resources = private_names.get("thread_resources")
+            resources.stack, resources.env = list(value), value[-1]
         else:
             with contextlib.suppress(RuntimeError):  # the number of devices is fixed once the backend has started
                 jax.config.update(name, value)
@@ -84,7 +84,7 @@ def out_of_the_way() -> Iterator[None]:
     """Suspend the guards and debugging aids that are on, and give an accelerator's products all their digits."""
     with contextlib.ExitStack() as stack:
         for name, harmless in _IN_THE_WAY.items():
-            if _HOLDERS[name].value not in (None, harmless):
+            if name in _HOLDERS and _HOLDERS[name].value not in (None, harmless):
                 stack.enter_context(_HOLDERS[name](harmless))
         if compat.accelerator() and jax.config.values["jax_default_matmul_precision"] is None:
             stack.enter_context(jax.default_matmul_precision("highest"))  # or float32 is multiplied in 10 bits
@@ -94,7 +94,7 @@ def out_of_the_way() -> Iterator[None]:
 @contextlib.contextmanager
 def without_a_mesh() -> Iterator[bool]:
     """Leave the ambient mesh, and say whether there was one."""
-    unset = config.config_ext.unset
+    unset = _CONFIG_EXT.unset
     before = {("local", name): _HOLDERS[name].swap_local(unset) for name in _MESH}
     try:
         yield any(value is not unset and value and not getattr(value, "empty", False) for value in before.values())

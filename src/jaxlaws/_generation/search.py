@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 
 from .._compat import hypothesis_internals
-from .._compat.hypothesis_internals import Made
+from .._compat.hypothesis_internals import Choices
 from .._errors import UsageError
 from .call import Arguments, Call
 from .pool import CURRENT_RECORD, DrawPlan, DrawRecord, Requirements, RequirementsGrew, plans, retried
@@ -32,7 +32,7 @@ class Sample:
 
     arguments: Arguments
     record: DrawRecord
-    choices: Made
+    choices: Choices
     number: int = 0
 
     @property
@@ -101,7 +101,7 @@ class Search:
         found = []
         for number, plan in enumerate(self._plans()):
             with _playing(DrawRecord(plan, self.needs)) as record:
-                if (arguments := hypothesis_internals.drawn_again(self.strategy, ())) is None:
+                if (arguments := hypothesis_internals.replay(self.strategy, ())) is None:
                     return []
             found.append(Sample(arguments, record, (), number))
         return found
@@ -129,7 +129,7 @@ class Search:
     def replay(self, sample: Sample, plan: DrawPlan) -> Sample | None:
         """The sample's own choices, drawn with another plan."""
         with contextlib.suppress(RequirementsGrew), _playing(DrawRecord(plan, self.needs)) as record:
-            if arguments := hypothesis_internals.drawn_again(self.strategy, sample.choices):
+            if arguments := hypothesis_internals.replay(self.strategy, sample.choices):
                 return Sample(arguments, record, sample.choices)
         return None
 
@@ -155,7 +155,7 @@ class Search:
                 )
             test(token, sample)
 
-        with hypothesis_internals.on_our_own():
+        with hypothesis_internals.isolated():
             _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()
 
     def _draw(self, data: st.DataObject, plan: DrawPlan, number: int) -> Sample:

@@ -6,28 +6,23 @@ compiles. Tracing that method gives the program, for JAX's own primitives and fo
 
 import contextlib
 import weakref
-from functools import partial
 
 import jax
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
-from .._arrays.pytrees import Tree
 from .._compat import compat
 from .._errors import attempted
 
-HI_PRIMITIVE = "call_hi_primitive"
 _WIDE = "float64", "complex128", "int64", "uint64"  # a program with these was traced in 64-bit mode
 # By the identity of the primitive, whose parameters may not be hashable, and then by whether 64-bit mode is on.
 _TRACED: dict[int, dict[bool, ClosedJaxpr | None]] = {}
 
 
-def class_name(equation: JaxprEqn) -> str:
-    return type(equation.params["_prim"]).__name__
-
-
 def expansion_of(equation: JaxprEqn) -> ClosedJaxpr | None:
     """None if `expand` cannot be traced, as when it takes a hijax value apart."""
-    primitive, is_wide = equation.params["_prim"], bool(jax.config.read("jax_enable_x64"))
+    primitive, is_wide = compat.hijax_primitive(equation), bool(jax.config.read("jax_enable_x64"))
+    if primitive is None:
+        return None
     if id(primitive) not in _TRACED:
         _TRACED[id(primitive)] = {}
         weakref.finalize(primitive, _TRACED.pop, id(primitive))
@@ -38,9 +33,7 @@ def expansion_of(equation: JaxprEqn) -> ClosedJaxpr | None:
 
 
 def _trace(equation: JaxprEqn) -> ClosedJaxpr | None:
-    primitive: Tree = equation.primitive
-    expand = partial(primitive.to_lojax, **equation.params)
     is_wide = any(str(getattr(each.aval, "dtype", "")) in _WIDE for each in equation.invars)
-    with equation.ctx.manager, compat.enable_x64() if is_wide else contextlib.nullcontext():
-        program = attempted(jax.make_jaxpr(expand), *(each.aval for each in equation.invars))
+    with compat.enable_x64() if is_wide else contextlib.nullcontext():
+        program = attempted(compat.trace_expansion, equation)
     return None if isinstance(program, Exception) else program

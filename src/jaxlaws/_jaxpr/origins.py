@@ -10,7 +10,7 @@ from pathlib import Path
 import jax
 from jax.extend.core import JaxprEqn
 
-from .._compat import compat
+from .._compat import compat, private_names
 from .._errors import clipped
 from .walker import Site
 
@@ -57,7 +57,7 @@ def _frames(chain: Chain) -> Iterator[tuple[Line, str]]:
     """
     for equation in chain:
         for file, number, function in compat.frames_of(equation):
-            if function.startswith("trace_to_") and Path(file).is_relative_to(_JAX):
+            if function.startswith(private_names.TRACING_FRAME) and Path(file).is_relative_to(_JAX):
                 break
             yield Line(file, number), function
 

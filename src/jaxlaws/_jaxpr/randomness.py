@@ -11,6 +11,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from .._arrays.pytrees import Array, Function, Tree, is_array, is_key, keys_like, may_be_raw_keys
 from .._compat import compat
+from .._compat.private_names import CUSTOM_JVP_FRAME, JVP_FRAME, TRACING_FRAME
 from . import primitives, walker
 from .origins import JAX_ITSELF, Chain, chain_at, line_of, owner
 from .rewriting import Rewriting
@@ -194,7 +195,7 @@ def _use(chain: Chain, forward_modes: int) -> Use:
     """
     transforms = [name for equation in reversed(chain) for name in compat.transforms_around(equation)]
     over_tangents = min(list(itertools.pairwise(transforms)).count(("vmap", "jvp")), forward_modes)
-    in_custom_jvp = any(function == "process_custom_jvp_call" for each in chain for *_, function in _callers(each))
+    in_custom_jvp = any(function == CUSTOM_JVP_FRAME for each in chain for *_, function in _callers(each))
     return Use(
         chain,
         is_split=chain[0].primitive.name == "random_split",
@@ -206,12 +207,12 @@ def _use(chain: Chain, forward_modes: int) -> Use:
 
 def _forward_modes(equation: JaxprEqn) -> int:
     """How many calls of `jax.jvp` were in progress when the equation was made."""
-    return sum(function == "_jvp" and file.endswith("api.py") for file, _, function in _callers(equation))
+    return sum(function == JVP_FRAME and file.endswith("api.py") for file, _, function in _callers(equation))
 
 
 def _callers(equation: JaxprEqn) -> list[tuple[str, int, str]]:
     """Its frames up to the start of its trace. Beyond that, a cached trace has those of some earlier caller."""
-    return list(itertools.takewhile(lambda frame: not frame[2].startswith("trace_to_"), compat.frames_of(equation)))
+    return list(itertools.takewhile(lambda frame: not frame[2].startswith(TRACING_FRAME), compat.frames_of(equation)))
 
 
 def inputs_behind(program: Jaxpr | ClosedJaxpr, outputs: Sequence[bool]) -> list[bool]:

@@ -8,8 +8,10 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
 from .._arrays.pytrees import Function, Tree
-from .._compat import compat
-from .expansions import HI_PRIMITIVE, class_name, expansion_of
+from .._compat.compat import bind as bind
+from .._compat.compat import hijax_primitive
+from .._compat.private_names import HIJAX_CALL
+from .expansions import expansion_of
 
 Site = tuple[int, ...]  # the place of an equation: its number in each program on the way to it
 Taps = dict[Site, jax.Array]
@@ -25,14 +27,14 @@ TURNS = 8  # of a while loop that are tapped; the last place holds its last turn
 
 def name_of(equation: JaxprEqn) -> str:
     """The name of its primitive. A hijax primitive goes by its class, or by the primitive that it replaces."""
-    if equation.primitive.name != HI_PRIMITIVE:
+    if (primitive := hijax_primitive(equation)) is None:
         return equation.primitive.name
-    return _REPLACED.get(class_name(equation), class_name(equation))
+    return _REPLACED.get(type(primitive).__name__, type(primitive).__name__)
 
 
 def nested(equation: JaxprEqn) -> list[Jaxpr | ClosedJaxpr]:
     """The programs that an equation holds. They are found by type, so a new kind of nesting needs no rule."""
-    if equation.primitive.name == HI_PRIMITIVE:
+    if equation.primitive.name == HIJAX_CALL:
         program = expansion_of(equation)
         if program is None:
             return []
@@ -81,14 +83,6 @@ def _typed(literal: Tree) -> Tree:
     return np.asarray(literal.val, literal.aval.dtype) if isinstance(literal.aval.dtype, np.dtype) else literal.val
 
 
-def bind(equation: JaxprEqn, operands: Sequence[Tree], **changes: object) -> Values:
-    """What the equation itself gives, with these changes to its parameters."""
-    functions, parameters = compat.bind_parameters(equation.primitive, {**equation.params, **changes})
-    with equation.ctx.manager:
-        made = equation.primitive.bind(*functions, *operands, **parameters)
-    return list(made) if equation.primitive.multiple_results else [made]
-
-
 def scan_operands(equation: JaxprEqn, operands: Values) -> tuple[Values, Values, Values]:
     """Constants, first carry and rows. Ranks tell them apart on every release, which the parameters do not."""
     body: Tree = opened(equation.params["jaxpr"])
@@ -129,7 +123,7 @@ def _branch_for_this_platform(equation: JaxprEqn) -> int:
 def kind_of(equation: JaxprEqn) -> str | None:
     """How an equation is entered: as a call, a cond, a scan or a while. None if it is run whole."""
     name = equation.primitive.name
-    if name == HI_PRIMITIVE:
+    if name == HIJAX_CALL:
         return "call" if nested(equation) else None
     if name in CALLS or name == "custom_linear_solve" or (name == "cond" and equation.params.get("branches_platforms")):
         return "call"
@@ -154,7 +148,7 @@ def _hides_a_program(equation: JaxprEqn) -> bool:
     name = equation.primitive.name
     if kind_of(equation) or name.startswith("scatter-"):
         return False
-    return name in (HI_PRIMITIVE, "call_exported") or any(inner.eqns for inner in nested(equation))
+    return name in (HIJAX_CALL, "call_exported") or any(inner.eqns for inner in nested(equation))
 
 
 def is_one_jit(program: Jaxpr | ClosedJaxpr) -> bool:

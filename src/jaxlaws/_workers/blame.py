@@ -2,7 +2,7 @@
 
 import re
 
-from .._errors import UNSUPPORTED_JAX
+from .._errors import UNSUPPORTED_RELEASE
 from .._reports.report import Report, Status, has_compared
 
 NO_BACKEND = "Unable to initialize backend"
@@ -30,7 +30,7 @@ def our_error_in(message: str, most_memory: int, *, chose_platform: bool = False
         lacks_memory = _NO_MEMORY.search(line) and _bytes_asked(line) <= most_memory
         if lacks_device or lacks_memory:
             return f"the device is busy or absent: {line.strip()}"
-        if UNSUPPORTED_JAX in line:
+        if UNSUPPORTED_RELEASE in line:
             return line.strip()
     return None
 
