@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from ._commands.library import grade as grade
     from ._compat.compiles import compiles as compiles
     from ._core.case import Case as Case
-    from ._core.contract import Known as Known
-    from ._core.contract import exercise as exercise
-    from ._core.contract import module_with as module_with
     from ._core.example import jax_reference as jax_reference
     from ._core.law import law as law
     from ._core.observation import Findings as Findings
@@ -23,6 +20,9 @@ if TYPE_CHECKING:
     from ._core.observation import holds as holds
     from ._core.observation import skipped as skipped
     from ._core.observation import warned as warned
+    from ._core.options import Known as Known
+    from ._core.subject import exercise as exercise
+    from ._core.subject import module_with as module_with
     from ._environment import arrange_devices as arrange_devices
     from ._environment import register_profiles as register_profiles
     from ._generation.call import arguments as arguments
@@ -63,7 +63,8 @@ _EXPORTS = {
     "_laws.mechanisms.loops": ("no_python_loop",),
     "_laws.steps.steps": ("Steps",),
     "_core.case": ("Case",),
-    "_core.contract": ("Known", "exercise", "module_with"),
+    "_core.options": ("Known",),
+    "_core.subject": ("exercise", "module_with"),
     "_core.example": ("jax_reference",),
     "_core.law": ("law",),
     "_core.observation": ("Findings", "equal", "holds", "skipped", "warned"),

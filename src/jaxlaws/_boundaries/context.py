@@ -13,7 +13,7 @@ from .._errors import attempted
 from .._generation.call import Call
 from .._generation.pool import Edits
 from .._generation.search import Sample, Search
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .branches import Branches, find_branches
 
 MAX_VARIANTS = 3
@@ -30,7 +30,7 @@ class SearchContext:
     _branches: dict[Hashable, Branches | Exception] = field(default_factory=dict)  # by signature
 
     @cached_property
-    def reader(self) -> Subject:
+    def reader(self) -> BoundSubject:
         """What is traced: where the subject can be loaded again, a copy, whose state tracing may spoil."""
         copy = attempted(self.context.subject.afresh)
         return self.context.subject if isinstance(copy, Exception) else copy[0]

@@ -15,7 +15,7 @@ from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_device, on_h
 from .._compat import compat
 from .._errors import UsageError, shown, summary
 from .._generation.call import Call
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .cache import Cache
 from .observation import Unjudged
 from .program import Habits, Program
@@ -54,7 +54,7 @@ def jax_reference(g: Function) -> Reference:
 class RunContext:
     """What a law is told about its run. Nothing changes one: the runner makes a copy with each law's own options."""
 
-    subject: Subject
+    subject: BoundSubject
     reference: Reference | None = None
     tolerance: float | Function | None = None
     observe: Function | None = None
@@ -251,7 +251,7 @@ class Example:
         `key` names the change, so that its programs and results are made once. `changes` are fields of the context.
         """
 
-        def make_subject() -> tuple[Subject, Cache]:
+        def make_subject() -> tuple[BoundSubject, Cache]:
             own = self.context.subject
             f = functools.wraps(own.f, (), ())(by_arrays(own.call, change, self.call))
             return replace(own, f=f, origin=None, scope=contextlib.nullcontext), Cache()

@@ -1,7 +1,7 @@
 """A law. It knows nothing of Hypothesis, pytest or printing."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict, Unpack, overload
 
@@ -71,14 +71,12 @@ def law(statement: Statement | None = None, /, **options: Unpack[LawOptions]) ->
     repeat. A costly law takes `per_shape` examples of each shape, or one shape of each of the `sizes` and
     up to `variants` dtypes and static values. An `advisory` law warns instead of failing.
     """
-    for name in options.keys() - LawOptions.__annotations__.keys():
-        raise TypeError(*unknown("keyword argument", name, LawOptions.__annotations__).args)
+    reject_unknown_keywords(options, LawOptions)
     for name, given in options.items():
         if isinstance(given, str):
             raise UsageError(f"{name}= takes a list of names, such as {name}=[{given!r}].")
-    for size in set(sizes := options.get("sizes", ())) - set(SIZES):
-        raise unknown("size", size, SIZES)
-    each = options.get("per_shape")
+    sizes, each = options.get("sizes", ()), options.get("per_shape")
+    reject_unknown("size", sizes, SIZES)
     select = covering(*sizes, variants=options.get("variants", 3), each=each) if sizes else first_of_each_shape(each)
 
     def make(function: Statement) -> Law:
@@ -88,6 +86,42 @@ def law(statement: Statement | None = None, /, **options: Unpack[LawOptions]) ->
         return Law(function.__name__, sentence, function, needs, select, advisory, after, boundary=boundary)
 
     return make if statement is None else make(statement)
+
+
+def order_laws(chosen: Sequence[str | Law], catalogue: Mapping[str, Law]) -> tuple[Law, ...]:
+    """The chosen laws, each after those that it needs. "all" stands for the whole catalogue."""
+    given = [chosen] if isinstance(chosen, str) else chosen
+    expanded = [law for each in given for law in (catalogue if each == "all" else [each])]
+    offered = {**catalogue, **{law.name: law for law in expanded if isinstance(law, Law)}}
+    ordered: dict[str, Law] = {}
+
+    def add(name: str, waiting: tuple[str, ...] = ()) -> None:
+        reject_unknown("law", [name], offered)
+        if name in waiting:
+            raise UsageError(f"The law {name!r} needs itself, by way of {' and '.join(waiting)}.")
+        for need in offered[name].needs:
+            add(need, (*waiting, name))
+        if name in offered[name].after:
+            raise UsageError(f"The law {name!r} comes after itself.")
+        ordered[name] = offered[name]
+
+    for each in expanded:
+        if isinstance(each, Law) and each is not offered[each.name]:
+            raise UsageError(f"Two of the laws are named {each.name!r}.")
+        add(each if isinstance(each, str) else each.name)
+    return tuple(ordered.values())
+
+
+def reject_unknown(what: str, given: Iterable[str], valid: Collection[str]) -> None:
+    for name in given:
+        if name not in valid:
+            raise unknown(what, name, valid)
+
+
+def reject_unknown_keywords(given: Iterable[str], options: type) -> None:
+    for name in given:
+        if name not in options.__annotations__:
+            raise TypeError(*unknown("keyword argument", name, options.__annotations__).args)
 
 
 def first_paragraph(documented: object) -> str:

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from .._core.contract import Contract, Exercise
+from .._core.contract import Contract
+from .._core.subject import Exercise
 from .._reports.report import NOTHING_COMPARED, Report, Result, Status, breaks, has_compared
 from .._runner.as_tests import ITEM, LawWarning, contracts_of, find_pending_test
 from .._runner.run import Run
 from .._subjects.isolation import suite_folders
 from .._subjects.loading import Loaded, LoadError, Source
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .recording import LAW
 
 
@@ -29,7 +30,7 @@ class Implementation:
     wanted: set[str] = field(default_factory=set)
     found: bool = False
 
-    def subject(self, exercise: Exercise) -> Subject | str:
+    def subject(self, exercise: Exercise) -> BoundSubject | str:
         """Its solution, or the reason why there is none."""
         if not (self.loaded or self.error):
             try:
@@ -53,7 +54,7 @@ class LawItem:
     """What one test does. `subject` is the reason for a skip where there is nothing to check."""
 
     contract: Contract
-    subject: Subject | str
+    subject: BoundSubject | str
     law: str
     implementation: Implementation | None = None
     command: tuple[str, ...] = ()
@@ -92,7 +93,7 @@ class LawItem:
 
 
 @functools.lru_cache(maxsize=2)
-def _run(contract: Contract, subject: Subject, command: tuple[str, ...]) -> Run:
+def _run(contract: Contract, subject: BoundSubject, command: tuple[str, ...]) -> Run:
     return Run(contract, subject, command=command)
 
 
@@ -130,7 +131,7 @@ class Items:
         items = [item(number, law.name) for number, each in enumerate(subjects) for law in each[1].laws]
         metafunc.parametrize("jaxlaws_law", items)
 
-    def _plugged(self, target: Subject | Exercise) -> list[tuple[Subject | str, Implementation | None]]:
+    def _plugged(self, target: BoundSubject | Exercise) -> list[tuple[BoundSubject | str, Implementation | None]]:
         if not isinstance(target, Exercise):
             return [(target, None)]
         suite_folders.add(self.config.rootpath)

@@ -22,10 +22,9 @@ import numpy as np
 from .._arrays import formatting
 from .._arrays.pytrees import Array, Tree, is_array, is_key
 from .._core.law import Law
+from .._core.subject import Adapter
 from .._errors import clipped
 from .._generation.call import StandIn
-from .._laws.array_types.adapter import ArrayType
-from .._laws.steps.steps import Steps
 from .._subjects.isolation import SITE, home, is_installed
 
 SPELT_OUT = 400  # entries of an array, or entries that differ from its commonest
@@ -78,11 +77,9 @@ class Script:
             return f"functools.partial({self.arguments((value.func, *value.args), value.keywords)})"
         if is_array(value):
             return self._array(value)
-        if isinstance(value, Steps):
-            return f"jl.Steps({self.arguments((value.init, value.step), {})})"
-        if isinstance(value, Law) and value.recipe:
+        if isinstance(value, Law | Adapter) and value.recipe:
             return f"jl.{value.recipe[0]}({self.arguments(value.recipe[1:], {})})"
-        if isinstance(value, ArrayType):  # every operand refers to it
+        if isinstance(value, Adapter):  # every operand refers to it
             self.definitions.setdefault(
                 "adapter", f"adapter = {self._imported(value) or self._yours(value) or self._pickled(value)}"
             )
@@ -141,7 +138,7 @@ class Script:
         if inspect.ismethod(value):
             owner = self._imported(value.__self__)
             return owner and f"{owner}.{value.__name__}"
-        inner = value.statement if isinstance(value, Law) else value.values if isinstance(value, ArrayType) else value
+        inner = value.statement if isinstance(value, Law) else value.neighbour if isinstance(value, Adapter) else value
         for name in _homes(getattr(inner, "__module__", None) or ""):
             module = sys.modules.get(name)
             found = _name_in(vars(module), value) if module else None
@@ -216,11 +213,7 @@ class Script:
     def _yours(self, value: object) -> str | None:
         """The name of what a script or notebook made and no pickle restores, such as a function with its own rules."""
         name = _name_in(vars(sys.modules["__main__"]), value)
-        if (
-            name is None
-            or isinstance(value, types.FunctionType)
-            or not (callable(value) or isinstance(value, ArrayType))
-        ):
+        if name is None or isinstance(value, types.FunctionType) or not (callable(value) or isinstance(value, Adapter)):
             return None
         self.definitions[f"# {name}"] = f"# Run this where your own {name} is defined."
         return name

@@ -12,8 +12,6 @@ from .._core.contract import Contract
 from .._core.law import Law
 from .._environment import DEVICE_FLAG, DEVICES, PROFILES
 from .._generation.call import Call
-from .._laws.array_types.adapter import ArrayType
-from .._subjects.subject import Subject
 from .codegen import SPELT_OUT, Code, Script, TooLarge
 
 LONGEST = 30_000
@@ -61,10 +59,8 @@ def _options(out: Script, contract: Contract, law: Law) -> list[str]:
     def with_needs(each: Law) -> list[Law]:
         return [*(needed for name in each.needs for needed in with_needs(laws[name])), each]
 
-    if isinstance(contract.target, Subject) and isinstance(contract.target.f, ArrayType):
-        options.append("known=[]")
     chosen = [each.name if each.is_ours else each for each in dict.fromkeys(with_needs(law))]
-    return [*options, f"laws={out.spell(chosen)}"]
+    return [*options, *contract.subject.script_options, f"laws={out.spell(chosen)}"]
 
 
 def _slimmed(call: Call) -> Call:

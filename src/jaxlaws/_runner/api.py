@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Unpack
 
 from .._core.contract import Contract
+from .._core.options import Options
 from .._errors import UsageError
 from .._reports.report import Report
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .as_tests import make_test_function, run_contract
 from .contracts import make_contract
-from .options import Options
 
 
 def check(f: object, /, *strategies: object, **options: Unpack[Options]) -> Report:
@@ -36,6 +36,6 @@ def conforms(f: object, /, *strategies: object, **options: Unpack[Options]) -> C
 def _named(contract: Contract, name: str) -> Contract:
     return (
         replace(contract, target=replace(contract.target, name=name))
-        if isinstance(contract.target, Subject)
+        if isinstance(contract.target, BoundSubject)
         else contract
     )

@@ -10,7 +10,8 @@ from types import FrameType
 
 from .._arrays.pytrees import Tree
 from .._compat import hypothesis_internals
-from .._core.contract import Contract, Exercise
+from .._core.contract import Contract
+from .._core.subject import Exercise
 from .._errors import UsageError
 from .._reports.report import Report, Status
 from .run import Run

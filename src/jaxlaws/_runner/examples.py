@@ -10,15 +10,13 @@ import numpy as np
 from .._boundaries.context import SearchContext
 from .._boundaries.search import BoundarySearch
 from .._compat import hypothesis_internals
-from .._core.contract import Contract, Offering
+from .._core.contract import Contract
 from .._core.example import BrokenReference, Example, RunContext
 from .._core.law import Law
 from .._errors import UsageError, summary, with_user_frames
 from .._generation.call import Call
 from .._generation.elements import PATTERNS
 from .._generation.search import Sample, Search
-from .._laws.array_types.adapter import ArrayType
-from .._laws.steps.steps import Steps
 
 USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 300  # in one example; a leaf costs as much as this many entries
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
@@ -77,13 +75,9 @@ def supply(contract: Contract, context: RunContext, seed: int, count: int) -> Su
         call, refusal = refusals[-1]
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
-    is_function = not isinstance(context.subject.f, ArrayType | Offering | Steps)
-    return Supply(
-        search,
-        samples,
-        len(refusals),
-        BoundarySearch(SearchContext(context, search, samples)) if search and is_function else None,
-    )
+    if search and contract.subject.searches_boundaries:
+        return Supply(search, samples, len(refusals), BoundarySearch(SearchContext(context, search, samples)))
+    return Supply(search, samples, len(refusals))
 
 
 def _affordable(search: Search) -> int:

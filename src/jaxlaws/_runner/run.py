@@ -16,7 +16,7 @@ from .._oracle.shortcuts import only_traced
 from .._reports.marks import marked
 from .._reports.report import Report, Result, Status, blocked
 from .._reproducer.script import command_line, script
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .by_law import composed, context_for
 from .examples import Problem, Supply, seed_of, supply
 from .results import build_result, with_unreached
@@ -34,7 +34,7 @@ class Run:
     """
 
     def __init__(
-        self, contract: Contract, subject: Subject, announce: Announce | None = None, command: Sequence[str] = ()
+        self, contract: Contract, subject: BoundSubject, announce: Announce | None = None, command: Sequence[str] = ()
     ):
         self.contract, self.subject, self.command = contract, subject, command
         self.announce = announce or (lambda law, example: None)
@@ -149,7 +149,8 @@ class Run:
         self.announce(law.name, example)
         context = context_for(law, self.contract, example.context, has_warned=has_warned)
         with compiling_unoptimised(is_unoptimised := law in self._unoptimised):
-            finding = replace(observe(law, composed(law, self.contract, example.under(context))), example=example)
+            seen = composed(law, self.contract, example.under(context))
+            finding = replace(observe(law, self.contract.subject, seen), example=example)
         if is_unoptimised and finding.status in (Status.FAILED, Status.WARNED, Status.ERROR):
             self._unoptimised.remove(law)
             return self._observe(law, example, has_warned=has_warned)

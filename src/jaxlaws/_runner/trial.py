@@ -14,10 +14,12 @@ from .._arrays.pytrees import on_host
 from .._compat import hypothesis_internals
 from .._compat.hypothesis_internals import Remarks
 from .._core.case import Case
-from .._core.contract import Contract, Known, Offering
+from .._core.contract import Contract
 from .._core.example import Example
 from .._core.law import Law
 from .._core.observation import ONLY_NAN, Equation, Observation, Unjudged, raised, skipped, worst_of
+from .._core.options import Known
+from .._core.subject import Subject
 from .._errors import with_user_frames
 from .._oracle.equations import judge
 from .._reports.report import Status
@@ -40,7 +42,7 @@ class Finding:
         return self.observation.status
 
 
-def observe(law: Law, example: Example) -> Finding:
+def observe(law: Law, subject: Subject, example: Example) -> Finding:
     consulted: list[Example] = []
     example = replace(example, note_companions=consulted.extend)
     seen: list[Observation] = []
@@ -48,12 +50,12 @@ def observe(law: Law, example: Example) -> Finding:
         try:
             seen.extend(_up_to_a_failure(law, example))
         except (Exception, BrokenSpy) as error:
-            seen.append(_meaning_of(error, example))
+            seen.append(_meaning_of(error, subject))
     companions = tuple({id(other.call): other for other in consulted if other.call is not example.call}.values())
     return Finding(example, worst_of(seen), tuple(seen), companions, remarks)
 
 
-def _meaning_of(error: BaseException, example: Example) -> Observation:
+def _meaning_of(error: BaseException, subject: Subject) -> Observation:
     """What it says that a law was ended by this exception."""
     if isinstance(error, Unjudged):
         return skipped(str(error))
@@ -61,7 +63,7 @@ def _meaning_of(error: BaseException, example: Example) -> Observation:
         return skipped("assume() left out some examples")
     if isinstance(error, BrokenSpy):
         return Observation(Status.ERROR, f"A spy is broken: it raised {with_user_frames(error.__cause__ or error)}")
-    if raised_by_subject(error) or isinstance(example.context.subject.f, Offering):
+    if raised_by_subject(error) or subject.owns_all_errors:
         return raised(error)
     if isinstance(error, AssertionError):
         return replace(raised(error), message=str(error) or with_user_frames(error))

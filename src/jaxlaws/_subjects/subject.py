@@ -1,4 +1,4 @@
-"""What a contract is held against: a function, and where it came from."""
+"""The callable that a run calls, and where it came from."""
 
 import ast
 import contextlib
@@ -20,8 +20,11 @@ class LeftEarly(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """`f` is a function or an adapter. `scope` is entered around every call. `origin` can load it again."""
+class BoundSubject:
+    """A subject with its name and source. `f` is a function or an adapter.
+
+    `scope` is entered around every call. `origin` can load it again.
+    """
 
     name: str
     source: str
@@ -43,7 +46,7 @@ class Subject:
             vars(error)[_RAISED_BY_SUBJECT] = True
             raise
 
-    def afresh(self, *, asserts: bool = True) -> tuple["Subject", list[Exception]]:
+    def afresh(self, *, asserts: bool = True) -> tuple["BoundSubject", list[Exception]]:
         """A copy that remembers no call, where the function can be loaded again, and what that load passed over."""
         if self.origin is None:
             return self, []

@@ -17,7 +17,7 @@ from .._arrays.pytrees import Function, Tree
 from .._compat.compiles import recording, start_afresh
 from .._errors import is_users
 from .isolation import is_installed
-from .subject import Subject
+from .subject import BoundSubject
 
 Spy = Function  # spy(watched, real, *args, **kwargs)
 
@@ -29,7 +29,7 @@ class BrokenSpy(BaseException):
     """A spy raised. Not an Exception, so that no law takes it for the solution's doing."""
 
 
-def _aliases(real: Function, name: str, subject: Subject) -> Iterator[tuple[ModuleType, str]]:
+def _aliases(real: Function, name: str, subject: BoundSubject) -> Iterator[tuple[ModuleType, str]]:
     """The same function in its package's other public modules, and in that of a subject that cannot be reloaded."""
     package = str(getattr(real, "__module__", "")).partition(".")[0]
     for module_name, module in list(sys.modules.items()):
@@ -55,13 +55,13 @@ class Watched:
 
     notes: list[Any] = field(default_factory=list)
     args: tuple[Tree, ...] | None = None
-    _subject: Subject = field(init=False)
+    _subject: BoundSubject = field(init=False)
     _proxies: dict[tuple[ModuleType, str], Function] = field(default_factory=dict)
     _files: set[str] = field(default_factory=set)  # where the spies are written
     _active: bool = False
 
     @classmethod
-    def load(cls, subject: Subject, spies: Mapping[str, Spy]) -> "Watched":
+    def load(cls, subject: BoundSubject, spies: Mapping[str, Spy]) -> "Watched":
         watched = cls()
         for dotted, spy in spies.items():
             module_name, _, name = dotted.rpartition(".")

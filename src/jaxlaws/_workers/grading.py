@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jax
 
-from .._core.contract import Exercise
+from .._core.subject import Exercise
 from .._environment import RUN_VARIABLE, arrange_devices
 from .._reports.report import Report, Result, Status, blocked, ungraded
 from .._subjects.loading import Loaded, LoadError, Source

@@ -15,13 +15,13 @@ from .._generation.notation import parse
 from .._runner.as_tests import contracts_of
 from .._runner.contracts import make_contract
 from .._subjects.loading import Source
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .jobs import Check
 
 _FOR_GOOD = contextlib.ExitStack()  # a worker checks one subject, so its file's modules and settings stay in force
 
 
-def contracts_for(job: Check) -> list[tuple[Contract, Subject]]:
+def contracts_for(job: Check) -> list[tuple[Contract, BoundSubject]]:
     args, kwargs = parse(job.arguments)
     target = _named(job.source)
     if not (contracts := contracts_of(target)):
@@ -34,7 +34,7 @@ def contracts_for(job: Check) -> list[tuple[Contract, Subject]]:
     source, _, name = job.source.rpartition(":")
     found = []
     for label, contract in contracts.items():
-        if not isinstance(contract.target, Subject):
+        if not isinstance(contract.target, BoundSubject):
             raise UsageError(f"{job.source} is an exercise. Use `jaxlaws grade` on a solution.")
         subject = replace(contract.target, name=name + f"[{label}]" * bool(label), source=source)
         found.append((replace(contract, strict=contract.strict or job.strict), subject))

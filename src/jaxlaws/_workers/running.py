@@ -13,7 +13,7 @@ from .._core.example import Example
 from .._errors import UsageError, summary
 from .._reports.report import Report
 from .._runner.run import Run
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .jobs import Choices, Event, SharedInputBuffer, Trying
 
 Send = Callable[[Event], None]
@@ -54,7 +54,7 @@ def start_run(
     send: Send,
     input_buffer: SharedInputBuffer,
     contract: Contract,
-    subject: Subject,
+    subject: BoundSubject,
     command: Sequence[str] = (),
 ) -> Run:
     describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")

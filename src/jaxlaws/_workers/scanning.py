@@ -28,11 +28,11 @@ from .._scan import catalogue
 from .._scan.guessing import guessed
 from .._scan.listing import public_functions
 from .._scan.roles import NoGuess
-from .._subjects.subject import Subject
+from .._subjects.subject import BoundSubject
 from .jobs import Assumed, Event, Planned, Scan, Trying
 from .naming import module_at
 
-Start = Callable[[Contract, Subject], Run]
+Start = Callable[[Contract, BoundSubject], Run]
 
 
 def listed(job: Scan, waived: Sequence[str]) -> Planned:
@@ -80,7 +80,7 @@ def scanned(job: Scan, send: Callable[[Event], None], start: Start) -> Report:
         send(Assumed((*arguments, laws)))
         (contract,) = contracts_of(eval(f"jl.conforms({', '.join(arguments)}, {laws})", scope)).values()
         send(Planned({job.name: [law.name for law in contract.laws]}))
-        return start(contract, replace(cast(Subject, contract.target), name=job.name, source=job.source))
+        return start(contract, replace(cast(BoundSubject, contract.target), name=job.name, source=job.source))
 
     if job.like:
         scope["scipy"] = [__import__(name) for name in catalogue.LIBRARIES][-1]
@@ -107,7 +107,7 @@ def _finished(run: Run, send: Callable[[Event], None], meant: Callable[[Result],
 
 def _accepted(name: str, f: Function, twin: Function | None, run_of: Callable[[Sequence[str]], Run]) -> Run:
     """The run of the widest guess on which nothing raises. A twin that will not take it is left out."""
-    call = Subject(name, "", f).call
+    call = BoundSubject(name, "", f).call
     functools.update_wrapper(called := lambda *args, **kwargs: call(*args, **kwargs), f, (), ())
     error = None
     with out_of_the_way():

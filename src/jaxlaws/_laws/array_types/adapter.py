@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._arrays.pytrees import Function
-from ..._core.contract import Known
+from ..._core.options import Known
+from ..._core.subject import Adapter
 from ..._errors import UsageError, shown
 
 Refusal = type[Exception] | tuple[type[Exception], str]
@@ -24,7 +25,7 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False)
-class ArrayType:
+class ArrayType(Adapter):
     """An adapter for a Quax type, to pass to `check` or `conforms`. docs/array-types.md describes its fields."""
 
     values: Callable[[np.ndarray], Any]
@@ -36,6 +37,10 @@ class ArrayType:
     materialises: bool = False
     known: Sequence[Known] = ()
     skip: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def neighbour(self) -> Function:
+        return self.values
 
     def __post_init__(self) -> None:
         for name in "values", "view", "metadata":

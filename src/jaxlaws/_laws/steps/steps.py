@@ -9,13 +9,14 @@ import numpy as np
 
 from ..._arrays.pytrees import Function, Tree, on_device
 from ..._compat import compat
+from ..._core.subject import Adapter
 from ..._errors import UsageError, shown
 
 _AT_STEP = "_jaxlaws_step"
 
 
 @dataclass(frozen=True)
-class Steps:
+class Steps(Adapter):
     """`state = init(first)`, and then `count` times `state = step(state, *each)`, with `each` drawn anew.
 
     Called with `first` and a tuple for each step, it gives every state on the way, by name.
@@ -30,6 +31,10 @@ class Steps:
             raise UsageError("jl.Steps takes two functions: init(first) and step(state, *each).")
         if not isinstance(self.count, int) or self.count < 2:
             raise UsageError(f"count={shown(self.count)} should be 2 or more.")
+
+    @property
+    def recipe(self) -> tuple[object, ...]:
+        return "Steps", self.init, self.step
 
     def __call__(self, first: Tree, *turns: Sequence[Tree]) -> Mapping[str, Tree]:
         states: list[Tree] = []

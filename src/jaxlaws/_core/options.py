@@ -4,18 +4,39 @@ import math
 import numbers
 import types
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 from .._arrays.pytrees import Function
-from .._core.contract import Known
-from .._core.example import Reference
-from .._core.law import Law
-from .._errors import UsageError, shown, unknown
+from .._errors import UsageError, shown
 from .._generation.call import Arguments
+from .example import Reference
+from .law import Law, reject_unknown_keywords
+
+
+@dataclass(frozen=True)
+class Known:
+    """A limitation that is accepted. The law is reported as `known` where it fails, and warns once it no longer does.
+
+    Attributes:
+        law: The name of the law that fails.
+        reason: Why that is accepted. The report shows it.
+        when: Called with an example's arguments, it says whether the limitation covers them. None covers all.
+
+    Example:
+        >>> eager_only = jl.Known("jit", "it calls NumPy")
+        >>> report = jl.check(np.sin, jl.arrays("3"), laws=["jit"], known=[eager_only], examples=2)
+        >>> report["jit"].status.value
+        'known'
+    """
+
+    law: str
+    reason: str
+    when: Function | None = None
 
 
 class Options(TypedDict, total=False):
-    """docs/functions.md describes them."""
+    """The docstring of `check` describes them."""
 
     reference: Function | Reference | None
     kwargs: Mapping[str, object] | None
@@ -32,8 +53,8 @@ class Options(TypedDict, total=False):
 
 
 def validate(options: Options) -> None:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(*unknown("keyword argument", name, Options.__annotations__).args)
+    reject_unknown_keywords(options, Options)
+    fewest = 0 if options.get("pinned") else 1
 
     def all_are(kinds: type | types.UnionType) -> Callable[[object], bool]:
         return lambda given: isinstance(given, list | tuple) and all(isinstance(each, kinds) for each in given)
@@ -50,7 +71,7 @@ def validate(options: Options) -> None:
         "pinned": (all_are(Arguments), "a list of jl.arguments(...)"),
         "skip": (lambda x: isinstance(x, Mapping) and all(x.values()), "a dict of reasons by law name"),
         "known": (all_are(Known), "a list of jl.Known(...)"),
-        "examples": (lambda x: isinstance(x, int) and x >= (not options.get("pinned")), "1 or more (0 with pinned=)"),
+        "examples": (lambda x: isinstance(x, int) and x >= fewest, "1 or more (0 with pinned=)"),
         "points": (lambda x: isinstance(x, int | float) and 0 <= x < math.inf, "0 or more, or a dict of that by law"),
         "seed": (lambda x: isinstance(x, int), "a whole number"),
     }
