@@ -1,11 +1,15 @@
 """What finite differences can and cannot say."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from jaxlaws._numerics.differences import Differences
+from jaxlaws._numerics.thresholds import AGREEMENT
+from jaxlaws._oracle.exemptions import apply_exemptions
+from jaxlaws._oracle.slopes import SLOPE_EXEMPTIONS, Measurement
 
 pytestmark = pytest.mark.fast
 
@@ -16,13 +20,21 @@ def near(function, *x, eps=2.0**-52):
     return Differences(lambda v: np.atleast_1d(function(v)), np.array(x, float), eps)
 
 
+def refutes(around, direction, claimed):
+    """By the exemptions that need nothing but the differences."""
+    slope = around.slope(direction)
+    measured = Measurement(SimpleNamespace(slopes=np.array([claimed])), np.arange(1), around, around, slope)
+    exemptions = {name: SLOPE_EXEMPTIONS[name] for name in ("uncertain_slope", "another_step", "not_linear")}
+    return apply_exemptions(exemptions, measured, measured.gap > AGREEMENT * abs(slope.value))[0].any()
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 class TestDifferences:
     @pytest.mark.parametrize(
         ("function", "x", "slope"),
         [(np.exp, 1, np.e), (np.log, 1e-4, 1e4), (np.cos, 0, 0), (lambda x: 3 * x + 0 * np.sqrt(x), 0, 3)],
     )
-    def test_a_slope_is_known_to_within_its_doubt(self, function, x, slope):
+    def test_a_slope_is_known_to_within_its_error_estimate(self, function, x, slope):
         found = near(function, x).slope(np.ones(1))
         assert abs(found.value - slope) <= found.error_estimate <= 1e-4 * (1 + slope)
 
@@ -30,7 +42,7 @@ class TestDifferences:
         lonely = near(lambda x: np.where((x == 0) | (x > 5e-3), x, np.nan), 0)
         assert lonely.slope(np.ones(1)).error_estimate == np.inf
 
-    def test_a_kink_leaves_the_doubt_between_its_sides(self):
+    def test_a_kink_leaves_the_slope_open_between_its_sides(self):
         found = near(lambda x: np.maximum(x, 3 * x), 0).slope(np.ones(1))
         assert (found.value, found.error_estimate) == pytest.approx((2, 2))
 
@@ -53,13 +65,12 @@ class TestDifferences:
         ],
     )
     def test_what_is_refuted(self, function, x, claimed, is_refuted):
-        around, claim = near(function, *x), np.array([claimed])
-        assert around.refutes(around.slope(np.eye(len(x))[0]), claim, np.zeros(1)).tolist() == [is_refuted]
+        around = near(function, *x)
+        assert refutes(around, np.eye(len(x))[0], claimed) == is_refuted
 
     def test_float32_refutes_gross_errors(self):
         around = near(lambda x: np.sin(x.astype("f4")).astype(float), 0, eps=EPS)
-        slope = around.slope(np.ones(1))
-        assert [around.refutes(slope, np.array([claim]), np.zeros(1))[0] for claim in (1.0001, 2)] == [False, True]
+        assert [refutes(around, np.ones(1), claim) for claim in (1.0001, 2)] == [False, True]
 
     def test_one_central_difference_confirms(self):
         claims = np.array([300.02, 300.04, np.inf, 1e-10, 1e-6])
@@ -88,7 +99,7 @@ class TestDifferences:
         assert (near(function, *x).is_smooth([0]), near(function, *x).is_steep()) == (is_smooth, is_steep)
 
     @pytest.mark.parametrize(("function", "x", "exact"), [(np.exp, 1, np.e), (lambda x: 50 * x**2, 3, 100)])
-    def test_a_curvature_is_known_to_within_its_doubt(self, function, x, exact):
+    def test_a_curvature_is_known_to_within_its_error_estimate(self, function, x, exact):
         found, error_estimate = near(function, x).curvature(np.ones(1), np.array([2.0]))
         assert abs(found - 2 * exact) <= error_estimate <= 0.01 * exact
 

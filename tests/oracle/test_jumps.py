@@ -7,8 +7,10 @@ import pytest
 
 from jaxlaws._core.traits import Traits, narrowest
 from jaxlaws._numerics.entries import Sensitivity
-from jaxlaws._oracle import allowances
+from jaxlaws._oracle import budget
 from jaxlaws._oracle.compare import Pair
+from jaxlaws._oracle.exemptions import apply_exemptions
+from jaxlaws._oracle.jumps import JUMP_EXEMPTIONS
 
 pytestmark = pytest.mark.fast
 
@@ -21,7 +23,7 @@ def budget_of(got, expected, ray, x=1):
     call = SimpleNamespace(arrays=[np.array([x], "float32")])
     example = SimpleNamespace(call=call, program=SimpleNamespace(traits=Traits(accumulates=False)))
     pair = Pair("", np.array([got], "float32"), np.array([expected], float))
-    return allowances.ErrorBudget(example, 0, pair, narrowest([np.float32]), Sensitivity(pair.expected, ray))
+    return budget.ErrorBudget(example, 0, pair, narrowest([np.float32]), Sensitivity(pair.expected, ray))
 
 
 # What the function gave, the reference's answer, the function's other runs, the reference's nearby answers, and x.
@@ -51,13 +53,16 @@ NOT_EXCUSED = {
 @pytest.mark.parametrize("name", EXCUSED | NOT_EXCUSED)
 def test_a_jump(name, monkeypatch):
     got, expected, runs, moved, x = (EXCUSED | NOT_EXCUSED)[name]
-    monkeypatch.setattr(allowances, "stochastic_runs", lambda example, eps, as_traced: [column(runs)])
-    assert budget_of(got, expected, lambda k: column(moved), x).across_a_jump().tolist() == [name in EXCUSED]
+    monkeypatch.setattr(budget, "stochastic_runs", lambda example, eps, as_traced: [column(runs)])
+    off, _ = apply_exemptions(JUMP_EXEMPTIONS, budget_of(got, expected, lambda k: column(moved), x), np.array([True]))
+    assert off.tolist() == [name not in EXCUSED]
 
 
 @pytest.mark.parametrize(("got", "is_excused"), [(1e9, True), (11, True), (9, False)])
 def test_at_a_pole_a_result_may_be_a_sixteenth_of_the_answer_three_roundings_away(got, is_excused):
-    assert budget_of(got, 1e5, lambda k: column([480 / k])).at_a_pole().tolist() == [is_excused]
+    assert budget.is_at_a_pole(budget_of(got, 1e5, lambda k: column([480 / k])), np.array([True])).tolist() == [
+        is_excused
+    ]
 
 
 @pytest.mark.parametrize(("got", "is_only_nan"), [([np.nan] * 2, True), ([np.nan, 1.0], False), ([1, 2], False)])

@@ -124,13 +124,10 @@ class Differences:
         moved = self.is_fine * thresholds.ROUNDINGS * self.eps * np.nan_to_num(np.fmax(*np.abs(quotients[0])))
         return Slope(np.array(quotients), (self.rounding + moved) / steps[:, None], steps)
 
-    def refutes(self, slope: Slope, claimed: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """Where the slope is so well determined that the claim must be wrong."""
-        gap = np.abs(claimed - slope.value)
-        margin = thresholds.SURE if self.eps < thresholds.EPS_OF_FLOAT32 else thresholds.SURE_IN_FLOAT32
-        refuted = (gap > allowed + thresholds.AGREEMENT * np.abs(slope.value)) & (gap > margin * slope.error_estimate)
-        refuted &= ~slope.comes_within(claimed, gap / thresholds.NEARLY_THE_CLAIM)
-        return refuted & (gap > margin / thresholds.ROUGHNESS_SHARE * self._roughness) if refuted.any() else refuted
+    @property
+    def margin(self) -> float:
+        """How many times its error estimate a slope must be from a claim, to refute it."""
+        return thresholds.SURE if self.eps < thresholds.EPS_OF_FLOAT32 else thresholds.SURE_IN_FLOAT32
 
     @cached_property
     def _probes(self) -> tuple[list[Slope], list[Slope]]:
@@ -140,7 +137,7 @@ class Differences:
         return list(map(self.slope, directions)), [self.slope(a + b) for a, b in itertools.pairwise(directions)]
 
     @cached_property
-    def _roughness(self) -> np.ndarray:
+    def roughness(self) -> np.ndarray:
         """How far slopes are from adding up. At a tie in a median they agree on both sides, and still do not."""
         singles, sums = self._probes
         defects = [
@@ -159,7 +156,7 @@ class Differences:
                 return False
         singles = self._probes[0]
         is_inside = all(np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all() for slope in singles)
-        return is_inside and _is_small(self._roughness, np.abs([slope.value for slope in singles]).max(axis=0))
+        return is_inside and _is_small(self.roughness, np.abs([slope.value for slope in singles]).max(axis=0))
 
     def is_steep(self, direction: np.ndarray | None = None) -> bool:
         """Whether quotients grow as the step falls, as at a pole or a jump and unlike at a kink."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._compat import compat
 from .._core.example import Example, per_signature
-from .._core.observation import HELD, Observation, equal, failed, raised, skipped, softened, worst_of
+from .._core.observation import HELD, Observation, equal, failed, raised, skipped, softened, with_exemptions, worst_of
 from .._core.program import Program
 from .._core.traits import FLOAT64
 from .._diagnosis.causes import of_lost_digits
@@ -18,8 +18,9 @@ from .._jaxpr.solvers import can_converge
 from .._numerics import thresholds
 from .._numerics.entries import all_alike, distance, is_far, is_near, largest
 from .._reports.report import Status
-from .derivatives import MODES, flat, float_leaves, shaped
+from .derivatives import MODES, Autodiff, flat, float_leaves, shaped
 from .equations import judge
+from .exemptions import widen_allowance
 from .finiteness import judge_finiteness
 from .naming import derivative_name
 from .nudging import nudges
@@ -80,7 +81,10 @@ def _allowing_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
         )
     )
     again = list(slopes(further if is_solver else replace(point, slack=thresholds.SOLVER_ERROR)))
-    yield from seen if worst_of(again).status is worst_of(seen).status else again
+    if worst_of(again).status is worst_of(seen).status:
+        yield from seen
+    else:
+        yield from (with_exemptions(each, ["solver"]) for each in again)
 
 
 def _values_alongside(point: Point) -> Iterator[Observation]:
@@ -113,17 +117,21 @@ def _against_stated(point: Point) -> Iterator[Observation]:
         yield skipped(f"the reference has no gradient: {summary(theirs.modes.errors['reverse'])}")
         yield from against_differences(point)
         return
-    step = np.sqrt(point.wide.modes.eps) * np.abs(point.direction) * np.maximum(np.abs(np.nan_to_num(point.x)), 1)
     for mode in MODES:
         got, expected = point.exact.slopes.get(mode), point.derivatives(theirs).slopes.get(mode)
         if got is None or expected is None:
             continue
         allowed = point.allowance(expected, point.wide.modes, mode) + thresholds.AGREEMENT * np.abs(expected)
-        if is_far(got, expected, allowed).any():
-            ways = [1, -1, *point.random().choice([-1, 1], (thresholds.RANDOM_NUDGES, step.size))]
-            near = np.array([point.derivatives(theirs, point.x + way * step).slopes[mode] for way in ways])
-            allowed = allowed + thresholds.SIDES_MARGIN * np.abs(near - expected).max(axis=0)
-        yield _compared(point, mode, got, expected, allowed, f"{mode} mode", "by the reference")
+        extras = {"kink_of_reference": partial(_spread_of_sides, point, theirs, mode, expected)}
+        allowed, used = widen_allowance(got, expected, allowed, extras)
+        yield with_exemptions(_compared(point, mode, got, expected, allowed, f"{mode} mode", "by the reference"), used)
+
+
+def _spread_of_sides(point: Point, theirs: Autodiff, mode: str, expected: np.ndarray) -> np.ndarray:
+    step = np.sqrt(point.wide.modes.eps) * np.abs(point.direction) * np.maximum(np.abs(np.nan_to_num(point.x)), 1)
+    ways = [1, -1, *point.random().choice([-1, 1], (thresholds.RANDOM_NUDGES, step.size))]
+    near = np.array([point.derivatives(theirs, point.x + way * step).slopes[mode] for way in ways])
+    return np.asarray(thresholds.SIDES_MARGIN * np.abs(near - expected).max(axis=0))
 
 
 def _compared(
@@ -143,11 +151,9 @@ def _compared(
     if not off.any():
         return HELD if judged.any() else skipped("")
     place = int(off.argmax())
-    return failed(
-        f"{how}, {derivative_name(point, mode, place)}: got {got[place]:.7g}, expected {expected[place]:.7g} {source}"
-        + f" (allowance {allowed[place]:.2g})" * bool(allowed[place]),
-        source,
-    )
+    values = f"got {got[place]:.7g}, expected {expected[place]:.7g} {source}"
+    margin = f" (allowance {allowed[place]:.2g})" if allowed[place] else ""
+    return failed(f"{how}, {derivative_name(point, mode, place)}: {values}{margin}", source)
 
 
 def _against_float64(point: Point) -> Iterator[Observation]:
@@ -159,32 +165,32 @@ def _against_float64(point: Point) -> Iterator[Observation]:
     if not all_alike(point.rough.value, point.exact.value, thresholds.SAME_BRANCH, floor):
         return  # the two took different branches, or the value is what is unstable
     for mode in MODES:
-        got, expected = point.rough.slopes.get(mode), point.exact.slopes.get(mode)
-        if got is None or expected is None:
-            continue
-        # Forward mode sums over the input, so its terms are as large as the gradient's.
-        terms = largest(point.exact.slopes.get("reverse", np.zeros(0)))
-        if point.is_gradient:  # a curvature is what is left of terms as large as the gradient, as s - s**2 is
-            terms = max(terms, largest(point.exact.value))
-        allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
-        if is_far(got, expected, allowed).any():
-            allowed = allowed + point.multiple * point.movement(point.wide, mode, expected)
-        if is_far(got, expected, allowed).any():  # a kink that an intermediate reaches by its own rounding
-            allowed = allowed + 2 * point.movement(point.wide, mode, expected, point.multiple)
-        source = "as in float64, so unstable rather than wrong"
-        seen = _compared(point, mode, got, expected, allowed, f"{mode} mode", source)
-        if seen.status is not Status.FAILED:
-            yield seen
-            yield from (
-                () if point.example.context.has_warned or point.is_gradient else _tail(point, mode, got, expected)
-            )
-        elif (lone := _wrong_here_alone(point, mode, got, expected) & is_far(got, expected, allowed)).any():
-            yield _compared(
-                point, mode, got, expected, np.where(lone, allowed, np.inf), f"{mode} mode", "as on both sides"
-            )
-        else:
-            place = int(is_far(got, expected, allowed).argmax())
-            yield replace(softened(seen), clue=point.clue(of_lost_digits, mode, place))
+        if mode in point.rough.slopes and mode in point.exact.slopes:
+            yield from _judge_mode_in_own_dtype(point, mode)
+
+
+def _judge_mode_in_own_dtype(point: Point, mode: str) -> Iterator[Observation]:
+    got, expected = point.rough.slopes[mode], point.exact.slopes[mode]
+    # Forward mode sums over the input, so its terms are as large as the gradient's.
+    terms = largest(point.exact.slopes.get("reverse", np.zeros(0)))
+    if point.is_gradient:  # a curvature is what is left of terms as large as the gradient, as s - s**2 is
+        terms = max(terms, largest(point.exact.value))
+    allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
+    extras = {
+        "conditioning": lambda: point.multiple * point.movement(point.wide, mode, expected),
+        "nearby_kink": lambda: 2 * point.movement(point.wide, mode, expected, point.multiple),
+    }
+    allowed, used = widen_allowance(got, expected, allowed, extras)
+    compare = partial(_compared, point, mode, got, expected, how=f"{mode} mode")
+    seen, off = compare(allowed, source="as in float64, so unstable rather than wrong"), is_far(got, expected, allowed)
+    if seen.status is not Status.FAILED:
+        yield with_exemptions(seen, used)
+        if not (point.example.context.has_warned or point.is_gradient):
+            yield from _tail(point, mode, got, expected)
+    elif (lone := off & _wrong_here_alone(point, mode, got, expected)).any():
+        yield compare(np.where(lone, allowed, np.inf), source="as on both sides")
+    else:
+        yield replace(softened(seen), clue=point.clue(of_lost_digits, mode, int(off.argmax())))
 
 
 def _wrong_here_alone(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -236,9 +242,11 @@ def _through_vmap(point: Point) -> Iterator[Observation]:
         else:
             yield raised(error, "a gradient through vmap raised ", brief=True)
         return
+    extras = {
+        "conditioning": lambda: point.multiple * point.movement(point.native, "reverse", expected),
+        "own_error": lambda: thresholds.OWN_ERROR_MARGIN * point.own_error,
+    }
     for way, got in found.items():
         allowed = point.allowance(expected, point.native.modes, "reverse") + point.tiny
-        if is_far(got, expected, allowed).any():
-            allowed = allowed + point.multiple * point.movement(point.native, "reverse", expected)
-            allowed = allowed + thresholds.OWN_ERROR_MARGIN * point.own_error
-        yield _compared(point, "reverse", got, expected, allowed, way, "as without vmap")
+        allowed, used = widen_allowance(got, expected, allowed, extras)
+        yield with_exemptions(_compared(point, "reverse", got, expected, allowed, way, "as without vmap"), used)

@@ -7,8 +7,8 @@ from .._arrays.pytrees import boxed
 from .._core.example import Example, by_signature, per_example
 from .._core.law import Law
 from .._core.observation import Observation, skipped
-from .allowances import stretch_of
 from .answers import observed
+from .budget import long_sum_factor
 from .compare import align
 from .values import precision_of
 
@@ -47,7 +47,7 @@ def _is_right_when_compiled(example: Example, observe_id: int) -> bool:
         got = example.program.compiled(example.call.arrays)
         pairs = align(observed(example, got), observed(example, boxed(example.expected)))
         precision = precision_of(example, pairs)
-        stretch = stretch_of(example, precision)
+        stretch = long_sum_factor(example, precision)
         return not any(pair.off(stretch * pair.rounding(precision)).any() for pair in pairs)
     return False
 

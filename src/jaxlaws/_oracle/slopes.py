@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.observation import HELD, Observation, failed, skipped, softened
+from .._core.observation import HELD, Observation, failed, skipped, softened, with_exemptions
 from .._numerics import thresholds
-from .._numerics.differences import Differences
+from .._numerics.differences import Differences, Slope
 from .._numerics.entries import is_far, is_near
-from .derivatives import MODES
+from .exemptions import Exemptions, Mask, apply_exemptions
 from .naming import along, input_name, result_name
 from .nudging import nudges
 from .point import Point, keeping_structure
@@ -34,7 +34,7 @@ class Claim:
     alone: int | None  # the entry of the input that moves, if only one does
 
     @cached_property
-    def _aim(self) -> np.ndarray:
+    def _move(self) -> np.ndarray:
         if self.around.ties is not None:
             return self.around.scale * self.point.direction[self.around.ties]
         unit = self.point.direction if self.alone is None else np.arange(self.point.x.size) == self.alone
@@ -42,13 +42,13 @@ class Claim:
 
     @cached_property
     def direction(self) -> np.ndarray:
-        return keeping_structure(self.point, self._aim)
+        return keeping_structure(self.point, self._move)
 
     @cached_property
     def slopes(self) -> np.ndarray:
         return self._at(self.around.x)
 
-    def _noise(self) -> np.ndarray:
+    def measure_noise(self) -> np.ndarray:
         """How much the claims of inputs a few roundings away differ among themselves."""
         moved = itertools.islice(nudges([self.around.x], thresholds.GRADIENT_ROUNDINGS * self.around.eps), 4, None)
         ties = slice(None) if self.around.ties is None else self.around.ties
@@ -60,71 +60,136 @@ class Claim:
         reverse = found["reverse"][moves] @ self.direction[moves] if "reverse" in found else np.nan
         return np.append(found.get("forward", np.full(point.weights.shape, np.nan)), reverse)
 
-    def refuted(self, suspect: np.ndarray, authority: Differences) -> Refuted:
-        """Which of the suspects are wrong. Of very many, a sample is judged: each takes many rows of differences."""
+    def refute(self, suspect: Mask, authority: Differences) -> tuple[Refuted, list[str]]:
+        """Which suspects are wrong, and the exemptions that spared the others.
+
+        Of very many, a sample is judged, since each takes many rows of differences.
+        """
         places = np.arange(suspect.size)
         if suspect.size >= MANY:
             places = np.unique(np.quantile(places[suspect], np.linspace(0, 1, MAX_SUSPECTS), method="nearest"))
-        own, claimed = self.around.among(places), self.slopes[places]
-        judge = own if authority is self.around else authority.among(places)
-        slope = judge.slope(self.direction)
-        allowed = self.point.allowance(slope.value, self.point.wide.modes)
+        own = self.around.among(places)
+        differences = own if authority is self.around else authority.among(places)
+        measured = Measurement(self, places, own, differences, differences.slope(self.direction))
+        slope = measured.slope.value
         if own.is_fine:
-            allowed = thresholds.WHOLLY_WRONG * np.abs(slope.value) + self.point.example.context.fixed_tolerance
-        wrong = suspect[places] & judge.refutes(slope, claimed, allowed)
-        if wrong.any() and judge is not own:
-            gap = np.abs(claimed - slope.value) / thresholds.NEARLY_THE_CLAIM
-            wrong &= ~own.slope(self.direction).comes_within(claimed, gap)
-        if wrong.any():
-            wrong &= is_far(claimed, slope.value, thresholds.OWN_ERROR_MARGIN * self._noise()[places])
-        # A jump in one entry, such as a sign, can spoil the others.
-        if wrong.any() and (self.around.is_steep(self.direction) or self._climbs_stairs(slope.step[wrong].min())):
-            wrong &= False
-        allowed = allowed + thresholds.AGREEMENT * np.abs(slope.value)
-        return {int(places[i]): (slope.value[i], allowed[i]) for i in np.flatnonzero(wrong)}
+            allowed = thresholds.WHOLLY_WRONG * np.abs(slope) + self.point.example.context.fixed_tolerance
+        else:
+            allowed = self.point.allowance(slope, self.point.wide.modes)
+        allowed = allowed + thresholds.AGREEMENT * np.abs(slope)
+        wrong, used = apply_exemptions(SLOPE_EXEMPTIONS, measured, suspect[places] & (measured.gap > allowed))
+        return {int(places[i]): (slope[i], allowed[i]) for i in np.flatnonzero(wrong)}, used
 
-    def _climbs_stairs(self, step: float) -> bool:
-        """Whether a rounding has steps so fine that the differences saw a ramp."""
-        here, *sides = (self.point.wide.stairs(self.around.x + side * step * self.direction) for side in (0, 1, -1))
-        return bool((is_far(sides[0], here, 0) & is_far(sides[1], here, 0)).any())
-
-    def failure(self, place: int, slope: float, allowed: float) -> Observation:
-        point, mode = self.point, MODES[place < self.point.weights.size]
-        if self.alone is not None and np.array_equal(self.direction, self._aim):
+    def failure(self, wrong: Refuted, place: int, remark: str = "") -> Observation:
+        point, (slope, allowed) = self.point, wrong[place]
+        mode = "forward" if place < point.weights.size else "reverse"
+        if self.alone is not None and np.array_equal(self.direction, self._move):
             unit, by = self.around.scale[self.alone], f"by {input_name(point, self.alone)}"
         else:
             unit, by = 1, along(point, self.direction)
         return failed(
             f"{mode} mode, the derivative of {result_name(point, place)} {by}: got {self.slopes[place] / unit:.7g}, "
-            f"expected {slope / unit:.7g} from differences (allowance {allowed / unit:.2g})",
+            f"expected {slope / unit:.7g} from differences (allowance {allowed / unit:.2g}){remark}",
             "slope",
         )
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """The slope that `differences` give for some `places` of a claim. They are the reference's, or else `own`."""
+
+    claim: Claim
+    places: np.ndarray
+    own: Differences
+    differences: Differences
+    slope: Slope
+
+    @cached_property
+    def claimed(self) -> np.ndarray:
+        return self.claim.slopes[self.places]
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        return np.asarray(np.abs(self.claimed - self.slope.value))
+
+
+def _is_uncertain(measured: Measurement, off: Mask) -> Mask:
+    """The quotients differ between the left and the right, as at a kink, or between step sizes."""
+    return ~(measured.gap > measured.differences.margin * measured.slope.error_estimate)
+
+
+def _agrees_at_some_step(measured: Measurement, off: Mask) -> Mask:
+    """Some quotient of the function or the reference is near the claim, so the others have stepped over something."""
+    near = measured.gap / thresholds.NEARLY_THE_CLAIM
+    agrees = measured.slope.comes_within(measured.claimed, near)
+    if measured.differences is measured.own or agrees[off].all():
+        return agrees
+    return agrees | measured.own.slope(measured.claim.direction).comes_within(measured.claimed, near)
+
+
+def _is_not_linear(measured: Measurement, off: Mask) -> Mask:
+    """Slopes along different directions do not add up, as at a tie in a median. No gradient can give them all."""
+    differences = measured.differences
+    return ~(measured.gap > differences.margin / thresholds.ROUGHNESS_SHARE * differences.roughness)
+
+
+def _is_noisy(measured: Measurement, off: Mask) -> Mask:
+    """The claim itself scatters as far between inputs that are a few float64 roundings apart."""
+    noise = measured.claim.measure_noise()[measured.places]
+    return ~is_far(measured.claimed, measured.slope.value, thresholds.OWN_ERROR_MARGIN * noise)
+
+
+def _is_steep(measured: Measurement, off: Mask) -> Mask:
+    """The quotients grow as the step falls, as at a pole or a jump. A jump in one entry can spoil the others."""
+    return np.full(off.shape, measured.claim.around.is_steep(measured.claim.direction))
+
+
+def _has_fine_steps(measured: Measurement, off: Mask) -> Mask:
+    """A rounding to whole numbers has steps so fine that the differences saw a ramp."""
+    claim, step = measured.claim, measured.slope.step[off].min()
+    here, up, down = (claim.point.wide.stairs(claim.around.x + side * step * claim.direction) for side in (0, 1, -1))
+    return np.full(off.shape, (is_far(up, here, 0) & is_far(down, here, 0)).any())
+
+
+SLOPE_EXEMPTIONS: Exemptions[Measurement] = {
+    "uncertain_slope": _is_uncertain,
+    "another_step": _agrees_at_some_step,
+    "not_linear": _is_not_linear,
+    "noisy_derivative": _is_noisy,
+    "steep": _is_steep,
+    "fine_steps": _has_fine_steps,
+}
+
+
 def against_differences(point: Point) -> Iterator[Observation]:
-    x = point.x
     if point.own.eps > thresholds.EPS_OF_16_BITS:
         yield skipped("it computes in 16 bits, where differences say nothing")
         return
-    at_boundaries = (
-        np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
-        if x.size < MANY
-        else np.zeros(0, int)
-    )
-    for alone in [*(int(i) for i in at_boundaries[:ALONE] if point.movable[i]), *[None] * (x.size > 1)]:
+    for alone in _choose_moves(point):
         claim = Claim(point, point.own, alone)
         judged = np.isfinite(claim.slopes) & np.isfinite(point.own.centre)
         confirmed, unresolved = point.own.confirms(claim.direction, claim.slopes)
         if (judged & confirmed).any():
             yield HELD
         if (suspect := judged & ~confirmed).any():
-            for place, (slope, allowed) in claim.refuted(suspect, point.authority).items():
-                found = claim.failure(place, slope, allowed)
-                yield replace(found, message=f"{found.message}\n{ON_PURPOSE}")
+            wrong, used = claim.refute(suspect, point.authority)
+            if wrong:
+                yield claim.failure(wrong, min(wrong), f"\n{ON_PURPOSE}")
                 return
+            yield with_exemptions(skipped(""), used)
         if (small := judged & unresolved).any() and not point.slack:  # a solver's tolerance is absolute too
             yield from _when_small(Claim(point, point.fine, alone), small)
     yield from _along_ties(point)
+
+
+def _choose_moves(point: Point) -> list[int | None]:
+    """A few entries to move alone, by preference zeros, and then None for all at once."""
+    x = point.x
+    if x.size >= MANY:
+        return [None]
+    order = np.argsort(np.where(point.movable, (x != 0) + 2 * point.random().random(x.size), np.inf))
+    alone: list[int | None] = [int(i) for i in order[:ALONE] if point.movable[i]]
+    return [*alone, None] if x.size > 1 else alone
 
 
 def _along_ties(point: Point) -> Iterator[Observation]:
@@ -139,15 +204,14 @@ def _along_ties(point: Point) -> Iterator[Observation]:
     if not (wrong := _refuted(here)):
         return
     further = point.x + thresholds.LONGEST_STEP * np.abs(here.direction) * np.sqrt(2)
-    for place in sorted(wrong.keys() & _refuted(replace(here, around=replace(here.around, x=further))).keys())[:1]:
-        found = here.failure(place, *wrong[place])
-        yield replace(found, message=f"{found.message}\nEqual entries move together here, so their shares must add up.")
+    if places := wrong.keys() & _refuted(replace(here, around=replace(here.around, x=further))).keys():
+        yield here.failure(wrong, min(places), "\nEqual entries move together here, so their shares must add up.")
 
 
 def _refuted(claim: Claim) -> Refuted:
     judged = np.isfinite(claim.slopes) & np.isfinite(claim.around.centre)
     suspect = judged & ~claim.around.confirms(claim.direction, claim.slopes)[0]
-    return claim.refuted(suspect, claim.around) if suspect.any() else {}
+    return claim.refute(suspect, claim.around)[0] if suspect.any() else {}
 
 
 def _when_small(claim: Claim, small: np.ndarray) -> Iterator[Observation]:
@@ -157,13 +221,16 @@ def _when_small(claim: Claim, small: np.ndarray) -> Iterator[Observation]:
     is_sound = is_near(rough, exact, thresholds.WELL_COMPUTED * np.abs(exact)) & (point.wide is not point.native)
     central, noise = fine.central(claim.direction)
     suspect = small & np.append(is_sound, is_sound[point.weights != 0].all()) & (np.abs(central) > point.tiny)
-    if not (
-        suspect := suspect & is_far(claim.slopes, central, thresholds.WHOLLY_WRONG * np.abs(central) + noise)
-    ).any():
+    suspect &= is_far(claim.slopes, central, thresholds.WHOLLY_WRONG * np.abs(central) + noise)
+    if not suspect.any():
         return
-    wrong = {place: each for place, each in claim.refuted(suspect, fine).items() if abs(each[0]) > point.tiny}
+    refuted, used = claim.refute(suspect, fine)
+    wrong = {place: each for place, each in refuted.items() if abs(each[0]) > point.tiny}
     lost = point.own.rounding / thresholds.LONGEST_STEP  # by a right rule that subtracts numbers near 1
     beyond = [place for place, (slope, _) in wrong.items() if is_far(claim.slopes[place], slope, lost[place])]
-    for place in [*beyond, *wrong][:1]:
-        found = claim.failure(place, *wrong[place])
-        yield found if beyond else softened(found, "; a slope this small is either wrong or lost to rounding")
+    if beyond:
+        yield claim.failure(wrong, beyond[0])
+    elif wrong:
+        yield softened(claim.failure(wrong, min(wrong), "; a slope this small is either wrong or lost to rounding"))
+    else:
+        yield with_exemptions(skipped(""), used)

@@ -13,8 +13,8 @@ from .._diagnosis.causes import of_lost_digits
 from .._numerics import thresholds
 from .._numerics.entries import is_far, real_or_complex
 from .._reports.report import Status
-from .allowances import ErrorBudget, largest_input, stretch_of
 from .answers import leaves_of
+from .budget import ErrorBudget, largest_input, long_sum_factor
 
 
 def tail(budget: ErrorBudget) -> Observation:
@@ -29,7 +29,7 @@ def tail(budget: ErrorBudget) -> Observation:
         return HELD
     off &= ~pair.off(budget.allowed)  # the others have had an excuse of their own
     moved = budget.sensitivity.movement  # an answer that does not move at all is the reference's own rounding
-    off &= (moved > 0) & (moved * budget.precision.multiple * stretch_of(example, budget.precision) < allowed)
+    off &= (moved > 0) & (moved * budget.precision.multiple * long_sum_factor(example, budget.precision) < allowed)
     if not off.any():
         return HELD
     seen = softened(pair.failure(off, 0), "; small beside the largest entry, but it could have all its digits")

@@ -20,7 +20,7 @@ from ..._core.selection import first_of_each_shape, size_of
 from ..._core.traits import narrowest
 from ..._errors import attempted
 from ..._jaxpr import primitives, walker
-from ..._oracle.allowances import largest_input, stretch_of
+from ..._oracle.budget import largest_input, long_sum_factor
 from ..._oracle.equations import judge
 
 UPDATES_ITSELF = (
@@ -135,7 +135,7 @@ def repeatable(case: Case) -> float:
     if not (compat.accelerator() and _accumulates(example.program)):
         return 0
     precision = narrowest(x.dtype for x in jax.tree.leaves((case.arrays, case.result)) if is_inexact(x))
-    return precision.multiple * precision.eps * stretch_of(example, precision) * largest_input(example)
+    return precision.multiple * precision.eps * long_sum_factor(example, precision) * largest_input(example)
 
 
 def _accumulates(program: Program) -> bool:
