@@ -83,17 +83,18 @@ def _judge_leaf(budget: ReferenceBudget) -> Observation:
     if not off.any():
         off, allowed = find_persistent_errors(budget)
         return budget.pair.failure(off, allowed) if off.any() else with_exemptions(HELD, used)
-    off, further = apply_exemptions(REFERENCE_EXEMPTIONS, budget, off)
-    return with_exemptions(_classify(budget, off) if off.any() else HELD, used + further)
+    off, further = apply_exemptions(SINGULARITY_EXEMPTIONS, budget, off)
+    if off.any() and budget.pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
+        return softened(budget.pair.failure(off, 0), f"; the answer overflows {budget.pair.got.dtype}")
+    if (lost := off & _is_lost(budget)).any():
+        return replace(budget.pair.failure(lost, budget.allowed), clue=budget.clue(of_non_finite, lost))
+    off, last = apply_exemptions(REFERENCE_EXEMPTIONS, budget, off)
+    return _classify(budget, off) if off.any() else with_exemptions(HELD, used + further + last)
 
 
 def _classify(budget: ReferenceBudget, off: Mask) -> Observation:
     """What no exemption spares is a defect if float64 is wrong too, and otherwise an instability."""
     pair, allowed = budget.pair, budget.allowed
-    if pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
-        return softened(pair.failure(off, 0), f"; the answer overflows {pair.got.dtype}")
-    if (lost := off & _is_lost(budget)).any():
-        return replace(pair.failure(lost, allowed), clue=budget.clue(of_non_finite, lost))
     if (wrong := off & budget.is_wrong_in_float64).any():
         return pair.failure(wrong, allowed)
     if (lone := find_lone_errors(budget, off)).any():
@@ -152,26 +153,16 @@ def _is_reference_tie(budget: ReferenceBudget, off: Mask) -> Mask:
     return lone & is_answer_in_own_dtype(budget) if lone.any() else lone
 
 
-def _unless_lost(exemptions: Exemptions[ReferenceBudget]) -> Exemptions[ReferenceBudget]:
-    """The same exemptions, but none for a needless NaN or infinity."""
-
-    def restrict(spares: Callable[[ReferenceBudget, Mask], Mask], budget: ReferenceBudget, off: Mask) -> Mask:
-        return np.zeros_like(off) if (off & _is_lost(budget)).any() else spares(budget, off)
-
-    return {name: partial(restrict, spares) for name, spares in exemptions.items()}
-
-
-REFERENCE_EXEMPTIONS: Exemptions[ReferenceBudget] = {
+# Only these may spare a NaN or an infinity where the answer is finite.
+SINGULARITY_EXEMPTIONS: Exemptions[ReferenceBudget] = {
     "accidental_nan": _is_accidental_nan,
     "pole": lambda budget, off: _has_finite_answer(budget) & is_at_a_pole(budget, off),
     "reference_rounding": _is_reference_rounding,
     "logarithmic_pole": _is_at_a_logarithmic_pole,
-    **_unless_lost(
-        {
-            **JUMP_EXEMPTIONS,
-            "lossy_reference": _is_lossy_reference,
-            "rounded_constant": _is_rounded_constant,
-            "reference_tie": _is_reference_tie,
-        }
-    ),
+}
+REFERENCE_EXEMPTIONS: Exemptions[ReferenceBudget] = {
+    **JUMP_EXEMPTIONS,
+    "lossy_reference": _is_lossy_reference,
+    "rounded_constant": _is_rounded_constant,
+    "reference_tie": _is_reference_tie,
 }

@@ -1,0 +1,93 @@
+"""Each exemption spares a right function, the result records it, and docs/rule.md lists it."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.special
+
+import jaxlaws as jl
+from jaxlaws._oracle import budget, eager_error, restating, slopes, values
+from tests.oracle.test_solvers import by_its_test, solver
+from tests.specimens.functions import is_traced, with_slope
+from tests.support import ROOT, at
+
+LISTS = (
+    budget.ROUNDING_EXEMPTIONS,
+    values.SINGULARITY_EXEMPTIONS,
+    values.REFERENCE_EXEMPTIONS,
+    eager_error.EAGER_EXEMPTIONS,
+    restating.EQUATION_EXEMPTIONS,
+    slopes.SLOPE_EXEMPTIONS,
+)
+
+
+def same(formula, x):
+    """One formula, in JAX and as the reference."""
+    return "reference", lambda x: formula(jnp, x), x, lambda x: formula(np, x)
+
+
+def two_ways(eager, traced, x):
+    return "jit", lambda x: traced(x) if is_traced(x) else eager(x), x, None
+
+
+def sum_in_order(x):
+    return jax.lax.scan(lambda total, each: (total + each, None), 0 * x[0], x)[0]
+
+
+def noisy_slope(x, tangent):
+    return tangent * ((jnp.cos(x) + 1e14 * x) - 1e14 * x)
+
+
+EXAMPLES = {
+    "long_sum": ("reference", sum_in_order, [0.1] * 1000, np.sum),
+    "underflow": same(lambda xp, x: xp.exp(-x) * x, [88]),
+    "conditioning": same(lambda xp, x: xp.sin(1.1 * x), [1000]),
+    "accidental_nan": ("reference", lambda x: 0 * x.sum(), [1, -1], lambda x: 0 / (x[0] + x[1])),
+    "pole": same(lambda xp, x: xp.linalg.cond(x), [[0, 0, 0], [1, 0, 0], [0, 7.581974, 7]]),
+    "reference_rounding": ("reference", jnp.expm1, [1e-12], lambda x: np.exp(x) - 1),
+    "logarithmic_pole": (
+        "reference",
+        lambda x: jax.lax.lgamma(x + 0.3),
+        [-0.3],
+        lambda x: scipy.special.gammaln(x + 0.3),
+    ),
+    "jump": same(lambda xp, x: xp.floor(x / 0.7), np.arange(30) * 0.7),
+    "many_jumps": same(lambda xp, x: xp.floor(x / 0.7).sum(), np.arange(300) * 0.7),
+    "on_a_jump": same(lambda xp, x: xp.sign(x * 3 - 0.9), [0.3, 0.29999998]),
+    "lossy_reference": ("reference", jax.lax.erfc, [5.5], lambda x: 1 - scipy.special.erf(x)),
+    "rounded_constant": same(lambda xp, x: x > 0.1, [0.1]),
+    "reference_tie": same(lambda xp, x: xp.sign(x - 0.3), [0.3]),
+    "edge_of_range": two_ways(lambda x: jnp.sqrt(x - 1), lambda x: jnp.sqrt(x - 1.0000001), [1]),
+    "own_error": two_ways(lambda x: 1 - jnp.cos(x), lambda x: 2 * jnp.sin(x / 2) ** 2, [0.003]),
+    "rounding_noise": two_ways(
+        lambda x: 1 - x / jnp.abs(x), lambda x: 1 - x * jax.lax.rsqrt(x * x), np.arange(1, 20) / 7
+    ),
+    "uncertain_slope": ("grad", jax.nn.relu, [0], None),
+    "another_step": ("grad", lambda x: jnp.floor(x * 1e9) / 1e9 + x - jax.lax.stop_gradient(x), [0], None),
+    "not_linear": ("grad", jnp.median, [1, 1, 1], None),
+    "noisy_derivative": ("grad", with_slope(jnp.sin, noisy_slope), [1], None),
+    "steep": ("grad", lambda x: jnp.stack([jnp.sign(x), jnp.abs(x) * jnp.sign(x)]), [0], None),
+    "fine_steps": ("grad", lambda x: jnp.round(x, 8), [1234.5], None),
+    "solver": ("grad", solver(by_its_test, 1e-3, 1), [0, 0.1, -0.6], None),
+    "nearby_kink": ("grad", lambda x: jnp.maximum(jnp.exp(x), 0.8), [-0.22314352], None),
+    "kink_of_reference": ("grad", jax.nn.relu, [0], jl.jax_reference(lambda x: jnp.maximum(x, 0))),
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_it_spares_its_example(name):
+    law, f, x, reference = EXAMPLES[name]
+    found = at(law, f, x, reference=reference)
+    assert (found.status, found.exemptions.get(name)) == ("passed", 1), (found.message, found.exemptions)
+
+
+def test_an_example_that_needs_no_exemption_records_none():
+    assert at("reference", jnp.sin, [1], reference=np.sin).exemptions == {}
+
+
+@pytest.mark.fast
+def test_every_exemption_has_an_example_and_a_line_in_the_docs():
+    rule = (ROOT / "docs/rule.md").read_text(encoding="utf-8")
+    assert {name for each in LISTS for name in each} <= EXAMPLES.keys()
+    assert [name for name in EXAMPLES if f"| `{name}` |" not in rule] == []
