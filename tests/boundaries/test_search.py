@@ -1,4 +1,4 @@
-"""Defects that random inputs almost never meet, each beside a correct twin with the same seam."""
+"""Defects that random inputs almost never meet, each beside a correct function with the same boundary."""
 
 import functools
 import itertools
@@ -79,13 +79,13 @@ RIGHT = {
 
 
 @pytest.mark.parametrize("name", WRONG)
-def test_a_defect_on_a_seam_is_found(name):
+def test_a_defect_on_a_boundary_is_found(name):
     f, reference = WRONG[name]
     assert only("reference", f, FILLED, reference=reference).status == "failed"
 
 
 @pytest.mark.parametrize("name", RIGHT)
-def test_correct_code_with_a_seam_is_spared(name):
+def test_correct_code_with_a_boundary_is_spared(name):
     f, reference = RIGHT[name]
     assert not findings(jl.check(f, FILLED, reference=reference, laws=["reference", "jit", "grad"]))
 
@@ -111,7 +111,7 @@ def test_the_edge_of_a_logarithm_is_met(log):
     assert only("reference", guarded, inputs, reference=reference, examples=5).status == "passed"
 
 
-def test_aim_stays_inside_a_domain_that_a_map_or_filter_makes():
+def test_the_search_stays_inside_a_domain_that_a_map_or_filter_makes():
     inputs = FILLED.map(lambda x: 2 * np.abs(x)).filter(lambda x: (x != 5).all())
     f = patched(lambda x: (x == 5) | (x == -2) | (abs(x - 17.3) < 1e-3), 9.0)
     seen = np.concatenate([case.args[0] for case in cases_of(f, inputs)])
@@ -206,7 +206,7 @@ def test_long_axes_get_the_nonfinite_values_of_the_domain(on_long_rows, status):
     assert only("reference", f, rows, reference=lambda x: x.sum(1), examples=1).status == status
 
 
-def test_the_seams_of_a_reference_in_jax_are_aimed_at():
+def test_the_boundaries_of_a_reference_in_jax_are_searched():
     dented = patched(lambda x: abs(x - 6.7) < 1e-4, 0.0)
     assert only("reference", jnp.sin, FILLED, reference=jl.jax_reference(dented)).status == "failed"
     assert only("reference", dented, FILLED, reference=jl.jax_reference(dented)).status == "passed"

@@ -1,4 +1,4 @@
-"""A structure holds as drawn, for the reference, while shrinking, under aim and along the moves of `grad`."""
+"""A structure holds as drawn, for the reference, while shrinking, at boundaries and along the moves of `grad`."""
 
 import jax.numpy as jnp
 import numpy as np

@@ -1,4 +1,4 @@
-"""Every primitive of `lax` has been classified, and its seams are where the search is told that they are."""
+"""Every primitive of `lax` has been classified, and its boundaries are where the search is told that they are."""
 
 import re
 
@@ -14,7 +14,7 @@ from jaxlaws._jaxpr import primitives, walker
 
 pytestmark = pytest.mark.fast
 
-# These round each entry once or a few times, and have neither a seam nor a tail.
+# These round each entry once or a few times, and have neither a boundary nor a tail.
 SMOOTH = "asinh atan atanpi cos cospi fma fmuladd polynomial sin sinpi"
 # These control the program, or compute nothing.
 OTHERS = "after_all axis_index cond create_token dce_sink infeed outfeed platform_index tie"
@@ -33,7 +33,7 @@ def test_no_primitive_of_lax_is_unclassified():
     assert [name for name in names - known if not (primitives.is_random(name) or COLLECTIVE.search(name))] == []
 
 
-def test_whatever_compares_has_a_seam():
+def test_whatever_compares_has_a_boundary():
     assert set(sides.RULES) >= primitives.COMPARING | primitives.ORDERING
 
 
@@ -51,7 +51,7 @@ def beside(x):
 
 
 TABLE = jnp.arange(4.0)
-SEAMS = {
+BOUNDARIES = {
     **{name: (of_lax(name), 0) for name in ("log2", "bessel_i0e", "bessel_i1e", "cbrt", "lgamma")},
     **{name: (of_lax(name), -1) for name in ("log2p1", "log1p", "asinpi", "digamma")},
     **{name: (of_lax(name), 1) for name in ("acospi", "atanh", "erf_inv")},
@@ -82,11 +82,11 @@ INDEXED = {
 }
 
 
-@pytest.mark.parametrize("name", SEAMS)
-def test_the_side_changes_at_the_seam_and_not_beside_it(name):
-    f, seam = SEAMS[name]
-    found = find_branches(f, [np.float32(seam)])
-    further, before, after = (found.sides([np.float32(seam + step)]).tolist() for step in (-0.02, -0.01, 0.01))
+@pytest.mark.parametrize("name", BOUNDARIES)
+def test_the_side_changes_at_the_boundary_and_not_beside_it(name):
+    f, boundary = BOUNDARIES[name]
+    found = find_branches(f, [np.float32(boundary)])
+    further, before, after = (found.sides([np.float32(boundary + step)]).tolist() for step in (-0.02, -0.01, 0.01))
     assert further == before != after
 
 

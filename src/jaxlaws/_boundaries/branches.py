@@ -19,15 +19,15 @@ from .._jaxpr.unoptimised import compile_unoptimised
 from .._jaxpr.walker import Site, Values, kind_of
 from .sides import is_square, sides_of
 
-Kind = Literal["seam", "guide", "branch"]
+Kind = Literal["boundary", "square", "branch"]
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """One seam's part of the sides. It changes where a seam is crossed, and is NaN where it is not reached.
+class Condition:
+    """One test that the program makes. `place` is its part of the vector of sides: NaN where it is not reached.
 
-    A guide is no seam, but marks the bottom of a square, near which a later comparison may turn.
-    A branch holds the number of the way that was taken, out of `ways`.
+    The side of a "boundary" changes where that is crossed. A "square" is no boundary, but marks the bottom of a square,
+    near which a later comparison may turn. A "branch" holds the number of the way that was taken, out of `ways`.
     """
 
     kind: Kind
@@ -40,17 +40,18 @@ class Gauge:
 class Branches:
     """`sides` gives one vector for the traced arrays. It compiles when it is first called."""
 
-    gauges: list[Gauge]
+    conditions: list[Condition]
     sides: Callable[[Sequence[Array]], np.ndarray]
 
 
 def find_branches(f: Function, arrays: Sequence[Array]) -> Branches:
+    """Rewrites `f` to return the sides of its conditions in place of its result."""
     met: dict[Site, JaxprEqn] = {}
     sizes: dict[Site, list[int]] = {}
-    gauges: list[Gauge] = []
+    conditions: list[Condition] = []
 
     def tap(site: Site, equation: JaxprEqn, operands: Values) -> jax.Array | None:
-        """The sides of all seams of the equation, end to end along the last axis."""
+        """The sides of all boundaries of the equation, end to end along the last axis."""
         met[site] = equation
         if _is_branch(equation):
             found = operands[:1] if branching_line(chain_at(met, site)) else []
@@ -66,21 +67,23 @@ def find_branches(f: Function, arrays: Sequence[Array]) -> Branches:
         for site in sorted(taps, key=lambda site: (met[site].primitive.name in primitives.ORDERING, site)):
             for side in jnp.split(taps[site], list(itertools.accumulate(sizes[site][:-1])), axis=-1):
                 parts.append(side.ravel())
-                gauges.append(_gauge(chain_at(met, site), slice(start, start + side.size)))
+                conditions.append(_condition(chain_at(met, site), slice(start, start + side.size)))
                 start += side.size
         return jnp.concatenate(parts)
 
     traced = jax.jit(sides).trace(*arrays)
     compiled = cache(lambda: compile_unoptimised(traced))
-    return Branches(gauges, lambda given: np.asarray(compiled()(*given)))
+    return Branches(conditions, lambda given: np.asarray(compiled()(*given)))
 
 
 def _is_branch(equation: JaxprEqn) -> bool:
     return equation.primitive.name == "select_n" or kind_of(equation) == "cond"
 
 
-def _gauge(chain: Chain, place: slice) -> Gauge:
+def _condition(chain: Chain, place: slice) -> Condition:
     equation = chain[0]
     if _is_branch(equation):
-        return Gauge("branch", place, branching_line(chain), len(equation.params.get("branches", equation.invars[1:])))
-    return Gauge("guide" if is_square(equation) else "seam", place)
+        return Condition(
+            "branch", place, branching_line(chain), len(equation.params.get("branches", equation.invars[1:]))
+        )
+    return Condition("square" if is_square(equation) else "boundary", place)

@@ -1,4 +1,4 @@
-"""What aim works on: the examples of a run, a way to draw others like them, and their programs."""
+"""What the search works on: the examples of a run, a way to draw others like them, and their programs."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,44 +21,46 @@ MAX_VARIANTS = 3
 
 @dataclass
 class SearchContext:
-    """Adds to `samples` how each aimed example was drawn."""
+    """`samples` tells how each example was drawn. Those that the search admits are added to it."""
 
-    context: RunContext
+    run: RunContext
     search: Search
     samples: dict[Example, Sample]
     _programs: dict[Hashable, Program] = field(default_factory=dict)  # of the copy, by signature
     _branches: dict[Hashable, Branches | Exception] = field(default_factory=dict)  # by signature
 
     @cached_property
-    def reader(self) -> BoundSubject:
+    def traced_subject(self) -> BoundSubject:
         """What is traced: where the subject can be loaded again, a copy, whose state tracing may spoil."""
-        copy = attempted(self.context.subject.afresh)
-        return self.context.subject if isinstance(copy, Exception) else copy[0]
+        copy = attempted(self.run.subject.afresh)
+        return self.run.subject if isinstance(copy, Exception) else copy[0]
 
     @cached_property
     def bases(self) -> list[list[Example]]:
-        drawn = [each for each in self.context.examples if not each.is_pinned and each.call.arrays]
+        """Where the search starts: groups of small examples that can be traced, each of one signature."""
+        drawn = [each for each in self.run.examples if not each.is_pinned and each.call.arrays]
         groups = by_signature(covering("small", variants=MAX_VARIANTS)(drawn))
         groups = [group for group in groups if group[0].error or jax.tree.leaves(group[0].result)]
         return [group for group in groups if self.program(group[0].call).trace_error is None]
 
     def program(self, call: Call) -> Program:
-        if self.reader is self.context.subject:
-            return Example(self.context, call).program
-        return self._programs.setdefault(call.signature, Program(self.reader.call, call))
+        if self.traced_subject is self.run.subject:
+            return Example(self.run, call).program
+        return self._programs.setdefault(call.signature, Program(self.traced_subject.call, call))
 
-    def replayed(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
+    def replay(self, base: Example, edits: Edits, turn: int | None = None) -> Sample | None:
+        """Draw the example again with these edits, so that they pass through the user's own maps and filters."""
         sample = self.samples[base]
         plan = sample.record.plan
         return self.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
 
-    def admitted(
+    def admit(
         self, samples: Iterable[Sample | None], boundary: Boundary, company: Sequence[Example] = ()
     ) -> list[Example]:
         """Those inside the domain."""
         found: list[Example] = []
         for sample in filter(None, samples):
-            example = Example(self.context, sample.call, lambda: [*company, *found], boundary=boundary)
+            example = Example(self.run, sample.call, lambda: [*company, *found], boundary=boundary)
             if is_inside(example):
                 self.samples[example] = replace(sample, number=-1)
                 found.append(example)
@@ -70,9 +72,9 @@ class SearchContext:
             self._branches[call.signature] = attempted(find_branches, self.program(call).apply, call.arrays)
         return self._branches[call.signature]
 
-    def references_seams(self, example: Example) -> Branches | Exception | None:
+    def reference_branches(self, example: Example) -> Branches | Exception | None:
         """Only a reference that is written in JAX has a program to read."""
-        reference = self.context.reference
+        reference = self.run.reference
         if reference is None or not reference.is_jax:
             return None
         return attempted(find_branches, Program(reference.call, example.call).apply, example.call.arrays)

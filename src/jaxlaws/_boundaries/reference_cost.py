@@ -1,8 +1,8 @@
 """How large an input the reference can be asked about.
 
 Its work is counted and never timed, so that a seed gives the same examples on every machine. Work that grows no faster
-than the input sets no limit: the largest aimed input then costs a fixed multiple of the long ordinary ones. Other work
-is taken to be quadratic, and the input may grow until that work would reach its bound.
+than the input sets no limit: the search's largest input then costs a fixed multiple of the long ordinary ones. Other
+work is taken to be quadratic, and the input may grow until that work would reach its bound.
 """
 
 import math
@@ -39,15 +39,15 @@ class Work:
     allocated: float
 
 
-def measure_reach(ground: SearchContext) -> float:
+def measure_max_entries(context: SearchContext) -> float:
     """The most entries that an array may have. Two shapes are measured, since either end may be the dear axis."""
-    if ground.context.reference is None:
+    if context.run.reference is None:
         return math.inf
-    drawn = [group[0] for group in by_signature([each for each in ground.context.examples if not each.is_pinned])]
-    longest = sorted(drawn, key=lambda each: _size(ground.samples[each]))[-2:]
-    sizes = [_size(ground.samples[each]) for each in longest]
+    drawn = [group[0] for group in by_signature([each for each in context.run.examples if not each.is_pinned])]
+    longest = sorted(drawn, key=lambda each: _size(context.samples[each]))[-2:]
+    sizes = [_size(context.samples[each]) for each in longest]
     measured = [each for each, size in zip(longest, sizes, strict=True) if size * GROWTH > sizes[-1] > 0]
-    return min((_reach(ground, each) for each in measured), default=math.inf)
+    return min((_max_entries(context, each) for each in measured), default=math.inf)
 
 
 def count_entries(record: DrawRecord, sizes: Mapping[str, int]) -> int:
@@ -65,8 +65,8 @@ def _size(sample: Sample) -> int:
     return count_entries(sample.record, sample.record.sizes)
 
 
-def _reach(ground: SearchContext, example: Example) -> float:
-    size, work, linear = _size(ground.samples[example]), _count_work(example), _most_if_linear(ground, example)
+def _max_entries(context: SearchContext, example: Example) -> float:
+    size, work, linear = _size(context.samples[example]), _count_work(example), _most_if_linear(context, example)
     counts = (work.lines, linear.lines, MAX_LINES), (work.allocated, linear.allocated, MAX_BYTES)
     limits = [size * math.sqrt(bound / count) for count, most, bound in counts if count > most]
     if not limits:
@@ -75,16 +75,16 @@ def _reach(ground: SearchContext, example: Example) -> float:
     return max(rounded, size, pool.LONG)
 
 
-def _most_if_linear(ground: SearchContext, example: Example) -> Work:
+def _most_if_linear(context: SearchContext, example: Example) -> Work:
     """From the work on a shorter example. It is nothing where the domain has none that is much shorter."""
-    sample = ground.samples[example]
+    sample = context.samples[example]
     sizes, repeats = sample.record.sizes, sample.record.needs.repeats
     name = max(sizes, key=lambda name: sizes[name] ** repeats[name])
     shorter = {**sizes, name: max(int(sizes[name] / GROWTH ** (1 / repeats[name])), 1)}
-    short = ground.replayed(example, Edits(shorter, dict(enumerate(sample.record.options))))
+    short = context.replay(example, Edits(shorter, dict(enumerate(sample.record.options))))
     if short is None or not 0 < _size(short) * GROWTH / 2 <= _size(sample):
         return Work(0, 0)
-    work, factor = _count_work(Example(ground.context, short.call)), (_size(sample) / _size(short)) ** STEEPEST_LINEAR
+    work, factor = _count_work(Example(context.run, short.call)), (_size(sample) / _size(short)) ** STEEPEST_LINEAR
     return Work(work.lines * factor, work.allocated * factor)
 
 

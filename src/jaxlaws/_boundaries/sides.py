@@ -1,6 +1,6 @@
 """Where each primitive has its comparisons, kinks, poles, steps and the edges of its domain.
 
-A side is an array that changes where such a seam is crossed. Most are -1 before it, 0 on it and 1 after it.
+A side is an array that changes where such a boundary is crossed. Most are -1 before it, 0 on it and 1 after it.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,7 @@ Rule = Callable[[JaxprEqn, Values], Sides]
 
 
 def sides_of(equation: JaxprEqn, operands: Values) -> Sides:
-    """One side for each seam of the equation."""
+    """One side for each boundary of the equation."""
     is_indexing = RULES.get(equation.primitive.name) in (_sliced, _gathered, _scattered)
     if not operands or not (is_indexing or all(map(_is_real, operands))):
         return []
@@ -50,7 +50,7 @@ def _order(left: Tree, right: Tree) -> jax.Array:
 
 
 def _at(*edges: tuple[int, ...]) -> Rule:
-    """The rule for seams at fixed values, which are given for each operand in turn."""
+    """The rule for boundaries at fixed values, which are given for each operand in turn."""
 
     def rule(equation: JaxprEqn, operands: Values) -> Sides:
         moving = [(x, its) for x, its in zip(operands, edges, strict=False) if isinstance(x, jax.core.Tracer)]
@@ -113,7 +113,7 @@ def _within(starts: Values, lasts: list[int]) -> Sides:
 
 
 def _extreme(equation: JaxprEqn, operands: Values) -> Sides:
-    """An entry is on the seam while it is the greatest, or the least, so it leaves the seam at a tie."""
+    """An entry is on the boundary while it is the greatest, or the least, so it leaves the boundary at a tie."""
     x, extreme = operands[0], jnp.max if equation.primitive.name.endswith("max") else jnp.min
     if not x.size:
         return []
@@ -134,10 +134,8 @@ def _neighbours(x: Tree, axes: list[int]) -> Sides:
 
 
 def _ranked(equation: JaxprEqn, operands: Values) -> Sides:
-    params = equation.params
-    return _neighbours(
-        operands[0], [params.get("dimension", params.get("reduction_dimension", params.get("axis", -1)))]
-    )
+    names = [name for name in ("dimension", "reduction_dimension", "axis") if name in equation.params]
+    return _neighbours(operands[0], [equation.params[names[0]] if names else -1])
 
 
 def _pooled(equation: JaxprEqn, operands: Values) -> Sides:

@@ -1,5 +1,6 @@
-"""Telling values that need no search: singular matrices, low ranks, repeated eigenvalues, tails and NaN."""
+"""Values that need no search: singular matrices, low ranks, repeated eigenvalues, tails and NaN."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .._generation.pool import DrawnArray
 
 
-def degenerate(drawn: DrawnArray) -> list[np.ndarray]:
+def degenerate_matrices(drawn: DrawnArray) -> list[np.ndarray]:
     """Of small whole numbers, so that the dependence is exact. Leading axes hold the same matrix."""
     if drawn.values.ndim < 2 or min(drawn.values.shape[-2:]) < 2:
         return []
@@ -24,7 +25,7 @@ def degenerate(drawn: DrawnArray) -> list[np.ndarray]:
     return [drawn.fit(np.broadcast_to(scale * each, drawn.values.shape)) for each in matrices]
 
 
-def tails(drawn: DrawnArray) -> list[np.ndarray]:
+def exponential_tails(drawn: DrawnArray) -> list[np.ndarray]:
     """Arrays that together step through both tails of an exponential, as far as the domain goes."""
     sizes = 4 * 1.2 ** np.arange(19)
     values = [x for x in (*-sizes, *sizes) if drawn.elements.low <= x <= drawn.elements.high]
@@ -39,8 +40,8 @@ def lone_nonfinite(drawn: DrawnArray) -> list[np.ndarray]:
     A compiler sums a long axis in blocks, and has other code for where it starts and for what is left over.
     """
     count, found = drawn.values.size, []
-    for value in drawn.elements.nonfinite if count else ():
-        for place in sorted({0, count // 3, count - 1}):
-            found.append(drawn.values.copy())
-            found[-1].flat[place] = value
+    places = sorted({0, count // 3, count - 1}) if count else []
+    for value, place in itertools.product(drawn.elements.nonfinite, places):
+        found.append(drawn.values.copy())
+        found[-1].flat[place] = value
     return found
