@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from . import _environment
 
 if TYPE_CHECKING:
-    from ._commands.library import grade as grade
     from ._compat.compiles import compiles as compiles
     from ._core.case import Case as Case
     from ._core.example import jax_reference as jax_reference
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from ._generation.strategies import pooled as pooled
     from ._generation.strategies import sizes as sizes
     from ._generation.strategies import static as static
+    from ._grading.api import grade as grade
     from ._laws.array_types.adapter import ArrayType as ArrayType
     from ._laws.functions.inverses import inverts as inverts
     from ._laws.functions.sampling import follows as follows
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from ._subjects.watch import Watched as Watched
 
 _EXPORTS = {
-    "_commands.library": ("grade",),
+    "_grading.api": ("grade",),
     "_runner.api": ("check", "conforms"),
     "_runner.as_tests": ("LawWarning",),
     "_environment": ("arrange_devices", "register_profiles"),

@@ -3,7 +3,7 @@
 import difflib
 import re
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import TypeVar
@@ -26,6 +26,13 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is none of `known`."""
     close = nearest(name, known)
     return UsageError(f"There is no {kind} named {name!r}." + (f" The nearest is {close!r}." if close else ""))
+
+
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Raise for the first of `names` that is none of `known`."""
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
 
 
 def clipped(text: str, limit: int = LONGEST_MESSAGE) -> str:

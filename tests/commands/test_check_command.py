@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from jaxlaws._errors import UsageError
-from jaxlaws._generation.notation import parse
-from tests.commands import clock
+from jaxlaws._generation.notation import parse_domain
 from tests.support import jaxlaws, only, python, subjects, write
+from tests.workers import clock
 
 MINE = """
     import jax.numpy as jnp, jaxlaws as jl
@@ -56,7 +56,9 @@ def test_a_wrong_name_is_a_usage_error(target, words):
 
 def test_the_notation():
     seen = []
-    args, kwargs = parse(["nondiff float16|int8[2 n] 1..3 min_side=2 max_side=2", "key", "axis=static None, (0, 1)"])
+    args, kwargs = parse_domain(
+        ["nondiff float16|int8[2 n] 1..3 min_side=2 max_side=2", "key", "axis=static None, (0, 1)"]
+    ).strategies()
     only("runs", lambda x, key, axis: seen.append((np.asarray(x), axis)), *args, kwargs=kwargs)
     assert {(x.dtype.name, x.shape, axis) for x, axis in seen} == {
         (dtype, (2, 2), axis) for dtype in ("float16", "int8") for axis in (None, (0, 1))
@@ -70,4 +72,4 @@ def test_the_notation():
 )
 def test_bad_notation(text, words):
     with pytest.raises(UsageError, match=words):
-        parse([text])
+        parse_domain([text])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 
 import jaxlaws as jl
-from jaxlaws._generation.notation import parse
+from jaxlaws._generation.notation import parse_domain
 from tests.specimens.functions import with_slope
 from tests.support import cases_of, only
 
@@ -73,5 +73,5 @@ def test_what_cannot_be_drawn(options, words):
 
 
 def test_on_the_command_line():
-    (inputs,), _ = parse(["float32[3 3] structure=positive-definite"])
+    (inputs,), _ = parse_domain(["float32[3 3] structure=positive-definite"]).strategies()
     assert all(HAS["positive-definite"](np.asarray(case.args[0])) for case in cases_of(abs, inputs, examples=9))

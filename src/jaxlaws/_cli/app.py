@@ -10,24 +10,27 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .._commands.caches import cache_folder
-from .._commands.checking import Outputs, run_check, run_report
-from .._commands.grading.command import Marking, run_grade
-from .._commands.scanning import Scanning, run_scan, share_of
+from .._caches import cache_folder
+from .._commands.check import Check, run_check
+from .._commands.report import run_report
 from .._environment import PROFILES, RUN_VARIABLE
 from .._errors import UsageError
+from .._grading.command import Marking, run_grade
+from .._grading.views import print_grades
+from .._reports.outputs import Outputs
 from .._reports.report import is_ungraded
-from .._reports.scans import is_scan
 from .._reports.views import terminal
-from .._reports.views.grid import by_release
-from .._workers.jobs import KIB, MIB, Check, Choices, Limits, Scan
+from .._scan.command import ScanRequest, parse_share, run_scan
+from .._scan.jobs import Scan
+from .._scan.views import print_scan
+from .._workers.jobs import KIB, MIB, Limits, RunOptions
 
 NOT_GRADED, INTERRUPTED = 2, 130
 GRADESCOPE_SECONDS = 540  # it ends an autograder after ten minutes, and then shows no result at all
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 Profile = StrEnum("Profile", list(PROFILES))  # type: ignore[misc]
-USUAL = Profile("default")
+DEFAULT_PROFILE = Profile("default")
 By = StrEnum("By", ["file", "folder", "canvas"])
 BY_FILE = By("file")
 
@@ -38,16 +41,17 @@ Effort = Annotated[Profile, Option("--hypothesis-profile", "--profile", help="Ho
 Waived = Annotated[list[str] | None, Option(metavar="NAME", help="Waive this law, visibly (repeatable).")]
 Laws = Annotated[list[str] | None, Option("--laws", metavar="all|A,B", help="These laws in place of the usual.")]
 Memory = Annotated[int, Option(min=1, metavar="MIB", help="Memory for each process and its children.")]
+FileSize = Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")]
 
 
-def _names(given: list[str] | None) -> tuple[str, ...]:
+def _split_names(given: list[str] | None) -> tuple[str, ...]:
     return tuple(name for text in given or () for name in text.replace(",", " ").split())
 
 
-def _numbers(text: str) -> list[int]:
-    if not all(re.fullmatch(r"[1-9]\d{0,8}", each) for each in _names([text])):
+def _parse_ks(text: str) -> list[int]:
+    if not all(re.fullmatch(r"[1-9]\d{0,8}", each) for each in _split_names([text])):
         raise UsageError(f"--k {text} is not a list of whole numbers from 1 up, such as 1,10.")
-    return list(map(int, _names([text])))
+    return list(map(int, _split_names([text])))
 
 
 @app.callback()
@@ -76,25 +80,24 @@ def grade(
     ] = None,
     max_memory: Memory = Limits.memory // MIB,
     max_output: Annotated[int, Option(min=0, metavar="KIB", help="Printed text to keep.")] = Limits.output // KIB,
-    max_file_size: Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")] = Limits.file_size
-    // MIB,
+    max_file_size: FileSize = Limits.file_size // MIB,
     seed: Seed = 0,
-    profile: Effort = USUAL,
+    profile: Effort = DEFAULT_PROFILE,
     fork: Annotated[bool, Option(help="On Linux, fork workers instead of importing JAX in each.")] = True,
     keep_paths: Annotated[bool, Option("--keep-paths", hidden=True)] = False,
 ) -> None:
     """Grade solutions, each file in a process of its own. They run with your rights: this is no sandbox."""
     total = total_timeout or (GRADESCOPE_SECONDS if gradescope else math.inf)
     limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB), total)
-    choices = Choices(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
+    options = RunOptions(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
     outputs = Outputs(json, html, keep_paths)
     marking = Marking(
-        paths, require or (), jobs, fork, outputs, csv, feedback, gradescope, str(by), _numbers(k), resume
+        paths, require or (), jobs, fork, outputs, csv, feedback, gradescope, str(by), _parse_ks(k), resume
     )
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return
-    graded = run_grade(marking, choices)
-    terminal.print_grades(graded.reports, graded.passed_over, graded.kept, graded.pass_at_k)
+    graded = run_grade(marking, options)
+    print_grades(graded)
     if graded.is_interrupted:
         raise typer.Exit(INTERRUPTED)
     raise typer.Exit(NOT_GRADED if any(map(is_ungraded, graded.reports)) else not all(graded.reports))
@@ -116,11 +119,13 @@ def check(
     timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each law.")] = 60,
     max_memory: Memory = Limits.memory // MIB,
     seed: Seed = 0,
-    profile: Effort = USUAL,
+    profile: Effort = DEFAULT_PROFILE,
 ) -> None:
     """Hold one function or array type to the laws."""
-    choices = Choices(seed, str(profile), None, tuple(skip_law or ()), Limits(timeout, max_memory * MIB))
-    found = run_check(Check(target, tuple(arg or ()), reference, strict, _names(laws)), choices, Outputs(json, html))
+    options = RunOptions(seed, str(profile), None, tuple(skip_law or ()), Limits(timeout, max_memory * MIB))
+    found = run_check(
+        Check(target, tuple(arg or ()), reference, strict, _split_names(laws)), options, Outputs(json, html)
+    )
     terminal.console().print("\n\n".join(map(str, found)), soft_wrap=True)
     raise typer.Exit(not all(found))
 
@@ -128,7 +133,7 @@ def check(
 @app.command()
 def scan(
     target: Annotated[str, Argument(metavar="MODULE|FILE", help="Whose public functions to check.")],
-    reference: Annotated[str | None, Option(metavar="MODULE|FILE", help="Has twins of the same names.")] = None,
+    reference: Annotated[str | None, Option(metavar="MODULE|FILE", help="Has references of the same names.")] = None,
     like: Annotated[str | None, Option(metavar="MODULE", help="Hold it to the catalogue of, say, jax.numpy.")] = None,
     only: Annotated[list[str] | None, Option(metavar="PATTERN", help="These functions, such as 'log*'.")] = None,
     share: Annotated[str, Option(metavar="I/N", help="One of N shares, for `report` to merge.")] = "1/1",
@@ -142,19 +147,17 @@ def scan(
     timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each law.")] = 120,
     max_memory: Memory = Limits.memory // MIB,
     seed: Seed = 0,
-    profile: Effort = USUAL,
+    profile: Effort = DEFAULT_PROFILE,
     cache: Annotated[bool, Option(help="Keep compiled programs for the next scan.")] = True,
 ) -> None:
     """Check every public function of a module. It calls them, with your rights."""
     limits = Limits(timeout, max_memory * MIB)
-    choices = Choices(
-        seed, str(profile), None, tuple(skip_law or ()), limits, cache_folder("compiled") if cache else None
-    )
-    job = Scan(target, reference, like, _names(laws))
-    scanned = run_scan(
-        Scanning(job, only or (), share_of(share), jobs, Outputs(json, html), baseline, write_tests), choices
-    )
-    terminal.print_scan(scanned.reports, scanned.changes, scanned.kept)
+    folder = cache_folder("compiled") if cache else None
+    options = RunOptions(seed, str(profile), None, tuple(skip_law or ()), limits, folder)
+    job = Scan(target, reference, like, _split_names(laws))
+    request = ScanRequest(job, only or (), parse_share(share), jobs, Outputs(json, html), baseline, write_tests)
+    scanned = run_scan(request, options)
+    print_scan(scanned.reports, scanned.changes, scanned.kept)
     raise typer.Exit(INTERRUPTED if scanned.is_interrupted else not scanned.is_ok)
 
 
@@ -165,9 +168,4 @@ def report(
     json: Json = None,
 ) -> None:
     """Set runs side by side, by JAX release and backend, or merge the shares of a scan."""
-    runs, is_sound = run_report(files, Outputs(json, html))
-    if len(runs) == 1 and is_scan(runs[0][1].reports):
-        terminal.print_scan(runs[0][1].reports)
-    else:
-        terminal.print_grids(by_release(runs))
-    raise typer.Exit(not is_sound)
+    raise typer.Exit(not run_report(files, Outputs(json, html)))

@@ -1,1 +1,1 @@
-"""What each command does. Nothing here knows Typer."""
+"""`jaxlaws check` and `jaxlaws report`. Nothing here knows Typer."""

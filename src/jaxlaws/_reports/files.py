@@ -22,44 +22,47 @@ def check_writable(paths: Iterable[Path | None], inputs: Iterable[Path] = (), fo
         try:
             if path is folder:
                 path.mkdir(parents=True, exist_ok=True)
-            draft = _draft(path / "any" if path is folder else path)
-            draft.touch()
-            draft.unlink()
+            temporary = _temporary_beside(path / "any" if path is folder else path)
+            temporary.touch()
+            temporary.unlink()
         except OSError as error:
             raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def write(path: Path, text: str, encoding: str = "utf-8") -> None:
     """All or nothing: a reader never sees half a file, and a failed write leaves the old one."""
-    draft = _draft(path)
+    temporary = _temporary_beside(path)
     try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(0o600 if path.exists() else 0o666)
-        draft.write_text(text, encoding=encoding, errors="backslashreplace", newline="")
+        temporary.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch(0o600 if path.exists() else 0o666)
+        temporary.write_text(text, encoding=encoding, errors="backslashreplace", newline="")
         if path.exists():
-            _take_rights(draft, path)
-        draft.replace(path.resolve())
+            _copy_permissions(temporary, path)
+        temporary.replace(path.resolve())
     except OSError as error:
         raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
     finally:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            temporary.unlink()
 
 
-def _take_rights(new: Path, old: Path) -> None:
+def _copy_permissions(new: Path, old: Path) -> None:
     with contextlib.suppress(OSError, AttributeError):  # only some users, on some systems, can give a file away
         os.chown(new, -1, old.stat().st_gid)
         os.chown(new, old.stat().st_uid, -1)
     shutil.copymode(old, new)
 
 
-def keep_aside(path: Path | None) -> Path | None:
-    """Copy an earlier output to a free name beside it, such as marks.earlier.csv."""
-    if path is None or not path.exists() or not path.stat().st_size:
-        return None
-    names = (path.with_name(f"{path.stem}.earlier{f'-{n}' * (n > 1)}{path.suffix}") for n in itertools.count(1))
-    return Path(shutil.copy2(path, next(name for name in names if not name.exists())))
+def keep_aside(paths: Iterable[Path | None]) -> list[Path]:
+    """Copy each earlier output to a free name beside it, such as marks.earlier.csv, and return the copies."""
+    copies = []
+    for path in paths:
+        if path and path.exists() and path.stat().st_size:
+            marks = (f"earlier-{n}" if n > 1 else "earlier" for n in itertools.count(1))
+            names = (path.with_name(f"{path.stem}.{mark}{path.suffix}") for mark in marks)
+            copies.append(Path(shutil.copy2(path, next(name for name in names if not name.exists()))))
+    return copies
 
 
-def _draft(path: Path) -> Path:
+def _temporary_beside(path: Path) -> Path:
     return path.resolve().with_name(f".jaxlaws-{os.getpid()}.tmp")

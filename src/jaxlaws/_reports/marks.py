@@ -1,9 +1,6 @@
-"""Points, and pass@k."""
+"""The points that a report earns."""
 
-import math
-import statistics
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from .report import Report, breaks, has_compared, is_ungraded
@@ -28,18 +25,6 @@ def marked(report: Report, points: Points) -> Report:
     return replace(
         report, score=sum(worth for law, worth in points.items() if earns(law)), max_score=sum(points.values())
     )
-
-
-def pass_at(k: int, samples: Sequence[tuple[str, bool]], required: Collection[str] = ()) -> float | None:
-    """The chance that one of k samples of a task passes, averaged over the tasks. None if a task has fewer than k.
-
-    A required task without any sample has no chance.
-    """
-    counts, passes = Counter(task for task, _ in samples), Counter(task for task, is_ok in samples if is_ok)
-    if not counts or min(counts.values()) < k:
-        return None
-    chances = [1 - math.comb(n - passes[task], k) / math.comb(n, k) for task, n in counts.items()]
-    return statistics.fmean(chances + [0 for task in required if task not in counts])
 
 
 def by_student(reports: Sequence[Report]) -> dict[str, list[Report]]:

@@ -106,10 +106,6 @@ class Report:
         printer.text(repr(self))
 
 
-def unchecked(name: str, source: str, reason: str) -> Report:
-    return Report(name, source, (Result("checked", Status.SKIPPED, message=reason),), domain="")
-
-
 def ungraded(name: str, source: str, reason: str) -> Report:
     """Of a subject that has no verdict through no fault of its own. It gets no score, and so no zero."""
     return Report(name, source, (Result("graded", Status.ERROR, message=f"not graded: {reason}"),))

@@ -18,6 +18,7 @@ from .._generation.call import Call
 from .._generation.elements import PATTERNS
 from .._generation.search import Sample, Search
 
+NOT_DRAWN = "The inputs could not be drawn"
 USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 300  # in one example; a leaf costs as much as this many entries
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
 
@@ -69,7 +70,7 @@ def supply(contract: Contract, context: RunContext, seed: int, count: int) -> Su
     except UsageError as error:
         return Problem(str(error))
     except Exception as error:
-        return Problem(f"The inputs could not be drawn: {with_user_frames(error)}")
+        return Problem(f"{NOT_DRAWN}: {with_user_frames(error)}")
     refusals = [(example.call, example.refusal) for example in examples if example.refusal is not None]
     if len(refusals) > len(examples) / 2:
         call, refusal = refusals[-1]

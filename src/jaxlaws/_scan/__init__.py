@@ -1,1 +1,4 @@
-"""Works out how to call each function of a module: from the catalogue, or by guessing."""
+"""`jaxlaws scan`: every function of a module, on a domain from the catalogue or from a guess.
+
+`command.py` holds the steps in order. `worker.py` checks one function, and it alone leads to JAX.
+"""

@@ -1,12 +1,11 @@
 """Finds arguments that a function takes, by tracing it on guesses. A trace computes nothing."""
 
-import ast
 import inspect
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import cast
 
 import jax
 import numpy as np
@@ -16,161 +15,180 @@ from .._core.program import Program
 from .._errors import attempted, summary
 from .._generation import shapes
 from .._generation.call import Arguments, Call
-from .roles import INDEX, SHAPES, Guess, NoGuess, guesses
+from .._generation.domain import ArraySpec, Bounds, Domain, KeySpec, Spec, StaticSpec
+from .roles import INDEX, MASK, REAL, SHAPES, NoGuess, guess_specs
 
-MAX_TRACES = 1200
+Sizes = Mapping[str, int]  # of the named axes. One with another name is as long as n
+# The first sizes all differ, so a trace that succeeds shows which axes go together. The others suit functions that
+# need an even length, a square or a pair.
 SIZES = {"n": 5, "m": 3, "k": 7}, {"n": 8, "m": 4, "k": 12}, {"n": 3, "m": 3, "k": 3}, {"n": 2, "m": 2, "k": 2}
-NARROWER = "-10..10", "0.1..10", "1..10", "0.01..0.99"
+MAX_TRACES = 1200, 60, 60, 60  # for each of those
+MAX_EAGER_CALLS = 30
+MODERATE, POSITIVE, ABOVE_ONE, BELOW_ONE = (-10, 10), (0.1, 10), (1, 10), (0.01, 0.99)
 TRACER_ERRORS = jax.errors.JAXTypeError, jax.errors.JAXIndexError
 
 
-@dataclass(frozen=True)
-class Domain:
-    """A guess for each parameter that has no default. A name is empty for one that is passed by position."""
-
-    names: tuple[str, ...]
-    guesses: tuple[Guess, ...]
-    sizes: Mapping[str, int]
-    least: int = 1
-
-    def texts(self) -> list[str]:
-        least = max(self.least, 2 * any(each.dtype == "int32" for each in self.guesses))  # so that an index of 1 fits
-        return [f"{name}=" * bool(name) + each.text(least) for name, each in zip(self.names, self.guesses, strict=True)]
-
-    def narrowed(self) -> list["Domain"]:
-        """Itself, and what to try if some of its inputs are rejected."""
-        fixed = [
-            replace(each, shape=" ".join(map(str, self._shape(each))), fixed=each.fixed.partition(",")[0])
-            for each in self.guesses
-        ]
-        smallest = replace(self, guesses=tuple(fixed))
-        positive = [smallest.bounded(range(len(fixed)), bounds) for bounds in NARROWER[1::2]]
-        return [self, replace(self, least=4), smallest, *positive]
-
-    def bounded(self, places: Iterable[int], bounds: str) -> "Domain":
-        wide = {i for i in places if self.guesses[i].bounds in (Guess().bounds, *NARROWER)}
-        return replace(
-            self, guesses=tuple(replace(x, bounds=bounds) if i in wide else x for i, x in enumerate(self.guesses))
-        )
-
-    def _shape(self, guess: Guess) -> tuple[int, ...]:
-        def size(name: str) -> int:
-            return self.sizes.get(name, self.sizes["n"])
-
-        return tuple(shapes.evaluate(axis.size, size) if axis.size else 2 for axis in shapes.parse(guess.shape))
-
-    def call(self, seed: int = 0) -> Call:
-        """One input, with the first of each static value."""
-        random = np.random.default_rng(seed)
-
-        def value(guess: Guess) -> object:
-            if guess.fixed:
-                return jax.random.key(0) if guess.fixed == "key" else ast.literal_eval(f"[{guess.fixed[7:]}]")[0]
-            low, high = map(float, (guess.bounds or "0..1").split(".."))
-            values = random.uniform(low, high, self._shape(guess))
-            return np.asarray(
-                np.round(values) if guess.bounds in ("", INDEX.bounds) and "float" not in guess.dtype else values,
-                guess.dtype,
-            )
-
-        given = list(zip(self.names, map(value, self.guesses), strict=True))
-        return Call.of(Arguments(tuple(x for name, x in given if not name), {name: x for name, x in given if name}))
-
-    def without_nan(self, f: Function) -> "Domain":
-        """NaN from ordinary numbers says that they are outside the function's domain."""
-
-        def is_defined(domain: Domain) -> bool:
-            results = (attempted(Program(f, call).eager, call.arrays) for call in map(domain.call, range(4)))
-            return not any(np.isnan(widened(x)).any() for x in jax.tree.leaves(list(results)) if is_inexact(x))
-
-        if is_defined(self.bounded(places := range(len(self.guesses)), NARROWER[0])):
-            return self
-        tries = [self.bounded(some, bounds) for bounds in NARROWER[1:] for some in [*([i] for i in places), places]]
-        return next(filter(is_defined, tries), self)
-
-
-def guessed(f: Function, twin: Function | None) -> Domain:
-    """The likeliest domain that can be traced, and that the twin takes too. Failing that, one that runs eagerly."""
-    names, options = _parameters(f)
-    untraceable: list[Domain] = []
-    without_twin: list[Domain] = []
+def guess_domain(f: Function, reference: Function | None) -> Domain:
+    """The likeliest domain that can be traced, and that the reference takes. Failing that, one that runs eagerly."""
+    keywords, candidates = _read_parameters(f)
     errors: list[Exception] = []
-    for sizes, most in zip(SIZES, (MAX_TRACES, 60, 60, 60), strict=True):
-        for combination in itertools.islice(_combinations(options), most):
-            domain = Domain(names, combination, sizes)
-            call = domain.call()
+    untraceable: list[tuple[Domain, Sizes]] = []
+    for sizes, limit in zip(SIZES, MAX_TRACES, strict=True):
+        refused: list[Domain] = []  # by the reference alone
+        for specs in itertools.islice(_combinations(candidates), limit):
+            domain = Domain(keywords, specs)
+            call = _draw_call(domain, sizes)
             result = attempted(jax.eval_shape, Program(f, call).apply, *call.arrays)
-            if not isinstance(result, Exception):
-                if not jax.tree.leaves(result):
-                    raise NoGuess("it returns no array")
-                if twin is None or _accepts(twin, call):
-                    return _as_probed(domain)
-                without_twin.append(domain)
-                if len(without_twin) > len(SHAPES):
-                    return _as_probed(without_twin[0])
-            elif isinstance(result, TRACER_ERRORS):
-                untraceable.append(domain)
-            else:
+            if isinstance(result, TRACER_ERRORS):
+                untraceable.append((domain, sizes))
+            elif isinstance(result, Exception):
                 errors.append(result)
-        if without_twin or (found := next(filter(partial(_runs_eagerly, f), untraceable[:30]), None)):
-            return _as_probed(without_twin[0] if without_twin else cast(Domain, found))
-    raise NoGuess(
-        f"no guess at its arguments was accepted ({summary(errors[0])})" if errors else "it computes outside JAX"
-    )
+            elif not jax.tree.leaves(result):
+                raise NoGuess("it returns no array")
+            elif reference is None or _accepts(reference, call):
+                return _as_probed(domain, sizes)
+            else:
+                refused.append(domain)
+                if len(refused) > len(SHAPES):
+                    break
+        if refused:
+            return _as_probed(refused[0], sizes)
+        for domain, its_sizes in untraceable[:MAX_EAGER_CALLS]:
+            if _runs_eagerly(f, _draw_call(domain, its_sizes)):
+                return _as_probed(domain, its_sizes)
+    if not errors:
+        raise NoGuess("it computes outside JAX")
+    raise NoGuess(f"no guess at its arguments was accepted ({summary(errors[0])})")
 
 
-def _as_probed(domain: Domain) -> Domain:
+def avoid_nan(f: Function, domain: Domain) -> Domain:
+    """NaN from ordinary numbers says that they are outside the function's domain, so narrow one argument or all."""
+
+    def is_defined(narrower: Domain) -> bool:
+        calls = [_draw_call(narrower, SIZES[0], seed) for seed in range(4)]
+        results = [attempted(Program(f, call).eager, call.arrays) for call in calls]
+        return not any(np.isnan(widened(x)).any() for x in jax.tree.leaves(results) if is_inexact(x))
+
+    places = range(len(domain.specs))
+    if is_defined(_with_bounds(domain, MODERATE, places)):
+        return domain
+    groups: list[Collection[int]] = [*([place] for place in places), places]
+    tries = [_with_bounds(domain, bounds, group) for bounds in (POSITIVE, ABOVE_ONE, BELOW_ONE) for group in groups]
+    return next(filter(is_defined, tries), domain)
+
+
+def list_narrowings(domain: Domain) -> list[Domain]:
+    """The domain without empty arrays, and then what to try if the function rejects some of its inputs."""
+    has_index = any(isinstance(spec, ArraySpec) and spec.dtypes == INDEX.dtypes for spec in domain.specs)
+    min_sides = 2 if has_index else 1, 4  # an index of 1 has to fit
+    fixed = domain.map(partial(_fix, SIZES[0]))
+    positive = [_with_bounds(fixed, bounds, range(len(fixed.specs))) for bounds in (POSITIVE, BELOW_ONE)]
+    return [*(domain.map(partial(_with_min_side, side)) for side in min_sides), fixed, *positive]
+
+
+def _with_min_side(side: int, spec: Spec) -> Spec:
+    if isinstance(spec, ArraySpec) and re.search(r"[^\d ]", spec.shape):
+        return replace(spec, options=(("min_side", side),))
+    return spec
+
+
+def _with_bounds(domain: Domain, bounds: Bounds, places: Collection[int]) -> Domain:
+    """Bounds that a parameter's name or dtype suggested are kept."""
+    specs = list(domain.specs)
+    for place in places:
+        spec = specs[place]
+        if isinstance(spec, ArraySpec) and spec.bounds in (REAL.bounds, MODERATE, POSITIVE, ABOVE_ONE, BELOW_ONE):
+            specs[place] = replace(spec, bounds=bounds)
+    return replace(domain, specs=tuple(specs))
+
+
+def _as_probed(domain: Domain, sizes: Sizes) -> Domain:
     """If it took other sizes than the first, it does not take all."""
-    return domain if domain.sizes is SIZES[0] else domain.narrowed()[2]
+    return domain if sizes is SIZES[0] else domain.map(partial(_fix, sizes))
 
 
-def _accepts(twin: Function, call: Call) -> bool:
+def _fix(sizes: Sizes, spec: Spec) -> Spec:
+    """Only the shape, or the static value, that `_draw_call` takes."""
+    if isinstance(spec, ArraySpec):
+        return replace(spec, shape=" ".join(map(str, _shape_of(spec, sizes))))
+    return StaticSpec(spec.choices[:1]) if isinstance(spec, StaticSpec) else spec
+
+
+def _shape_of(spec: ArraySpec, sizes: Sizes) -> tuple[int, ...]:
+    def size(name: str) -> int:
+        return sizes.get(name, sizes["n"])
+
+    return tuple(shapes.evaluate(axis.size, size) if axis.size else 2 for axis in shapes.parse(spec.shape))
+
+
+def _draw_call(domain: Domain, sizes: Sizes, seed: int = 0) -> Call:
+    """One input, with the first of each static value."""
+    random = np.random.default_rng(seed)
+
+    def draw(spec: Spec) -> object:
+        if isinstance(spec, KeySpec):
+            return jax.random.key(0)
+        if isinstance(spec, StaticSpec):
+            return spec.choices[0]
+        low, high = spec.bounds
+        values = random.uniform(low or 0, 1 if high is None else high, _shape_of(spec, sizes))
+        is_whole = spec.bounds in (MASK.bounds, INDEX.bounds) and "float" not in spec.dtypes[0]
+        return np.asarray(np.round(values) if is_whole else values, spec.dtypes[0])
+
+    return Call.of(Arguments(*domain.bind(draw)))
+
+
+def _accepts(reference: Function, call: Call) -> bool:
     args, kwargs = call.filled(list(map(widened, call.arrays)))
     with np.errstate(all="ignore"):
-        return not isinstance(attempted(lambda: twin(*args, **kwargs)), Exception)
+        return not isinstance(attempted(lambda: reference(*args, **kwargs)), Exception)
 
 
-def _runs_eagerly(f: Function, domain: Domain) -> bool:
-    call = domain.call()
+def _runs_eagerly(f: Function, call: Call) -> bool:
     return any(isinstance(x, jax.Array) for x in jax.tree.leaves(attempted(Program(f, call).eager, call.arrays)))
 
 
-def _parameters(f: Function) -> tuple[tuple[str, ...], list[list[Guess]]]:
+def _read_parameters(f: Function) -> tuple[tuple[str, ...], list[list[Spec]]]:
+    """The keyword and the candidates of each parameter that has no default."""
     signature = attempted(lambda: inspect.signature(f, eval_str=True))
-    if isinstance(signature, Exception) and isinstance(signature := attempted(inspect.signature, f), Exception):
+    if isinstance(signature, Exception):
+        signature = attempted(inspect.signature, f)
+    if isinstance(signature, Exception):
         raise NoGuess("it has no signature")
-    needed = [
-        p
-        for p in signature.parameters.values()
-        if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
+    named = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    needed = [p for p in named if p.default is p.empty]
     if not needed:
         raise NoGuess("it needs no argument")
-    options = [guesses(p, p is needed[0]) for p in needed]
-    if all(each[0].fixed.startswith("static") for each in options):
+    candidates = [guess_specs(p, is_first=p is needed[0]) for p in needed]
+    if all(isinstance(each[0], StaticSpec) for each in candidates):
         raise NoGuess("it takes no array")
-    return tuple(p.name if p.kind is p.KEYWORD_ONLY else "" for p in needed), options
+    return tuple(p.name if p.kind is p.KEYWORD_ONLY else "" for p in needed), candidates
 
 
-def _combinations(options: Sequence[Sequence[Guess]]) -> Iterator[tuple[Guess, ...]]:
-    """One shape for all arrays first, and then ever less likely mixtures."""
-    alike = (
-        tuple(next((x for x in each if x.shape == shape), each[0]) for each in options)
-        for shape in ("n", "m n", "n n", "")
-    )
-    yield from dict.fromkeys(alike)
+def _combinations(candidates: Sequence[Sequence[Spec]]) -> Iterator[tuple[Spec, ...]]:
+    """One shape for all arrays first, and then ever less likely mixtures: by the sum of their candidates' costs."""
 
-    def cost(option: Sequence[Guess], place: int) -> int:
-        is_static = bool(option[place].fixed) and place > 0
-        return 2 if is_static else place % len(SHAPES) + place // len(SHAPES) * 2 if not option[0].fixed else place
+    def of_shape(specs: Sequence[Spec], shape: str) -> Spec:
+        return next((spec for spec in specs if getattr(spec, "shape", "") == shape), specs[0])
 
-    def at_cost(total: int, rest: Sequence[Sequence[Guess]]) -> Iterator[tuple[Guess, ...]]:
-        if not rest:
-            yield from [()] * (total == 0)
-            return
-        for place, guess in enumerate(rest[0]):
-            if (own := cost(rest[0], place)) <= total:
-                yield from ((guess, *others) for others in at_cost(total - own, rest[1:]))
+    def at_cost(total: int, rest: Sequence[Sequence[Spec]]) -> Iterator[tuple[Spec, ...]]:
+        if rest:
+            for place, spec in enumerate(rest[0]):
+                if (own := _cost(rest[0], place)) <= total:
+                    yield from ((spec, *others) for others in at_cost(total - own, rest[1:]))
+        elif total == 0:
+            yield ()
 
+    yield from dict.fromkeys(tuple(of_shape(each, shape) for each in candidates) for shape in ("n", "m n", "n n", ""))
     for total in range(3 * len(SHAPES)):
-        yield from at_cost(total, options)
+        yield from at_cost(total, candidates)
+
+
+def _cost(specs: Sequence[Spec], place: int) -> int:
+    """How unlikely a candidate is. Each later shape costs 1, and each later role 2."""
+    if place > 0 and not isinstance(specs[place], ArraySpec):
+        return 2
+    if not isinstance(specs[0], ArraySpec):
+        return place
+    role, shape = divmod(place, len(SHAPES))
+    return 2 * role + shape

@@ -7,7 +7,7 @@ from types import ModuleType
 from .._errors import attempted
 
 
-def public_functions(module: ModuleType) -> list[str]:
+def list_functions(module: ModuleType) -> list[str]:
     """Those in `__all__`, or else those without an underscore that its own package defines."""
     declared = getattr(module, "__all__", None)
     package = module.__name__.partition(".")[0]

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 import importlib
 import importlib.util
 import sys
@@ -17,6 +18,7 @@ from .isolation import World, home
 from .notebooks import run_cells
 from .reloading import Again
 
+_LASTING_SCOPES = contextlib.ExitStack()  # never closed: see `load_module`
 _HINTS = {
     "EOFError": "No keyboard is there for input() to read.",
     "null bytes": "It is saved as UTF-16, or it is no text file. Save it as UTF-8.",
@@ -112,3 +114,18 @@ class Source:
         spec = importlib.util.find_spec(top)
         # These register types and rules, and cannot be imported a second time.
         return World.beside(home(spec) or Path.cwd(), "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
+
+
+@functools.cache
+def load_module(place: str) -> ModuleType:
+    """A file or module, for a process that checks nothing else. What a file sets up stays in force."""
+    source = Source.of(place)
+    if source.path:
+        loaded = source.load()
+        _LASTING_SCOPES.enter_context(loaded.scope())
+        return loaded.module
+    sys.path.append(str(Path.cwd()))
+    try:
+        return importlib.import_module(place)
+    except Exception as error:
+        raise UsageError(f"{place} cannot be loaded: {with_user_frames(error)}") from None

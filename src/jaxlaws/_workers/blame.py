@@ -1,9 +1,9 @@
-"""Tells a failure of the machine, of the suite or of jaxlaws from one of the code under test. Imports no JAX."""
+"""Tells a failure of the machine or of jaxlaws from one of the code under test. Imports no JAX."""
 
 import re
 
 from .._errors import UNSUPPORTED_RELEASE
-from .._reports.report import Report, Status, has_compared
+from .._reports.report import Report
 
 NO_BACKEND = "Unable to initialize backend"
 # JAX raises all of these as RuntimeError, so only their words tell them apart.
@@ -15,19 +15,16 @@ _NO_DEVICE = re.compile(
 )
 _NO_MEMORY = re.compile("RESOURCE_EXHAUSTED|CUDA_ERROR_OUT_OF_MEMORY")
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?(?:bytes|B|([KMGTPE])(?:i?B)?)\b")
-_REMOVED_NAME = re.compile(
-    r"module 'jax[\w.]*' has no attribute|cannot import name \S+ from 'jax|No module named 'jax\b|removed in JAX"
-)
 
 
-def our_error_in(message: str, most_memory: int, *, chose_platform: bool = False) -> str | None:
+def our_error_in(message: str, max_memory: int, *, chose_platform: bool = False) -> str | None:
     """The line that shows that the code under test is not at fault.
 
     It is at fault if it asks for more memory than it may have, or for a platform of its own choice.
     """
     for line in message.splitlines():
         lacks_device = _NO_DEVICE.search(line) and not (chose_platform and NO_BACKEND in line)
-        lacks_memory = _NO_MEMORY.search(line) and _bytes_asked(line) <= most_memory
+        lacks_memory = _NO_MEMORY.search(line) and _bytes_asked(line) <= max_memory
         if lacks_device or lacks_memory:
             return f"the device is busy or absent: {line.strip()}"
         if UNSUPPORTED_RELEASE in line:
@@ -35,17 +32,10 @@ def our_error_in(message: str, most_memory: int, *, chose_platform: bool = False
     return None
 
 
-def our_error_of(report: Report, most_memory: int, *, chose_platform: bool = False) -> str | None:
+def our_error_of(report: Report, max_memory: int, *, chose_platform: bool = False) -> str | None:
     """A law that was skipped for such a cause counts too, since it might have failed."""
     messages = "\n".join(result.message for result in report.results)
-    return our_error_in(messages, most_memory, chose_platform=chose_platform)
-
-
-def suite_error_of(report: Report) -> str | None:
-    """A law can also end in an error because of what a solution returned. That is not counted here."""
-    is_judged = any(has_compared(each) or each.status is Status.FAILED for each in report.results)
-    errors = (each.message for each in report.results if each.status is Status.ERROR)
-    return next((message for message in errors if not is_judged or _REMOVED_NAME.search(message)), None)
+    return our_error_in(messages, max_memory, chose_platform=chose_platform)
 
 
 def _bytes_asked(line: str) -> float:

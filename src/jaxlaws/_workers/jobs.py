@@ -3,15 +3,14 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from .._reports.report import Report, Result
 
 KIB, MIB = 2**10, 2**20
 INPUT_BUFFER_BYTES = 2**16
-LAST_WORDS = (
-    "survey.txt"  # in the run's folder: what XLA printed during the survey, before it perhaps ended the process
-)
+SURVEY_LOG = "survey.txt"  # in the run's folder: what XLA printed during the survey, in case it ends the process
+PRELOAD_VARIABLE = "JAXLAWS_PRELOAD"  # the modules to import before workers are forked
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Choices:
+class RunOptions:
     """What holds for a whole run."""
 
     seed: int = 0
@@ -38,46 +37,16 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """See that JAX computes, and that notebooks can be read if there are any. List the suite's exercises and laws."""
+class Job:
+    """Work on one file or module, which `source` names as the user wrote it. Each command has its own subclasses.
 
-    has_notebooks: bool = False
-    reads_suite: bool = True
-    source: str = "JAX or the suite"
-
-
-@dataclass(frozen=True)
-class Grade:
-    """Grade one file. `source` is its path as the user wrote it."""
+    `entry_point` is MODULE:NAME of the function that does the work, given the job and a `Worker`. It is a name because
+    that module imports JAX. The time limit starts again after each event of the type `timed_unit`.
+    """
 
     source: str
-    path: Path
-    only: str | None = None  # the one exercise to grade
-
-
-@dataclass(frozen=True)
-class Check:
-    """Check one function, contract or adapter, named as MODULE:NAME or FILE:NAME."""
-
-    source: str
-    arguments: tuple[str, ...] = ()
-    reference: str | None = None
-    strict: bool = False
-    laws: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Scan:
-    """List the functions of a module or file, or with `name` check one of them. `like` is a module of the catalogue."""
-
-    source: str
-    reference: str | None = None
-    like: str | None = None
-    laws: tuple[str, ...] = ()
-    name: str = ""
-
-
-Job = Survey | Grade | Check | Scan
+    entry_point: ClassVar[str]
+    timed_unit: ClassVar[type] = Result
 
 
 @dataclass(frozen=True)
@@ -92,9 +61,9 @@ class Loading:
 
 @dataclass(frozen=True)
 class Planned:
-    """The laws of each subject that the job will check. `lacks` says, by exercise, that the file does not define it.
+    """The laws of each subject that the job will check. `lacks` says why each other subject will not be checked.
 
-    `stubs` are the exercises whose functions have no body yet.
+    `backend` names JAX's device, `points` is what each subject's laws are worth, and `stubs` have no body yet.
     """
 
     laws: dict[str, list[str]]
@@ -106,6 +75,8 @@ class Planned:
 
 @dataclass(frozen=True)
 class Trying:
+    """The worker begins this law."""
+
     subject: str
     law: str
 
@@ -127,25 +98,8 @@ class SharedInputBuffer:
         return str(self.memory.value.decode(errors="replace"))
 
 
-@dataclass(frozen=True)
-class Assumed:
-    """The arguments of `jl.conforms` with which a scanned function is checked, in Python. The first is the function."""
-
-    arguments: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Imported:
-    """Files beside the solution that it has imported."""
-
-    files: set[str]
-
-
-@dataclass(frozen=True)
-class Read:
-    """Files that the solution or the suite has opened, and folders that they have listed."""
-
-    paths: set[str]
+class Note:
+    """The base of a job's own events. The supervisor only keeps them."""
 
 
 @dataclass(frozen=True)
@@ -167,9 +121,7 @@ class Refused:
 
 @dataclass(frozen=True)
 class Finished:
-    pass
+    """The worker has nothing more to say."""
 
 
-Event = (
-    Assumed | Starting | Loading | Planned | Trying | Imported | Read | Aborted | Refused | Finished | Result | Report
-)
+Event = Starting | Loading | Planned | Trying | Note | Aborted | Refused | Finished | Result | Report

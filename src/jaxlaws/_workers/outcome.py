@@ -1,9 +1,12 @@
 """What a supervisor makes of the events of one job."""
 
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from .._reports.report import Report, Result, Status, blocked, is_ungraded
-from .jobs import Aborted, Assumed, Event, Imported, Job, Loading, Planned, Read, Refused, Starting, Trying
+from .jobs import Aborted, Event, Job, Loading, Note, Planned, Refused, Starting, Trying
+
+N = TypeVar("N", bound=Note)
 
 
 @dataclass
@@ -13,11 +16,9 @@ class Outcome:
     job: Job
     planned: Planned | None = None
     reports: dict[str, Report] = field(default_factory=dict)
-    imported: set[str] = field(default_factory=set)
-    read: set[str] = field(default_factory=set)
+    notes: list[Note] = field(default_factory=list)
     refused: Refused | None = None
     trying: Trying | None = None
-    assumed: tuple[str, ...] = ()
     results: list[Result] = field(default_factory=list)
     error: str = ""
     is_starting: bool = True
@@ -33,7 +34,10 @@ class Outcome:
         ungraded = (each.results[0].message for each in self.reports.values() if is_ungraded(each))
         return self.error or next(ungraded, "")
 
-    def hear(self, event: Event) -> None:
+    def notes_of(self, kind: type[N]) -> list[N]:
+        return [note for note in self.notes if isinstance(note, kind)]
+
+    def record(self, event: Event) -> None:
         match event:
             case Starting():
                 self.is_starting = True
@@ -41,18 +45,14 @@ class Outcome:
                 self.is_starting = False
             case Planned():
                 self.planned, self.is_starting = event, False
-            case Assumed():
-                self.assumed = event.arguments
             case Trying():
                 self.trying = event
             case Result():
                 self.results.append(event)
             case Report():
                 self.reports[event.name], self.results, self.trying = event, [], None
-            case Imported():
-                self.imported |= event.files
-            case Read():
-                self.read |= event.paths
+            case Note():
+                self.notes.append(event)
             case Refused():
                 self.refused = event
             case Aborted():
@@ -65,9 +65,9 @@ class Outcome:
             self.error = f"while it started JAX, the worker {cause}"
         elif self.trying and self.planned:
             name, law = self.trying.subject, self.trying.law
-            failure = Result(law, Status.FAILED, message=cause + (last_input and f"\ninput: {last_input}"))
+            failure = Result(law, Status.FAILED, message=f"{cause}\ninput: {last_input}" if last_input else cause)
             known = {result.law: result for result in self.results} | {law: failure}
             results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
-            self.hear(Report(name, self.job.source, tuple(results)))
+            self.record(Report(name, self.job.source, tuple(results)))
         else:
             self.refused = self.refused or Refused(f"{self.job.source} cannot be loaded: it {cause}")

@@ -11,7 +11,7 @@ from .._environment import RUN_VARIABLE
 _UNSEEN = psutil.Error, OSError  # on macOS, psutil lets a plain OSError through
 
 
-def ending(code: int) -> str:
+def describe_exit(code: int) -> str:
     """An exit code in words."""
     if -code not in set(signal.Signals):
         return f"exited early, with status {code}"
@@ -32,7 +32,7 @@ def memory(process: psutil.Process) -> int:
     return 0
 
 
-def strays(run: str) -> set[psutil.Process]:
+def find_strays(run: str) -> set[psutil.Process]:
     """Processes that a graded file started and let go of. They have inherited this run's variable."""
     with contextlib.suppress(*_UNSEEN):
         ours = {psutil.Process(), *psutil.Process().children()}

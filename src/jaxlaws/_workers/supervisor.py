@@ -3,14 +3,15 @@
 import contextlib
 import multiprocessing
 import os
+import pkgutil
 import queue
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -20,26 +21,23 @@ import psutil
 
 from .._environment import RUN_VARIABLE, arrange_devices
 from .._errors import UsageError, clipped, summary, with_user_frames
-from .._reports.report import Report, Result
+from .._reports import storage
 from . import processes
 from .jobs import (
-    LAST_WORDS,
     MIB,
+    PRELOAD_VARIABLE,
+    SURVEY_LOG,
     Aborted,
-    Check,
-    Choices,
     Event,
     Finished,
-    Grade,
     Job,
     Limits,
     Loading,
     Planned,
     Refused,
-    Scan,
+    RunOptions,
     SharedInputBuffer,
     Starting,
-    Survey,
 )
 from .outcome import Outcome
 
@@ -63,18 +61,22 @@ def seconds_for_a_step(limits: Limits, left: float) -> float:
 
 @dataclass(frozen=True)
 class Supervisor:
-    choices: Choices
+    """Runs jobs. `context` is that of multiprocessing, and `scratch` is the run's temporary folder."""
+
+    options: RunOptions
     context: Any
     scratch: str
     interrupted: threading.Event
     ends_at: float
     backend: dict[str, str] = field(default_factory=dict)  # as the survey found it
 
+    def environment(self, **facts: object) -> storage.Json:
+        """Where the run takes place, for a stored report, with those of the `facts` that are not empty."""
+        return storage.environment(self.options.seed) | self.backend | {k: v for k, v in facts.items() if v}
+
     def run(self, job: Job) -> Outcome:
         """Do the job. After a hang or crash in one subject, a new worker goes on with the others."""
         outcome = Outcome(job)
-        if isinstance(job, Grade) and (refusal := _too_large(job, self.choices.limits.file_size)):
-            return replace(outcome, refused=refusal)
         while not self.interrupted.is_set():
             before = len(outcome.reports)
             try:
@@ -87,22 +89,20 @@ class Supervisor:
 
     def _run_worker(self, outcome: Outcome) -> None:
         if time.monotonic() > self.ends_at:
-            outcome.hear(Refused(f"{outcome.job.source} was not reached: {self._out_of_time()}"))
+            reason = f"the run has used up its {self.options.limits.total_seconds:g} s (--total-timeout)"
+            outcome.record(Refused(f"{outcome.job.source} was not reached: {reason}"))
             return
         input_buffer = SharedInputBuffer.of(self.context)
-        outcome.hear(Starting())
+        outcome.record(Starting())
         try:
             for event in self._events(outcome.job, list(outcome.reports), input_buffer):
                 if isinstance(event, Refused) and outcome.trying:
                     outcome.stop(event.message, input_buffer.read())
                 else:
-                    outcome.hear(event)
+                    outcome.record(event)
         except Stopped as cause:
             if not self.interrupted.is_set():
                 outcome.stop(str(cause), input_buffer.read())
-
-    def _out_of_time(self) -> str:
-        return f"the run has used up its {self.choices.limits.total_seconds:g} s (--total-timeout)"
 
     def run_all(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         """As they finish. After an interruption, those that are left come with nothing done.
@@ -132,15 +132,15 @@ class Supervisor:
                     future = finished.get(timeout=POLL_SECONDS)
                     yield futures.pop(future), future.result()
 
-    def survey(self, job: Survey | Scan) -> Planned:
-        """What a survey finds. If even that fails, no file is to blame."""
+    def survey(self, job: Job) -> Planned:
+        """Do the first job of a run, which only plans. If even that fails, no file is to blame."""
         outcome = self.run(job)
         if outcome.planned and not outcome.refused:
             self.backend.update(outcome.planned.backend)
             return outcome.planned
         if self.interrupted.is_set():
             raise KeyboardInterrupt
-        log = Path(self.scratch, LAST_WORDS)
+        log = Path(self.scratch, SURVEY_LOG)
         last_words = log.read_text(errors="replace").strip() if log.exists() else ""
         refusal = outcome.refused.message if outcome.refused else outcome.error or "The suite could not be read."
         raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
@@ -149,12 +149,12 @@ class Supervisor:
         ours, theirs = self.context.Pipe()
         with ours:
             with theirs:
-                arguments = job, self.choices, done, self.scratch, theirs, input_buffer
+                arguments = job, theirs, self.options, done, Path(self.scratch), input_buffer
                 worker = self.context.Process(target=_work, args=arguments)
                 worker.start()
             family: set[psutil.Process] = set()
             try:
-                yield from self._listen(ours, worker, family, Result if isinstance(job, Check | Scan) else Report)
+                yield from self._listen(ours, worker, family, job.timed_unit)
             finally:
                 processes.kill(family | processes.family(worker.pid))
                 worker.kill()
@@ -162,20 +162,20 @@ class Supervisor:
                 worker.close()
 
     def _listen(
-        self, connection: Connection, worker: BaseProcess, family: set[psutil.Process], lap: type
+        self, connection: Connection, worker: BaseProcess, family: set[psutil.Process], timed_unit: type
     ) -> Iterator[Event]:
-        """The clock starts again after each event of the type `lap`."""
-        limits, next_look = self.choices.limits, 0.0
+        """The clock starts again after each event of the type `timed_unit`."""
+        limits, next_look = self.options.limits, 0.0
         seconds: float = START_SECONDS
         since = time.monotonic()
         while not self.interrupted.is_set():
-            event = _received(connection, worker)
+            event = _receive(connection, worker)
             if isinstance(event, Finished):
                 return
             now = time.monotonic()
             if isinstance(event, Starting):
                 seconds, since = START_SECONDS, now
-            elif isinstance(event, (Loading, Planned, lap)):
+            elif isinstance(event, (Loading, Planned, timed_unit)):
                 seconds, since = seconds_for_a_step(limits, self.ends_at - now), now
             if event is not None:
                 yield event
@@ -189,7 +189,7 @@ class Supervisor:
                     raise Stopped(f"used more than {limits.memory // MIB} MiB of memory (--max-memory)")
 
 
-def _received(connection: Connection, worker: BaseProcess) -> Event | None:
+def _receive(connection: Connection, worker: BaseProcess) -> Event | None:
     """None if the worker has nothing to say yet."""
     try:
         if connection.poll(POLL_SECONDS):
@@ -200,49 +200,40 @@ def _received(connection: Connection, worker: BaseProcess) -> Event | None:
         worker.join(EXIT_SECONDS)
         if worker.exitcode is None:
             raise
-    raise Stopped(processes.ending(worker.exitcode or 0))
+    raise Stopped(processes.describe_exit(worker.exitcode or 0))
 
 
 @contextlib.contextmanager
 def supervising(
-    choices: Choices, interrupted: threading.Event, *, fork: bool = True, preload: Sequence[str] = ()
+    options: RunOptions, interrupted: threading.Event, *, fork: bool = True, preload: Sequence[str] = ()
 ) -> Iterator[Supervisor]:
-    """On Linux, workers fork from a helper that has imported JAX and made no array. Elsewhere each starts anew."""
+    """On Linux, workers fork from a helper that has imported JAX and made no array. Elsewhere each starts anew.
+
+    JAX's backend has threads, which do not survive a fork, so it starts only in the workers. The helper also imports
+    the modules in `preload`.
+    """
     arrange_devices()
     can_fork = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMPORARY
     context = multiprocessing.get_context("forkserver" if fork and can_fork else "spawn")
+    # Each worker imports the main script again, which costs nothing if the helper has its modules.
     ours = [name for name in sys.modules if name.startswith("jaxlaws._") and "__main__" not in name]
-    context.set_forkserver_preload(
-        [*ours, *preload, f"{__package__}.preload"]
-    )  # each worker imports the main script again
+    context.set_forkserver_preload([*ours, f"{__package__}.preload"])
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
-        os.environ.update({RUN_VARIABLE: scratch, "PYTHONSAFEPATH": "1"})
+        os.environ.update({RUN_VARIABLE: scratch, PRELOAD_VARIABLE: " ".join(preload), "PYTHONSAFEPATH": "1"})
         try:
-            yield Supervisor(choices, context, scratch, interrupted, time.monotonic() + choices.limits.total_seconds)
+            yield Supervisor(options, context, scratch, interrupted, time.monotonic() + options.limits.total_seconds)
         finally:
-            processes.kill(processes.strays(scratch))
+            processes.kill(processes.find_strays(scratch))
 
 
-def _work(
-    job: Job,
-    choices: Choices,
-    done: Collection[str],
-    scratch: str,
-    connection: Connection,
-    input_buffer: SharedInputBuffer,
-) -> None:
+def _work(job: Job, connection: Connection, *arguments: object) -> None:
+    """Runs in the new process, which is the first to import the engine."""
     try:
-        from .worker import work
+        make_worker = pkgutil.resolve_name(f"{__package__}.worker:Worker")
+        do_job = pkgutil.resolve_name(job.entry_point)
     except Exception as error:
         connection.send(Aborted(f"This installation is broken: {with_user_frames(error)}"))
         connection.send(Finished())
     else:
-        work(job, choices, done, scratch, connection, input_buffer)
-
-
-def _too_large(job: Grade, limit: int) -> Refused | None:
-    with contextlib.suppress(OSError):  # the worker says why a file cannot be read
-        if job.path.stat().st_size > limit:
-            return Refused(f"{job.source} is larger than {limit / MIB:g} MiB (--max-file-size).")
-    return None
+        make_worker(connection, *arguments).work(job, do_job)

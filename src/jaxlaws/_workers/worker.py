@@ -1,5 +1,6 @@
-"""The process that loads and checks one file. It tells its supervisor of every step before it takes it."""
+"""The process that does one job. It tells its supervisor of every step before it takes it."""
 
+import functools
 import io
 import multiprocessing
 import os
@@ -7,8 +8,8 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Collection
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -17,105 +18,134 @@ import jax
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from .._compat import compat
+from .._compat.settings import out_of_the_way
+from .._core.contract import Contract
+from .._core.example import Example
 from .._environment import STOPPING, register_profiles
-from .._errors import UsageError, unknown, with_user_frames
+from .._errors import UsageError, summary, with_user_frames
 from .._reports.report import Report, ungraded
-from .._subjects.loading import LoadError
-from .._subjects.notebooks import missing_for_notebooks
-from .._subjects.subject import raised_by_subject
-from . import suite
+from .._runner.run import Run
+from .._subjects.subject import BoundSubject
 from .blame import our_error_of
-from .grading import grade_file
-from .jobs import (
-    LAST_WORDS,
-    Aborted,
-    Check,
-    Choices,
-    Event,
-    Finished,
-    Grade,
-    Job,
-    Loading,
-    Planned,
-    Refused,
-    Scan,
-    SharedInputBuffer,
-    Survey,
-)
-from .naming import contracts_for
-from .running import Output, Send, Start, compute_once, law_names, run_laws, start_run
-from .scanning import listed, scanned
+from .jobs import SURVEY_LOG, Event, Finished, Job, Refused, RunOptions, SharedInputBuffer, Trying
 
 
-def work(
-    job: Job,
-    choices: Choices,
-    done: Collection[str],
-    scratch: str,
-    connection: Connection,
-    input_buffer: SharedInputBuffer,
-) -> None:
-    """Do the job, but for the subjects in `done`. Then wait: the supervisor ends this process and its children."""
-    output, pid = _detach(choices), os.getpid()
+class Output(io.RawIOBase):
+    """Keeps the first bytes that are printed, and drops the rest."""
 
-    def send(event: Event) -> None:
-        if os.getpid() != pid:  # the file forked, and its child ran on into our code
+    def __init__(self, limit: int) -> None:
+        self.limit, self.kept = limit, bytearray()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: bytes) -> int:  # type: ignore[override]
+        self.kept += data[: self.limit - len(self.kept)]
+        return len(data)
+
+    def fileno(self) -> int:
+        return 1
+
+    def __str__(self) -> str:
+        return self.kept.decode(errors="replace")
+
+
+@dataclass
+class Worker:
+    """What a job can use in its process. `done` are the subjects that an earlier worker finished before it stopped."""
+
+    connection: Connection
+    options: RunOptions
+    done: Collection[str]
+    scratch: Path
+    input_buffer: SharedInputBuffer
+
+    def __post_init__(self) -> None:
+        self.output, self._pid = Output(self.options.limits.output), os.getpid()
+
+    def work(self, job: Job, do_job: Callable[[Job, "Worker"], None]) -> None:
+        """Do the job, and then wait: the supervisor ends this process and its children."""
+        _detach(self.output)
+        set_hypothesis_home_dir(self.scratch)
+        register_profiles(derandomize=True)
+        hypothesis.settings.load_profile(self.options.profile)
+        try:
+            do_job(job, self)
+        except UsageError as error:
+            self.send(Refused(str(error)))
+        except BaseException as error:
+            self.send(Refused(f"{job.source} stopped the check with {with_user_frames(error)}"))
+        self.send(Finished())
+        self.connection.poll(None)
+
+    def send(self, event: Event) -> None:
+        if os.getpid() != self._pid:  # the file forked, and its child ran on into our code
             os._exit(0)
-        connection.send(event)
+        self.connection.send(event)
 
-    start = partial(start_run, choices, send, input_buffer)
-    set_hypothesis_home_dir(scratch)
-    register_profiles(derandomize=True)
-    hypothesis.settings.load_profile(choices.profile)
+    def send_report(self, report: Report) -> None:
+        """A report that shows a failure of the machine is sent as having no verdict."""
+        error = our_error_of(report, self.options.limits.memory)
+        self.send(ungraded(report.name, report.source, error) if error else report)
+
+    def start_run(self, contract: Contract, subject: BoundSubject, command: Sequence[str] = ()) -> Run:
+        """A run under the command's options, which announces each law and input."""
+        describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")
+        send_if_new = functools.lru_cache(1)(lambda law: self.send(Trying(subject.name, law)))
+
+        def announce(law: str, example: Example | None) -> None:
+            send_if_new(law)
+            self.input_buffer.write(describe(example))
+
+        seed = self.options.seed if contract.seed is None else contract.seed
+        return Run(replace(contract, seed=seed, waived=self.options.waived), subject, announce, command)
+
+    def run_laws(self, contract: Contract, subject: BoundSubject, command: Sequence[str] = ()) -> Report:
+        """Each result is sent at once, so that a later hang does not lose it."""
+        run = self.start_run(contract, subject, command)
+        for law in run.laws:
+            run.announce(law, None)
+            self.send(run.result(law))
+        report = run.report()
+        return replace(report, output="" if report.ok else str(self.output))
+
+    def log_native_errors(self) -> None:
+        """XLA ends the process over a bad flag, and says why only on the standard error descriptor."""
+        with (self.scratch / SURVEY_LOG).open("wb") as log:
+            os.dup2(log.fileno(), 2)
+
+    def share_compiles(self) -> None:
+        """The workers of one run compile much the same programs, so they keep them on disk for each other.
+
+        That changes no verdict: an entry is keyed on the whole program and XLA's flags, and a hit counts as a compile.
+        """
+        if not jax.config.values["jax_compilation_cache_dir"]:
+            jax.config.update("jax_compilation_cache_dir", str(self.options.cache or self.scratch / "compiled"))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # JAX compiles
+
+
+def start_backend() -> dict[str, str]:
+    """See that JAX computes, and return the names of its backend and device."""
     try:
-        if isinstance(job, Grade):
-            _share_compiles(Path(scratch, "compiled"))
-            grade_file(job, choices, done, send, start, output)
-        else:
-            _do(job, choices, done, Path(scratch), send, start, output)
-    except BaseException as error:
-        send(_ended_by(error, job))
-    send(Finished())
-    connection.poll(None)
+        with out_of_the_way():
+            jax.jit(jax.numpy.negative)(1).item()
+    except Exception as error:
+        raise UsageError(f"JAX cannot compute here: {summary(error)}") from None
+    return compat.backend()
 
 
-def _do(
-    job: Survey | Scan | Check,
-    choices: Choices,
-    done: Collection[str],
-    scratch: Path,
-    send: Send,
-    start: Start,
-    output: Output,
-) -> None:
-    if isinstance(job, Survey):
-        send(_survey(job, choices, scratch / LAST_WORDS))
-        return
-    send(Loading())
-    if isinstance(job, Check):
-        _check(job, choices, done, send, start, output)
-        return
-    _share_compiles(choices.cache or scratch / "compiled")
-    send(_unless_our_error(scanned(job, send, start), choices) if job.name else listed(job, choices.waived))
+def law_names(contract: Contract) -> list[str]:
+    return [law.name for law in contract.laws]
 
 
-def _ended_by(error: BaseException, job: Job) -> Refused | Aborted:
-    """A solution's own exceptions are caught where it is loaded or called, so in grading any other is ours."""
-    message = str(error) if isinstance(error, UsageError) else with_user_frames(error)
-    is_solutions = isinstance(error, LoadError) or raised_by_subject(error) or not isinstance(error, Exception)
-    if isinstance(job, Grade) and not is_solutions:
-        return Aborted(message)
-    return Refused(message if isinstance(error, UsageError) else f"{job.source} stopped the check with {message}")
-
-
-def _detach(choices: Choices) -> Output:
+def _detach(output: Output) -> None:
     """No keyboard, no screen, no signal to stop, and no life after the supervisor's."""
     for each in STOPPING:
         signal.signal(each, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in range(3):
         os.dup2(nowhere, descriptor)
-    output = Output(choices.limits.output)
     sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)
     sys.dont_write_bytecode = True
 
@@ -124,42 +154,3 @@ def _detach(choices: Choices) -> Output:
         os._exit(1)
 
     threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
-    return output
-
-
-def _survey(job: Survey, choices: Choices, log: Path) -> Planned:
-    with log.open("wb") as opened:
-        os.dup2(opened.fileno(), 2)
-    if job.has_notebooks and (missing := missing_for_notebooks()):
-        raise UsageError(f"Nothing was graded, since {missing}")
-    contracts = suite.contracts(choices.suite) if job.reads_suite else {}
-    compute_once()
-    points = {name: dict(contract.points) for name, contract in contracts.items()}
-    return Planned({name: law_names(contract) for name, contract in contracts.items()}, {}, compat.backend(), points)
-
-
-def _share_compiles(folder: Path) -> None:
-    """A class compiles much the same programs, so the workers of one run keep them on disk for each other.
-
-    That changes no verdict: an entry is keyed on the whole program and XLA's flags, and a hit counts as a compile.
-    """
-    if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # then JAX compiles
-
-
-def _unless_our_error(report: Report, choices: Choices) -> Report:
-    error = our_error_of(report, choices.limits.memory)
-    return ungraded(report.name, report.source, error) if error else report
-
-
-def _check(job: Check, choices: Choices, done: Collection[str], send: Send, start: Start, output: Output) -> None:
-    contracts = contracts_for(job)
-    laws = {name for contract, _ in contracts for name in law_names(contract)}
-    for name in set(choices.waived) - laws:
-        raise unknown("law", name, laws)
-    send(Planned({subject.name: law_names(contract) for contract, subject in contracts}))
-    for contract, subject in contracts:
-        if subject.name not in done:
-            send(_unless_our_error(run_laws(start(contract, subject), send, output), choices))

@@ -48,6 +48,11 @@ def _group(report: Report) -> str:
     return "other files" if report.source.endswith(report.name) and len(report.results) == 1 else report.name
 
 
+def make_row(label: str, report: Report, laws: Sequence[str]) -> Row:
+    results = {result.law: result for result in report.results}
+    return Row(label, [results.get(law) for law in laws], report)
+
+
 def by_submission(reports: Sequence[Report]) -> list[Grid]:
     """A grid for each exercise. What is wrong most often comes first, among grids, columns and rows."""
     common = mistakes(reports)
@@ -56,18 +61,9 @@ def by_submission(reports: Sequence[Report]) -> list[Grid]:
         own = sorted((report for report in reports if _group(report) == name), key=lambda report: report.ok)
         laws = [*(each.law for each in common if each.subject == name), *(r.law for each in own for r in each.results)]
         columns = list(dict.fromkeys(laws))
-        rows = [
-            Row(each.student or each.source, list(map({r.law: r for r in each.results}.get, columns)), each)
-            for each in own
-        ]
+        rows = [make_row(each.student or each.source, each, columns) for each in own]
         grids.append(Grid(name, "file", columns, rows))
     return grids
-
-
-def by_function(reports: Sequence[Report]) -> Grid:
-    columns = list(dict.fromkeys(result.law for report in reports for result in report.results))
-    rows = [Row(each.name, list(map({r.law: r for r in each.results}.get, columns)), each) for each in reports]
-    return Grid("Every function that was checked", "function", columns, sorted(rows, key=lambda row: bool(row.report)))
 
 
 def by_release(runs: Sequence[tuple[str, Stored]]) -> list[Grid]:

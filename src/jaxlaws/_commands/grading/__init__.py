@@ -1,1 +1,0 @@
-"""`jaxlaws grade`: from folders, zips and samples to marks."""

@@ -1,0 +1,119 @@
+"""What a teacher takes away: a gradebook, a text for each submission, and Gradescope's results."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .._errors import clipped, printable
+from .._reports.marks import by_student, marked
+from .._reports.report import Report, breaks, is_ungraded, mark, report_text
+from .file_names import portable_paths
+
+COLUMNS = ("submission", "exercise", "ok", "laws_passed", "laws_total", "laws_failed", "reason")
+LONGEST_REASON = 1000
+
+
+def gradebook(reports: Sequence[Report]) -> str:
+    """A line for each report, or for each student if they are known."""
+    students = by_student(reports)
+    scored = list(dict.fromkeys(report.name for report in reports if report.max_score is not None))
+    has_ids = any(report.student_id for report in reports)
+    of_students = ["student", *scored, *["student_id"] * has_ids] if students else []
+    rows: list[Sequence[object]] = [[*COLUMNS, *of_students, *["score", "max_score"] * bool(scored)]]
+    for own in students.values() or [[report] for report in reports]:
+        scores = [_points([each])[0] for each in own if each.name in scored]
+        parts = [own[0].student, *scores, *[own[0].student_id or ""] * has_ids] if students else []
+        rows.append([*_row(own), *parts, *(_points(own) if scored else ())])
+    text = io.StringIO()
+    csv.writer(text).writerows([_as_text(str(cell)) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _points(own: Sequence[Report]) -> tuple[str, str]:
+    """The score and its maximum. A score that is not known is an empty cell."""
+    if all(each.max_score is None for each in own):
+        return "", ""
+    score, _, most = mark(*own).partition(" of ")
+    return "" if any(map(is_ungraded, own)) else score, most
+
+
+def _row(own: Sequence[Report]) -> tuple[object, ...]:
+    """A law that does not apply counts as passed. One that a mistake kept from being judged does not."""
+    counted = [
+        (x, r)
+        for x in own
+        for r in x.results
+        if r.waived_by != "--skip-law" and (r.law, r.status) != ("loads", "warned")
+    ]
+    broken = [(f"{x.name}: " * (len(own) > 1), r) for x, r in counted if breaks(r, x.strict)]
+    passed = len(counted) - len(broken) - sum(r.blocked_by is not None for _, r in counted)
+    reasons = [clipped(" ".join(f"{name}{r.reason or r.message}".split()), LONGEST_REASON) for name, r in broken]
+    laws = " ".join(f"{name.strip()}{r.law}" for name, r in broken)
+    name = " ".join(each.name for each in own)
+    return (
+        own[0].student or own[0].source,
+        name,
+        "yes" if all(own) else "no",
+        passed,
+        len(counted),
+        laws,
+        "".join(reasons[:1]),
+    )
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
+
+
+def feedback_files(reports: Sequence[Report], folder: Path) -> dict[Path, list[Report]]:
+    """A file for each student. Without those, the submissions' own layout, so that equal names stay apart."""
+    files: dict[Sequence[str], list[Report]] = {(name,): own for name, own in by_student(reports).items()}
+    if not files:
+        whole = {report.source: Path(os.path.normpath(Path(report.source).absolute())).parts for report in reports}
+        shared = len(os.path.commonprefix([parts[:-1] for parts in whole.values()]))  # noqa: RUF071
+        for report in reports:
+            files.setdefault(whole[report.source][shared:], []).append(report)
+    return {folder / path: own for path, own in zip(portable_paths(files, ".txt"), files.values(), strict=True)}
+
+
+def feedback(reports: Sequence[Report], suite: Path | None) -> str:
+    """For the reports of one file or student."""
+    head = reports[0].student or Path(reports[0].source).name
+    head += f": {mark(*reports)} points" * any(report.max_score is not None for report in reports)
+    return printable("\n\n".join([head, *(_for_the_student(report, suite) for report in reports)])) + "\n"
+
+
+def _for_the_student(report: Report, suite: Path | None) -> str:
+    """Without the instructor's folders, or a command that only the instructor can run."""
+    results = tuple(replace(each, reproducer="" if suite else each.reproducer) for each in report.results)
+    text = report_text(replace(report, results=results)) + f"\n\nIt printed:\n{report.output}" * bool(report.output)
+    source = Path(report.source)
+    folders = {source.absolute().parent, source.resolve().parent, source.parent, *([suite] if suite else [])} - {Path()}
+    for folder in sorted(map(str, folders), key=len, reverse=True):
+        text = text.replace(f"{folder}{os.sep}", "")
+    return re.sub(r"(?<![\w.)\]])(?:[A-Z]:)?(?:[/\\][\w.@+-]+(?: [\w.@+-]+)*)+[/\\](?=[\w.-]+\.\w)", "", text)
+
+
+def gradescope(reports: Sequence[Report], suite: Path | None) -> str:
+    """Its results.json. Where no exercise has points, each is worth one."""
+    if all(report.max_score is None for report in reports):
+        reports = [marked(report, {"all": 1}) for report in reports]
+    tests = [
+        {
+            "name": report.name,
+            "score": report.score or 0,
+            "max_score": report.max_score or 0,
+            "status": "passed" if report.ok else "failed",
+            "output": printable(_for_the_student(report, suite)),
+            "output_format": "text",
+            "visibility": "visible",
+        }
+        for report in reports
+    ]
+    return json.dumps({"score": sum(report.score or 0 for report in reports), "tests": tests}, indent=1) + "\n"
