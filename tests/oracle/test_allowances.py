@@ -16,7 +16,7 @@ from jaxlaws._core.case import example_of
 from jaxlaws._core.observation import HELD
 from jaxlaws._oracle.derivatives import Autodiff
 from jaxlaws._oracle.point import Point
-from jaxlaws._oracle.slopes import against_differences
+from jaxlaws._oracle.slopes import judge_against_differences
 from tests.specimens.functions import is_traced, with_batching, with_pullback, with_slope
 from tests.support import at, cases_of, findings, only, statuses
 
@@ -215,7 +215,7 @@ def test_an_example_whose_differences_confirm_nothing_is_not_held_by_them():
         example = example_of(cases_of(f, pinned=[jl.arguments(np.array(x, "float32"))])[0])
         native = Autodiff(example, example.program.apply, (0,))
         with np.errstate(all="ignore"):
-            return HELD in against_differences(Point(example, native, replace(native, is_wide=True)))
+            return HELD in judge_against_differences(Point(example, native, replace(native, is_wide=True)))
 
     assert (held(jnp.abs, [1]), held(jnp.abs, [0]), held(jnp.sqrt, [-1])) == (True, False, False)
 

@@ -32,7 +32,7 @@ def like(got: np.ndarray, off: Mask) -> Start:
     )
 
 
-def at_place(place: int) -> Start:
+def start_at_place(place: int) -> Start:
     """A place in the flat vector of all results, where a complex entry takes two."""
 
     def start(results: list[Value]) -> tuple[Value, Mask] | None:
@@ -96,7 +96,7 @@ def _cause(value: Value, mask: Mask, did: str, primal: ClosedJaxpr | None) -> Ca
     return Cause(line, name, story if name == value.primitive else f"in the derivative of {name}, {story}")
 
 
-def of_non_finite(
+def blame_non_finite(
     f: Function, arguments: Sequence[Tree], start: Start, primal: ClosedJaxpr | None = None
 ) -> Cause | None:
     """Along the branches that were taken, the first equation that made it from finite operands.
@@ -118,7 +118,7 @@ def of_non_finite(
     return suspect and _cause(*suspect, f"gave {formatting.number(suspect[0].array[suspect[1]].flat[0])}", primal)
 
 
-def of_lost_digits(
+def blame_lost_digits(
     f: Function, arguments: Sequence[Tree], start: Start, primal: ClosedJaxpr | None = None
 ) -> Cause | None:
     """Shadows the run in float64, and names where the error that reaches the result grows most."""
@@ -147,7 +147,7 @@ def of_lost_digits(
     return _cause(value, mask, f"gave {rough}, where float64 has {exact:.7g}", primal)
 
 
-def of_width(f: Function, arguments: Sequence[Tree], leaf: int, source: np.dtype) -> Cause | None:
+def blame_conversion(f: Function, arguments: Sequence[Tree], leaf: int, source: np.dtype) -> Cause | None:
     """The first conversion from `source` whose dtype lasts until this leaf of the result."""
     history = History()
     result = history.of(f, *arguments)[leaf]

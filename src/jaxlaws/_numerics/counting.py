@@ -10,7 +10,7 @@ QUANTILES = np.concatenate([_TAILS[::-1], np.arange(1, 64) / 64, 1 - _TAILS])
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Interval:
     """The samples above `low` and up to `high`: how many there were, and the share that there should be."""
 
     low: float
@@ -39,9 +39,9 @@ def samples_needed(share: float, chance: float) -> float:
     return -math.log(chance) / share if share > 0 else math.inf
 
 
-def unlikely_stretch(
+def find_unlikely_interval(
     samples: np.ndarray, cuts: np.ndarray, least: np.ndarray, most: np.ndarray, chance: float
-) -> Stretch | None:
+) -> Interval | None:
     """The stretch that is furthest off, among those below a cut and those between two.
 
     The probability of a sample up to each cut lies between `least` and `most`.
@@ -57,4 +57,4 @@ def unlikely_stretch(
         return None
     shares = np.clip((least + most) / 2, 0, 1)
     i = int(np.argmax(off * np.abs(counts / samples.size - shares)))
-    return Stretch(lows[i], highs[i], int(counts[i]), shares[i])
+    return Interval(lows[i], highs[i], int(counts[i]), shares[i])

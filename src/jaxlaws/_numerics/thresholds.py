@@ -15,8 +15,8 @@ STOCHASTIC_RUNS = (
     24  # runs with other rounding errors; a side that half of them take is missed once in ten million times
 )
 MAX_GAIN, MAX_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
-TERMS_PER_STRETCH = 64  # a sum's allowance grows by itself for each this many terms
-MAX_STRETCH, MAX_STRETCH_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
+TERMS_PER_ALLOWANCE = 64  # a sum's allowance grows by itself for each this many terms
+MAX_LONG_SUM, MAX_LONG_SUM_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
 OWN_ERROR_MARGIN = 4  # an error measured at a few points is not yet the largest
 PADDING = 1e4  # a constant entry this many times all others, and 1, is a mask; it says nothing of their rounding
 PLAIN_ERROR = 1e-3  # of the largest entry; an error this large is looked for in float64, whatever excuses it

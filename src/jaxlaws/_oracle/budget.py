@@ -96,5 +96,5 @@ def long_sum_factor(example: Example, precision: Precision) -> float:
     if not example.program.traits.accumulates:
         return 1
     terms = max((array.size for array in example.call.arrays), default=0)
-    most = thresholds.MAX_STRETCH_IN_16_BITS if precision.is_16_bit else thresholds.MAX_STRETCH
-    return 1 + min(terms / thresholds.TERMS_PER_STRETCH, most)
+    most = thresholds.MAX_LONG_SUM_IN_16_BITS if precision.is_16_bit else thresholds.MAX_LONG_SUM
+    return 1 + min(terms / thresholds.TERMS_PER_ALLOWANCE, most)

@@ -15,9 +15,9 @@ from .._core.traits import FLOAT64
 from .._generation.call import Call
 from .._numerics import thresholds
 from .._numerics.entries import is_far
-from .derivatives import Autodiff, flat, float_leaves, pulled_back
+from .derivatives import Autodiff, flat, float_leaves, pull_back
 from .naming import along, array_names
-from .point import Point, keeping_structure
+from .point import Point, keep_structure
 
 WEIGHTS = 1, -0.5, 0.75, -0.25, 0.625, 0.375, -0.875  # in turn, so that a constant sum such as softmax's hides nothing
 
@@ -26,14 +26,14 @@ def _weights(like: Sequence[Array]) -> list[np.ndarray]:
     return [np.resize(WEIGHTS, np.shape(each)) for each in like]
 
 
-def what_is_differentiated(example: Example) -> str:
+def describe_gradient(example: Example) -> str:
     weights = np.concatenate([each.ravel() for each in _weights(float_leaves(example.result))])
     return "`gradient` is that of " + (
         "the result" if weights.size == 1 else f"the sum of the result times {formatting.values(weights)}"
     )
 
 
-def gradient_of(example: Example, free: tuple[int, ...]) -> Example:
+def make_gradient_example(example: Example, free: tuple[int, ...]) -> Example:
     """The example whose function gives the gradient of a weighted sum of this one's result."""
     names, weights = array_names(example), _weights(float_leaves(example.result))
 
@@ -42,7 +42,7 @@ def gradient_of(example: Example, free: tuple[int, ...]) -> Example:
 
         def gradient(*arrays: Array) -> Tree:
             typed = [np.asarray(w, jax.dtypes.canonicalize_dtype(float)) for w in weights]
-            found = pulled_back(primal, free, arrays, typed)[1]
+            found = pull_back(primal, free, arrays, typed)[1]
             return found[0] if len(free) == 1 else OrderedDict((names[i], x) for i, x in zip(free, found, strict=True))
 
         return gradient if example.program.trace_error else jax.jit(gradient)
@@ -66,7 +66,7 @@ def _is_quadratic(point: Point, direction: np.ndarray, weights: np.ndarray, gap:
     """
     random = point.random()
     for _ in range(thresholds.PROBES // 2):
-        other = keeping_structure(point, random.choice([-1, 1], direction.size) * direction)
+        other = keep_structure(point, random.choice([-1, 1], direction.size) * direction)
         ways = (3 * direction + other) / 4, (3 * direction - other) / 4, direction, other
         found = [each[0] for way in ways if (each := point.authority.curvature(way, weights))]
         if len(found) < len(ways) or abs(np.dot(found, [8, 8, -9, -1])) > gap / 2:
@@ -74,7 +74,7 @@ def _is_quadratic(point: Point, direction: np.ndarray, weights: np.ndarray, gap:
     return True
 
 
-def against_curvature(example: Example, free: tuple[int, ...], point: Point) -> Iterator[Observation]:
+def judge_curvature(example: Example, free: tuple[int, ...], point: Point) -> Iterator[Observation]:
     """Inside a narrow special case, such as a short series, the gradient agrees with its own wrong slope."""
     if (
         point.wide is point.native
@@ -92,7 +92,7 @@ def against_curvature(example: Example, free: tuple[int, ...], point: Point) -> 
         or any(x.dtype.kind == "c" for x in native.outputs)
     ):
         return
-    direction = keeping_structure(point, point.direction * point.own.scale)
+    direction = keep_structure(point, point.direction * point.own.scale)
     slopes = point.wide.at(point.x, direction, direction).slopes
     claim, weights = next(iter(slopes.values())) @ direction, flat(_weights(native.outputs))
     measured = first.authority.curvature(direction, np.append(weights, 0))

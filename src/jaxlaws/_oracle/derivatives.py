@@ -16,7 +16,7 @@ from .._compat import compat
 from .._core.example import Example, per_signature
 from .._core.observation import Cause, Clue
 from .._core.traits import FLOAT64, Traits, narrowest
-from .._diagnosis.causes import at_place
+from .._diagnosis.causes import start_at_place
 from .._errors import attempted
 from .._jaxpr.outline import is_entrywise
 from .._jaxpr.precision import lift_to_float64, rounding_steps, run_lifted
@@ -153,22 +153,22 @@ class Autodiff:
         program = self.example.program
 
         def slopes(*given: Leaves) -> Leaves:
-            return _differentiated(program.jitted, self.free, [mode], *given)[mode][1]
+            return _differentiate(program.jitted, self.free, [mode], *given)[mode][1]
 
         given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
-        return lambda: method(slopes, given, at_place(place), program.jaxpr)
+        return lambda: method(slopes, given, start_at_place(place), program.jaxpr)
 
     def without_rounding(self, mode: str, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The derivative by this very program, with its rounded constants, but computed in 64 bits."""
         given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
-        program = jax.make_jaxpr(lambda *each: _differentiated(self.apply, self.free, [mode], *each)[mode][1])(*given)
+        program = jax.make_jaxpr(lambda *each: _differentiate(self.apply, self.free, [mode], *each)[mode][1])(*given)
         with compat.enable_x64():
             return flat(run_lifted(program, list(map(widened, jax.tree.leaves(given)))))
 
     def refusal(self) -> Exception | None:
         """JAX's word that it has this derivative in neither mode. It only traces."""
         given = self.arrays, self.inputs, self.outputs
-        tried = [attempted(jax.eval_shape, partial(_differentiated, self.apply, self.free, [m]), *given) for m in MODES]
+        tried = [attempted(jax.eval_shape, partial(_differentiate, self.apply, self.free, [m]), *given) for m in MODES]
         return tried[0] if all(isinstance(each, Exception) and compat.is_missing_rule(each) for each in tried) else None
 
     def _scope(self) -> contextlib.AbstractContextManager[object]:
@@ -180,23 +180,23 @@ class Autodiff:
 
     def build_modes(self) -> Modes:
         with contextlib.nullcontext() if self.as_traced else self._scope():
-            if not isinstance(both := attempted(self._offering, *MODES), Exception):
+            if not isinstance(both := attempted(self._compile, *MODES), Exception):
                 return both
-            alone = {mode: attempted(self._offering, mode) for mode in MODES}
+            alone = {mode: attempted(self._compile, mode) for mode in MODES}
         errors = {mode: each for mode, each in alone.items() if isinstance(each, Exception)}
         offered = [each for each in alone.values() if isinstance(each, Modes)]
         return replace(offered[0], errors=errors) if offered else Modes(errors=errors)
 
-    def _offering(self, *modes: str) -> Modes:
+    def _compile(self, *modes: str) -> Modes:
         given = self.arrays, self.inputs, self.outputs
-        run: Function = partial(_differentiated, self.apply, self.free, modes)
+        run: Function = partial(_differentiate, self.apply, self.free, modes)
         if self.example.program.trace_error is not None:
             run(*given)  # JAX differentiates Python control flow that it cannot trace
             eps = narrowest(array.dtype for array in self.inputs).eps
             return Modes(run, lambda *arrays: float_leaves(self.apply(*map(jnp.asarray, arrays))), eps)
         run = run_to_convergence(run) if self.is_converged else run
         if self.as_traced:
-            return self._lifting(run)
+            return self._compile_lifted(run)
         traced = jax.jit(run).trace(*given)
         eps = Traits.of(traced.jaxpr).precision.eps
         if self.is_wide and eps > FLOAT64.eps:
@@ -208,7 +208,7 @@ class Autodiff:
         (compiled_run := jit_at_current_effort(run))(*given)  # a mode that cannot be compiled shows here
         return Modes(compiled_run, None, eps, 0, traced.jaxpr)
 
-    def _lifting(self, run: Function) -> Modes:
+    def _compile_lifted(self, run: Function) -> Modes:
         native = replace(self, is_wide=False)
         program, shapes = jax.make_jaxpr(run, return_shape=True)(native.arrays, native.inputs, native.outputs)
 
@@ -234,7 +234,7 @@ def _of_free(apply: Function, free: Sequence[int], arrays: Sequence[Array]) -> t
     return f, [jnp.asarray(arrays[i]) for i in free]
 
 
-def pulled_back(
+def pull_back(
     apply: Function, free: Sequence[int], arrays: Sequence[Array], weights: Sequence[Array]
 ) -> tuple[Leaves, Leaves]:
     """Conjugated on both sides, so that real and imaginary parts are differentiated like any other entries."""
@@ -244,20 +244,20 @@ def pulled_back(
     return result, list(map(jnp.conj, gradient))
 
 
-def _differentiated(
+def _differentiate(
     apply: Function, free: Sequence[int], modes: Sequence[str], arrays: Leaves, direction: Leaves, weights: Leaves
 ) -> dict[str, tuple[Leaves, Leaves]]:
-    found = {"reverse": pulled_back(apply, free, arrays, weights)} if "reverse" in modes else {}
+    found = {"reverse": pull_back(apply, free, arrays, weights)} if "reverse" in modes else {}
     if "forward" in modes:
         f, values = _of_free(apply, free, arrays)
         found["forward"] = jax.jvp(f, [values], [list(map(jnp.asarray, direction))])
     return found
 
 
-def _batched(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leaves) -> dict[str, Leaves]:
+def _differentiate_batch(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leaves) -> dict[str, Leaves]:
     return {
-        "vmap of grad": jax.vmap(lambda *one: pulled_back(apply, free, *one)[1])(arrays, weights),
-        "grad of vmap": pulled_back(jax.vmap(apply), free, arrays, weights)[1],
+        "vmap of grad": jax.vmap(lambda *one: pull_back(apply, free, *one)[1])(arrays, weights),
+        "grad of vmap": pull_back(jax.vmap(apply), free, arrays, weights)[1],
     }
 
 
@@ -275,4 +275,4 @@ def _compile_stairs(example: Example, apply: Function, is_wide: bool) -> Functio
 
 @per_signature
 def _compile_batched(example: Example, apply: Function, free: tuple[int, ...]) -> Function:
-    return jit_at_current_effort(partial(_batched, apply, free))
+    return jit_at_current_effort(partial(_differentiate_batch, apply, free))

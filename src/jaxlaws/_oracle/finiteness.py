@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._core.observation import Observation, failed, skipped, softened
-from .._diagnosis.causes import of_non_finite
+from .._diagnosis.causes import blame_non_finite
 from .._numerics import thresholds
 from .._numerics.entries import is_near, largest
 from .._numerics.limits import limit_of_gradient
@@ -35,7 +35,7 @@ def judge_finiteness(point: Point) -> Iterator[Observation]:
     has_nan = np.isnan(got[lost]).any()
     place = int((lost & np.isnan(got) if has_nan else lost).argmax())
     found = f"{mode} mode, {derivative_name(point, mode, place)}: got {got[place]}"
-    seen = replace(failed(found), clue=point.clue(of_non_finite, mode, place))
+    seen = replace(failed(found), clue=point.clue(blame_non_finite, mode, place))
 
     if np.isfinite(exact[lost]).all():
         seen = replace(seen, message=f"{found}, expected {exact[place]:.7g} as in float64", fault=("lost",))

@@ -12,7 +12,7 @@ from .._core.example import Example, per_signature
 from .._core.observation import HELD, Observation, equal, failed, raised, skipped, softened, with_exemptions, worst_of
 from .._core.program import Program
 from .._core.traits import FLOAT64
-from .._diagnosis.causes import of_lost_digits
+from .._diagnosis.causes import blame_lost_digits
 from .._errors import attempted, summary
 from .._jaxpr.solvers import can_converge
 from .._numerics import thresholds
@@ -24,33 +24,33 @@ from .exemptions import widen_allowance
 from .finiteness import judge_finiteness
 from .naming import derivative_name
 from .nudging import nudges
-from .point import Point, keeping_structure
+from .point import Point, keep_structure
 from .shortcuts import spared
-from .slopes import against_differences
+from .slopes import judge_against_differences
 
 Part = Callable[[Point], Iterator[Observation]]
 
 
 def judge_derivatives(point: Point, last: Part | None = None) -> list[Observation]:
     reference = point.example.context.reference
-    slopes = _against_stated if reference and reference.is_jax else against_differences
+    slopes = _judge_against_jax_reference if reference and reference.is_jax else judge_against_differences
     parts: list[Part] = [
-        _values_alongside,
-        partial(_allowing_for_solvers, slopes),
+        _judge_values,
+        partial(_allow_for_solvers, slopes),
         judge_finiteness,
-        _against_float64,
-        partial(_allowing_for_solvers, last) if last else _through_vmap,
+        _judge_in_own_dtype,
+        partial(_allow_for_solvers, last) if last else _judge_through_vmap,
     ]
     seen: list[Observation] = []
     with np.errstate(all="ignore"):
         for part in parts:
-            seen += _plainest(part, point)
+            seen += _judge_plainly(part, point)
             if worst_of(seen).status is Status.FAILED:
                 break
     return seen
 
 
-def _plainest(part: Part, point: Point) -> list[Observation]:
+def _judge_plainly(part: Part, point: Point) -> list[Observation]:
     """What one part sees. A finding is restated without the random weights, if it shows without them."""
     worst = worst_of(seen := list(part(point)))
     if worst.status is not Status.FAILED and (worst.status is not Status.WARNED or point.example.context.has_warned):
@@ -60,7 +60,7 @@ def _plainest(part: Part, point: Point) -> list[Observation]:
     return [plain, *(each for each in seen if each.status is Status.SKIPPED)]
 
 
-def _allowing_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
+def _allow_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
     """A solver's implicit gradient is that of the solution, while differences see the iterate at which it stopped.
 
     The two agree once the loop has converged. So the derivative is judged again with further turns of each loop.
@@ -87,7 +87,7 @@ def _allowing_for_solvers(slopes: Part, point: Point) -> Iterator[Observation]:
         yield from (with_exemptions(each, ["solver"]) for each in again)
 
 
-def _values_alongside(point: Point) -> Iterator[Observation]:
+def _judge_values(point: Point) -> Iterator[Observation]:
     """A custom rule computes the value again, beside the derivative."""
     example, eager = point.example, flat(point.native.outputs)
     leaves, structure = jax.tree.flatten(example.result)
@@ -110,12 +110,12 @@ def _reference_program(example: Example) -> Program:
     return Program(example.context.reference.call, example.program.call)
 
 
-def _against_stated(point: Point) -> Iterator[Observation]:
+def _judge_against_jax_reference(point: Point) -> Iterator[Observation]:
     """Against a JAX reference's own derivatives. At a kink, anything between its two sides will do."""
     theirs = replace(point.wide, apply=_reference_program(point.example).apply)
     if len(theirs.modes.errors) == len(MODES):
         yield skipped(f"the reference has no gradient: {summary(theirs.modes.errors['reverse'])}")
-        yield from against_differences(point)
+        yield from judge_against_differences(point)
         return
     for mode in MODES:
         got, expected = point.exact.slopes.get(mode), point.derivatives(theirs).slopes.get(mode)
@@ -124,7 +124,7 @@ def _against_stated(point: Point) -> Iterator[Observation]:
         allowed = point.allowance(expected, point.wide.modes, mode) + thresholds.AGREEMENT * np.abs(expected)
         extras = {"kink_of_reference": partial(_spread_of_sides, point, theirs, mode, expected)}
         allowed, used = widen_allowance(got, expected, allowed, extras)
-        yield with_exemptions(_compared(point, mode, got, expected, allowed, f"{mode} mode", "by the reference"), used)
+        yield with_exemptions(_compare(point, mode, got, expected, allowed, f"{mode} mode", "by the reference"), used)
 
 
 def _spread_of_sides(point: Point, theirs: Autodiff, mode: str, expected: np.ndarray) -> np.ndarray:
@@ -134,7 +134,7 @@ def _spread_of_sides(point: Point, theirs: Autodiff, mode: str, expected: np.nda
     return np.asarray(thresholds.SIDES_MARGIN * np.abs(near - expected).max(axis=0))
 
 
-def _compared(
+def _compare(
     point: Point,
     mode: str,
     got: np.ndarray,
@@ -145,7 +145,7 @@ def _compared(
 ) -> Observation:
     """Entries that are not finite are left to `judge_finiteness`."""
     if mode == "reverse":
-        got, expected = keeping_structure(point, got), keeping_structure(point, expected)
+        got, expected = keep_structure(point, got), keep_structure(point, expected)
     judged = np.isfinite(got) & np.isfinite(expected)
     off = is_far(got, expected, allowed)
     if not off.any():
@@ -156,7 +156,7 @@ def _compared(
     return failed(f"{how}, {derivative_name(point, mode, place)}: {values}{margin}", source)
 
 
-def _against_float64(point: Point) -> Iterator[Observation]:
+def _judge_in_own_dtype(point: Point) -> Iterator[Observation]:
     if point.wide is point.native or point.example.program.traits.is_random:
         return
     if point.native.modes.may_stop_early:  # in float64 it may stop a turn sooner or later
@@ -181,19 +181,19 @@ def _judge_mode_in_own_dtype(point: Point, mode: str) -> Iterator[Observation]:
         "nearby_kink": lambda: 2 * point.movement(point.wide, mode, expected, point.multiple),
     }
     allowed, used = widen_allowance(got, expected, allowed, extras)
-    compare = partial(_compared, point, mode, got, expected, how=f"{mode} mode")
+    compare = partial(_compare, point, mode, got, expected, how=f"{mode} mode")
     seen, off = compare(allowed, source="as in float64, so unstable rather than wrong"), is_far(got, expected, allowed)
     if seen.status is not Status.FAILED:
         yield with_exemptions(seen, used)
         if not (point.example.context.has_warned or point.is_gradient):
-            yield from _tail(point, mode, got, expected)
-    elif (lone := off & _wrong_here_alone(point, mode, got, expected)).any():
+            yield from _judge_tail(point, mode, got, expected)
+    elif (lone := off & _find_lone_errors(point, mode, got, expected)).any():
         yield compare(np.where(lone, allowed, np.inf), source="as on both sides")
     else:
-        yield replace(softened(seen), clue=point.clue(of_lost_digits, mode, int(off.argmax())))
+        yield replace(softened(seen), clue=point.clue(blame_lost_digits, mode, int(off.argmax())))
 
 
-def _wrong_here_alone(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def _find_lone_errors(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """A special case that float64 misses, since its constant is rounded. It is neither a jump nor rounding noise."""
     gap = distance(got, expected)
     moved = nudges(point.native.inputs, thresholds.NEAREST_NEIGHBOUR * point.native.modes.eps)
@@ -207,7 +207,7 @@ def _wrong_here_alone(point: Point, mode: str, got: np.ndarray, expected: np.nda
     return np.asarray(lone & (not isinstance(again, Exception) and is_near(again, got, gap / thresholds.LONE)))
 
 
-def _tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Iterator[Observation]:
+def _judge_tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Iterator[Observation]:
     """A slope that vanishes although the dtype could hold it. In a sum it may be a difference of large ones."""
     off = (got == 0) & (np.abs(expected) > thresholds.MAX_GAIN * point.tiny)
     if (
@@ -221,13 +221,15 @@ def _tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Ite
     off &= all(x.dtype.kind != "c" for x in point.native.inputs)  # one part of a complex slope is lost beside the other
     if (off := off & (moved > 0) & (point.multiple * moved < thresholds.TAIL * np.abs(expected))).any():
         source = "as in float64, so the slope is lost in this tail"
-        seen = _compared(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
+        seen = _compare(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
         yield (
-            replace(softened(seen), clue=point.clue(of_lost_digits, mode, int(off.argmax()))) if seen.message else seen
+            replace(softened(seen), clue=point.clue(blame_lost_digits, mode, int(off.argmax())))
+            if seen.message
+            else seen
         )
 
 
-def _through_vmap(point: Point) -> Iterator[Observation]:
+def _judge_through_vmap(point: Point) -> Iterator[Observation]:
     expected, program = point.rough.slopes.get("reverse"), point.example.program
     if expected is None or program.trace_error or not np.isfinite(point.rough.value).all():
         return
@@ -249,4 +251,4 @@ def _through_vmap(point: Point) -> Iterator[Observation]:
     for way, got in found.items():
         allowed = point.allowance(expected, point.native.modes, "reverse") + point.tiny
         allowed, used = widen_allowance(got, expected, allowed, extras)
-        yield with_exemptions(_compared(point, "reverse", got, expected, allowed, way, "as without vmap"), used)
+        yield with_exemptions(_compare(point, "reverse", got, expected, allowed, way, "as without vmap"), used)

@@ -43,7 +43,7 @@ class Inverses:
     of_shaken: np.ndarray
 
 
-def round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observation:
+def judge_round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observation:
     try:
         pairs = align(got, start)
     except Misaligned as difference:

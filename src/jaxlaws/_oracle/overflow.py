@@ -11,7 +11,7 @@ from .._arrays.pytrees import Array, Tree, boxed, is_inexact, widened
 from .._core.example import Example
 from .._core.observation import HELD, Observation, failed, softened
 from .._core.traits import narrowest
-from .._diagnosis.causes import like, of_non_finite
+from .._diagnosis.causes import blame_non_finite, like
 from .._errors import attempted
 from .._numerics.entries import real_or_complex
 from .answers import sensitivities
@@ -76,5 +76,5 @@ def _describe(example: Example, pair: Pair, lost: np.ndarray) -> Observation:
     message = (
         f"the result{pair.path}{index} is {formatting.number(pair.got[lost].flat[0])}, although every input is finite"
     )
-    clue = partial(of_non_finite, example.program.apply, example.call.arrays, like(pair.got, lost))
+    clue = partial(blame_non_finite, example.program.apply, example.call.arrays, like(pair.got, lost))
     return replace(failed(message), clue=clue)

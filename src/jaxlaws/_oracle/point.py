@@ -65,7 +65,7 @@ class Point:
     @cached_property
     def direction(self) -> np.ndarray:
         direction = self._eighths(self.movable)
-        return keeping_structure(self, direction) if self.example.call.structures else direction
+        return keep_structure(self, direction) if self.example.call.structures else direction
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -171,7 +171,7 @@ class Point:
         return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.example.program.traits.is_random))
 
 
-def keeping_structure(point: Point, direction: np.ndarray) -> np.ndarray:
+def keep_structure(point: Point, direction: np.ndarray) -> np.ndarray:
     if not any(point.structures):
         return direction
     inputs = list(map(widened, point.native.inputs))

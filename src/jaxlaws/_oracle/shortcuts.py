@@ -13,23 +13,23 @@ from .compare import align
 from .values import precision_of
 
 
-def unsettled(at_boundaries: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
+def select_worth_calling(at_boundaries: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
     """All but the shapes with a known program on which an eager call would show nothing. Those are not counted.
 
     The largest shape is always called, since eager code may take a way of its own for large inputs.
     """
     largest = max(by_signature(at_boundaries), key=lambda group: sum(x.size for x in group[0].call.arrays), default=[])
-    return [each for each in at_boundaries if each in largest or not _is_settled(each)]
+    return [each for each in at_boundaries if each in largest or not _needs_no_call(each)]
 
 
 def only_traced(law: Law, at_boundaries: Sequence[Example]) -> int:
     """How many shapes were settled for this law without running anything."""
-    if law.boundary is not unsettled or any(each.context.reference for each in at_boundaries):
+    if law.boundary is not select_worth_calling or any(each.context.reference for each in at_boundaries):
         return 0
-    return len(by_signature(at_boundaries)) - len(by_signature(unsettled(at_boundaries, ())))
+    return len(by_signature(at_boundaries)) - len(by_signature(select_worth_calling(at_boundaries, ())))
 
 
-def _is_settled(example: Example) -> bool:
+def _needs_no_call(example: Example) -> bool:
     context = example.context
     if example.boundary != "shape" or context.subject.origin is not None or context.tolerance is not None:
         return False
@@ -47,8 +47,8 @@ def _is_right_when_compiled(example: Example, observe_id: int) -> bool:
         got = example.program.compiled(example.call.arrays)
         pairs = align(observed(example, got), observed(example, boxed(example.expected)))
         precision = precision_of(example, pairs)
-        stretch = long_sum_factor(example, precision)
-        return not any(pair.off(stretch * pair.rounding(precision)).any() for pair in pairs)
+        factor = long_sum_factor(example, precision)
+        return not any(pair.off(factor * pair.rounding(precision)).any() for pair in pairs)
     return False
 
 

@@ -14,7 +14,7 @@ from .._numerics.entries import is_far, is_near
 from .exemptions import Exemptions, Mask, apply_exemptions
 from .naming import along, input_name, result_name
 from .nudging import nudges
-from .point import Point, keeping_structure
+from .point import Point, keep_structure
 
 ALONE = 3  # entries of the input that are also moved one at a time
 MAX_SUSPECTS = 1000  # that are judged in a result of MANY entries
@@ -42,7 +42,7 @@ class Claim:
 
     @cached_property
     def direction(self) -> np.ndarray:
-        return keeping_structure(self.point, self._move)
+        return keep_structure(self.point, self._move)
 
     @cached_property
     def slopes(self) -> np.ndarray:
@@ -161,7 +161,7 @@ SLOPE_EXEMPTIONS: Exemptions[Measurement] = {
 }
 
 
-def against_differences(point: Point) -> Iterator[Observation]:
+def judge_against_differences(point: Point) -> Iterator[Observation]:
     if point.own.eps > thresholds.EPS_OF_16_BITS:
         yield skipped("it computes in 16 bits, where differences say nothing")
         return
@@ -178,8 +178,8 @@ def against_differences(point: Point) -> Iterator[Observation]:
                 return
             yield with_exemptions(skipped(""), used)
         if (small := judged & unresolved).any() and not point.slack:  # a solver's tolerance is absolute too
-            yield from _when_small(Claim(point, point.fine, alone), small)
-    yield from _along_ties(point)
+            yield from _judge_small_slopes(Claim(point, point.fine, alone), small)
+    yield from _judge_along_ties(point)
 
 
 def _choose_moves(point: Point) -> list[int | None]:
@@ -192,7 +192,7 @@ def _choose_moves(point: Point) -> list[int | None]:
     return [*alone, None] if x.size > 1 else alone
 
 
-def _along_ties(point: Point) -> Iterator[Observation]:
+def _judge_along_ties(point: Point) -> Iterator[Observation]:
     """Equal entries are moved together. That crosses no kink, so there is one right slope however a tie is shared out.
 
     An entry may also sit on a kink of its own, as 0 does for `relu`. So the claim must be wrong further on too.
@@ -201,20 +201,20 @@ def _along_ties(point: Point) -> Iterator[Observation]:
     if first.size == point.x.size or point.example.call.structures or point.example.program.traits.decomposes:
         return
     here = Claim(point, replace(point.own, ties=first[groups]), None)
-    if not (wrong := _refuted(here)):
+    if not (wrong := _refute_alone(here)):
         return
     further = point.x + thresholds.LONGEST_STEP * np.abs(here.direction) * np.sqrt(2)
-    if places := wrong.keys() & _refuted(replace(here, around=replace(here.around, x=further))).keys():
+    if places := wrong.keys() & _refute_alone(replace(here, around=replace(here.around, x=further))).keys():
         yield here.failure(wrong, min(places), "\nEqual entries move together here, so their shares must add up.")
 
 
-def _refuted(claim: Claim) -> Refuted:
+def _refute_alone(claim: Claim) -> Refuted:
     judged = np.isfinite(claim.slopes) & np.isfinite(claim.around.centre)
     suspect = judged & ~claim.around.confirms(claim.direction, claim.slopes)[0]
     return claim.refute(suspect, claim.around)[0] if suspect.any() else {}
 
 
-def _when_small(claim: Claim, small: np.ndarray) -> Iterator[Observation]:
+def _judge_small_slopes(claim: Claim, small: np.ndarray) -> Iterator[Observation]:
     """A slope that is lost beside 1 is measured at its own size, where the value has all its digits."""
     point, fine = claim.point, claim.around
     rough, exact = point.rough.value, point.exact.value

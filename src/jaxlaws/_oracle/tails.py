@@ -9,7 +9,7 @@ from .._arrays.pytrees import is_inexact
 from .._core.example import Example
 from .._core.observation import HELD, Observation, softened
 from .._core.traits import narrowest
-from .._diagnosis.causes import of_lost_digits
+from .._diagnosis.causes import blame_lost_digits
 from .._numerics import thresholds
 from .._numerics.entries import is_far, real_or_complex
 from .._reports.report import Status
@@ -17,7 +17,7 @@ from .answers import leaves_of
 from .budget import ErrorBudget, largest_input, long_sum_factor
 
 
-def tail(budget: ErrorBudget) -> Observation:
+def judge_tail(budget: ErrorBudget) -> Observation:
     """An entry that is wrong in relative terms, although its own conditioning is good."""
     example, pair = budget.example, budget.pair
     if not is_inexact(pair.got):
@@ -33,10 +33,10 @@ def tail(budget: ErrorBudget) -> Observation:
     if not off.any():
         return HELD
     seen = softened(pair.failure(off, 0), "; small beside the largest entry, but it could have all its digits")
-    return replace(seen, fault=("tail", *seen.fault), clue=budget.clue(of_lost_digits, off))
+    return replace(seen, fault=("tail", *seen.fault), clue=budget.clue(blame_lost_digits, off))
 
 
-def bias(budget: ErrorBudget) -> Observation:
+def judge_bias(budget: ErrorBudget) -> Observation:
     """Rounding errors average out over many entries, and a wrong constant does not."""
     example, limit = budget.example, thresholds.BIAS * budget.precision.eps
     own = _relative_errors(example, budget.leaf)

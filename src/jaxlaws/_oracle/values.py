@@ -11,7 +11,7 @@ from .._arrays.pytrees import Tree, boxed, is_key, unboxed, widened
 from .._core.example import Example
 from .._core.observation import HELD, Observation, failed, skipped, softened, with_exemptions, worst_of
 from .._core.traits import narrowest
-from .._diagnosis.causes import of_lost_digits, of_non_finite
+from .._diagnosis.causes import blame_lost_digits, blame_non_finite
 from .._numerics.entries import Precision, real_or_complex
 from .answers import observed, sensitivities
 from .budget import ROUNDING_EXEMPTIONS, ErrorBudget, is_at_a_pole
@@ -21,12 +21,12 @@ from .float64 import ReferenceBudget, find_lone_errors, find_persistent_errors, 
 from .jumps import JUMP_EXEMPTIONS
 from .nudging import nudges, nudges_by_norm
 from .padding import mark_padding
-from .tails import bias, tail
+from .tails import judge_bias, judge_tail
 
 EXTENDED = np.longdouble  # no wider than float64 on Windows and on Apple's processors
 
 
-def against_reference(example: Example) -> Observation:
+def judge_against_reference(example: Example) -> Observation:
     """The eager result against the reference's answer."""
     got = observed(example, example.result)
     try:
@@ -47,7 +47,7 @@ def against_reference(example: Example) -> Observation:
     seen = worst_of([*map(_judge_leaf, budgets), HELD])
     if seen != HELD or example.context.has_warned:
         return seen
-    return worst_of([seen, *map(bias if precision.is_16_bit else tail, budgets)])
+    return worst_of([seen, *map(judge_bias if precision.is_16_bit else judge_tail, budgets)])
 
 
 def nothing_in(example: Example, got: Tree) -> Observation | None:
@@ -87,7 +87,7 @@ def _judge_leaf(budget: ReferenceBudget) -> Observation:
     if off.any() and budget.pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
         return softened(budget.pair.failure(off, 0), f"; the answer overflows {budget.pair.got.dtype}")
     if (lost := off & _is_lost(budget)).any():
-        return replace(budget.pair.failure(lost, budget.allowed), clue=budget.clue(of_non_finite, lost))
+        return replace(budget.pair.failure(lost, budget.allowed), clue=budget.clue(blame_non_finite, lost))
     off, last = apply_exemptions(REFERENCE_EXEMPTIONS, budget, off)
     return _classify(budget, off) if off.any() else with_exemptions(HELD, used + further + last)
 
@@ -100,7 +100,7 @@ def _classify(budget: ReferenceBudget, off: Mask) -> Observation:
     if (lone := find_lone_errors(budget, off)).any():
         return pair.failure(lone, allowed)
     unstable = softened(pair.failure(off, allowed), "; right in float64, so unstable rather than wrong")
-    return replace(unstable, clue=budget.clue(of_lost_digits, off))
+    return replace(unstable, clue=budget.clue(blame_lost_digits, off))
 
 
 def _has_finite_answer(budget: ErrorBudget) -> Mask:

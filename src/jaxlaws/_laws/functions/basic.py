@@ -11,11 +11,11 @@ from ..._core.case import Case, example_of
 from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, Unjudged, raised
 from ..._oracle.overflow import judge_result
-from ..._oracle.shortcuts import unsettled
-from ..._oracle.values import against_reference
+from ..._oracle.shortcuts import select_worth_calling
+from ..._oracle.values import judge_against_reference
 
 
-@declares(answers_for="exceptions", boundary=unsettled, reads_reference=False)
+@declares(answers_for="exceptions", boundary=select_worth_calling, reads_reference=False)
 @law
 def runs(case: Case) -> Findings:
     """The function raises nothing on any input in its domain, empty ones included."""
@@ -27,14 +27,14 @@ def raises_nothing(case: Case, opening: Callable[[Exception], str] = lambda erro
     return HELD if case.error is None else raised(case.error, opening(case.error))
 
 
-@declares(answers_for="values", boundary=unsettled, waits=True)
+@declares(answers_for="values", boundary=select_worth_calling, waits=True)
 @law
 def reference(case: Case) -> Findings:
     """The result has the structure, shape and values of the reference's answer."""
-    yield against_reference(example_of(case))
+    yield judge_against_reference(example_of(case))
 
 
-@declares(boundary=unsettled, composes=True, insists=True)
+@declares(boundary=select_worth_calling, composes=True, insists=True)
 @law(after=["reference"])
 def finite(case: Case) -> Findings:
     """Finite inputs give a finite result, unless the reference has a NaN or infinity there too."""

@@ -17,7 +17,7 @@ from ..._core.example import Example, per_signature
 from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
 from ..._core.selection import select_cheap_boundaries, size_of
-from ..._diagnosis.causes import of_width
+from ..._diagnosis.causes import blame_conversion
 from ..._errors import attempted, is_users
 from ..._oracle.compare import Misaligned, align
 from ..._subjects.watch import profiled
@@ -89,7 +89,7 @@ def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None, 
         seen = failed(f"{what} is {got}: {source} was silently promoted. Use a Python scalar, or cast the constant.")
     else:
         seen = warned(f"{what} is {got}, widened from {source} by a cast")
-    return replace(seen, clue=partial(of_width, example.program.apply, example.call.arrays, leaf, source))
+    return replace(seen, clue=partial(blame_conversion, example.program.apply, example.call.arrays, leaf, source))
 
 
 def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np.dtype]:

@@ -12,7 +12,7 @@ from ..._core.observation import Findings, Observation, raised, skip_line, skipp
 from ..._core.selection import covering, select_cheap_boundaries, size_of
 from ..._errors import summary
 from ..._jaxpr.precision import can_lift
-from ..._oracle.curvature import against_curvature, gradient_of, what_is_differentiated
+from ..._oracle.curvature import describe_gradient, judge_curvature, make_gradient_example
 from ..._oracle.derivatives import MODES, Autodiff, flat, float_leaves
 from ..._oracle.gradients import Part, judge_derivatives
 from ..._oracle.naming import array_names
@@ -57,13 +57,13 @@ def grad2(case: Case) -> Findings:
         "no gradient", lambda: [i for i in example.call.differentiable if Autodiff(example, case.apply, (i,)).refusal()]
     )
     free = tuple(i for i in example.call.differentiable if i not in refusals)
-    gradient = gradient_of(example, free)
+    gradient = make_gradient_example(example, free)
     if not free or gradient.error:
         yield skipped(f"reverse mode gives no gradient{f': {summary(gradient.error)}' if gradient.error else ''}")
         return
-    for seen in _judged(gradient, partial(against_curvature, example, free)):
+    for seen in _judged(gradient, partial(judge_curvature, example, free)):
         is_finding = seen.status in (Status.FAILED, Status.WARNED)
-        yield replace(seen, message=f"{seen.message}\n{what_is_differentiated(example)}") if is_finding else seen
+        yield replace(seen, message=f"{seen.message}\n{describe_gradient(example)}") if is_finding else seen
 
 
 def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]:

@@ -11,7 +11,7 @@ from ..._core.case import Case, example_of
 from ..._core.law import Law, declares, law
 from ..._core.observation import Findings, raised
 from ..._errors import UsageError, attempted, shown
-from ..._oracle.inverses import round_trip
+from ..._oracle.inverses import judge_round_trip
 
 
 def inverts(g: Function) -> Law:
@@ -39,6 +39,6 @@ def inverts(g: Function) -> Law:
         if isinstance(got := attempted(back, result, example.call.arrays), Exception):
             yield raised(got, "the inverse raised ")
         else:
-            yield round_trip(example, got, case.args[0], back)
+            yield judge_round_trip(example, got, case.args[0], back)
 
     return replace(inverts, recipe=("inverts", g))

@@ -23,7 +23,7 @@ from ..._generation.elements import PATTERNS
 from ..._jaxpr.extremes import with_extreme_bits
 from ..._jaxpr.randomness import bits_of, shift_keys
 from ..._jaxpr.unoptimised import jit_unoptimised
-from ..._numerics.counting import samples_needed, unlikely_stretch
+from ..._numerics.counting import find_unlikely_interval, samples_needed
 from ..._reports.report import Status
 from .distributions import Expected
 
@@ -146,7 +146,7 @@ def _miscounted(samples: np.ndarray, expected: Expected) -> Iterator[Observation
     for index in np.argwhere(expected.is_defined).tolist():
         at: Any = slice(None), *index
         column = samples[at].astype(float)
-        if off := unlikely_stretch(column, cuts[at], least[at], most[at], expected.chance):
+        if off := find_unlikely_interval(column, cuts[at], least[at], most[at], expected.chance):
             span = f"up to {off.high:.5g}" if off.low == -np.inf else f"above {off.low:.5g} and up to {off.high:.5g}"
             mean = np.broadcast_to(expected.frozen.mean(), expected.shape)[*index]
             yield failed(

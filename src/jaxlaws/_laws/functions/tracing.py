@@ -13,7 +13,7 @@ from ..._core.observation import Findings, Unjudged, equal, raised, skip_line, s
 from ..._core.selection import covering, select_cheap_boundaries
 from ..._jaxpr import rbg
 from ..._jaxpr.unoptimised import jit_at_current_effort
-from ..._oracle.shortcuts import spared, unsettled
+from ..._oracle.shortcuts import select_worth_calling, spared
 
 Axes = tuple[int | None, ...]
 MAX_SIGNATURES = 16
@@ -37,7 +37,7 @@ def _most_signatures(examples: Sequence[Example]) -> list[Example]:
     return list(examples) if len(by_signature(examples)) <= len(by_signature(some)) + 1 else list(some)
 
 
-@declares(select=_most_signatures, boundary=unsettled, reads_reference=False)
+@declares(select=_most_signatures, boundary=select_worth_calling, reads_reference=False)
 @law(after=["purity"])
 def jit(case: Case) -> Findings:
     """The compiled function gives what the eager one does."""
