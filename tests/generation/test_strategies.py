@@ -41,8 +41,8 @@ def test_values_lie_within_any_bounds(dtype, one, other, seed, data):
     assert drawn.dtype == dtype
     assert_within(drawn, low, high)
     domain = elements(drawn.dtype, low, high, None, False, False)
-    for mix in range(len(PATTERNS)):
-        assert_within(domain.fill((9,), mix, np.random.default_rng(seed)), low, high)
+    for pattern in range(len(PATTERNS)):
+        assert_within(domain.fill((9,), pattern, np.random.default_rng(seed)), low, high)
 
 
 @pytest.mark.parametrize(

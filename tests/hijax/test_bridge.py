@@ -70,7 +70,7 @@ def test_a_primitive_without_a_rule_is_a_value_error():
         quax.quaxify(jnp.sin)(HiValue(attach(1.0, "m")))
 
 
-def test_the_floor_is_a_string():
+def test_the_oldest_release_is_a_string():
     assert HIJAX_FLOOR == "0.10.2"
 
 

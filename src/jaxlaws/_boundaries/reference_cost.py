@@ -57,7 +57,7 @@ def count_entries(record: DrawRecord, sizes: Mapping[str, int]) -> int:
         for x in record.arrays
         if any(x.axes)
     )
-    powers = (size ** record.needs.repeats[name] for name, size in sizes.items())
+    powers = (size ** record.requirements.repeats[name] for name, size in sizes.items())
     return max([*map(math.prod, shapes), *powers], default=0)
 
 
@@ -78,7 +78,7 @@ def _max_entries(context: SearchContext, example: Example) -> float:
 def _most_if_linear(context: SearchContext, example: Example) -> Work:
     """From the work on a shorter example. It is nothing where the domain has none that is much shorter."""
     sample = context.samples[example]
-    sizes, repeats = sample.record.sizes, sample.record.needs.repeats
+    sizes, repeats = sample.record.sizes, sample.record.requirements.repeats
     name = max(sizes, key=lambda name: sizes[name] ** repeats[name])
     shorter = {**sizes, name: max(int(sizes[name] / GROWTH ** (1 / repeats[name])), 1)}
     short = context.replay(example, Edits(shorter, dict(enumerate(sample.record.options))))

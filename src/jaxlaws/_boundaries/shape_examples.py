@@ -15,7 +15,6 @@ from .._generation.call import Call
 from .._generation.elements import NONFINITE, ZEROS
 from .._generation.pool import Edits
 from .._generation.search import Sample
-from .._generation.shrink import unchanged
 from .._jaxpr.outline import Outline, outline_of
 from .code_constants import find_integers
 from .context import SearchContext
@@ -73,7 +72,7 @@ def _with_nonfinite(context: SearchContext, sample: Sample) -> Iterator[Sample |
 
     One alone shows most: several of them make a sum NaN even if some are dropped.
     """
-    plan, edits = sample.record.plan, unchanged(sample.record)
+    plan, edits = sample.record.plan, sample.record.as_edits()
     allowing = [(number, drawn) for number, drawn in enumerate(sample.record.arrays) if drawn.elements.nonfinite]
     for number, drawn in allowing[:MAX_WITH_NONFINITE]:
         for values in lone_nonfinite(drawn):

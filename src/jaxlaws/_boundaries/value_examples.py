@@ -12,7 +12,6 @@ from .._errors import attempted
 from .._generation.call import Call
 from .._generation.pool import DrawRecord
 from .._generation.search import Sample
-from .._generation.shrink import unchanged
 from .._jaxpr.outline import work_of
 from .bisection import BoundaryBisector, Inputs
 from .branches import Branches
@@ -46,7 +45,7 @@ def find_value_examples(context: SearchContext, group: Sequence[Example]) -> lis
 
 
 def _with_values(context: SearchContext, base: Example, inputs: Inputs) -> Sample | None:
-    return context.replay(base, replace(unchanged(context.samples[base].record), values=dict(enumerate(inputs))))
+    return context.replay(base, replace(context.samples[base].record.as_edits(), values=dict(enumerate(inputs))))
 
 
 def _bisect(context: SearchContext, group: Sequence[Example], branches: Branches) -> list[list[Inputs]]:

@@ -4,9 +4,10 @@ import contextlib
 import re
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -16,6 +17,7 @@ from jax.sharding import Mesh
 from .._arrays.pytrees import Function, Tree
 from . import private_names
 
+T = TypeVar("T")
 HAS_EXPLICIT_AXES = hasattr(jax.sharding, "AxisType")
 COMPILE_EVENT = "/jax/core/compile/backend_compile_duration"
 _NO_DERIVATIVE = re.compile(
@@ -24,6 +26,16 @@ _NO_DERIVATIVE = re.compile(
     r"|(gradient|derivative|differentiation|JVP)\b[^.]* (not|only) (yet )?(supported|implemented|defined)",
     re.IGNORECASE,
 )
+
+
+@contextlib.contextmanager
+def with_value(variable: ContextVar[Any], value: T) -> Iterator[T]:
+    """Set the variable inside the block. From Python 3.14 on, `variable.set` does this itself."""
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)
 
 
 def enable_x64() -> contextlib.AbstractContextManager[object]:

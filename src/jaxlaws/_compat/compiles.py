@@ -45,11 +45,8 @@ _HELD: deque[str] = deque(maxlen=MAX_HELD)
 def recording() -> Iterator[list[Compilation]]:
     """The compilations of this thread, inside the block."""
     record: list[Compilation] = []
-    token = _RECORDS.set((*_RECORDS.get(), record))
-    try:
+    with compat.with_value(_RECORDS, (*_RECORDS.get(), record)):
         yield record
-    finally:
-        _RECORDS.reset(token)
 
 
 @contextlib.contextmanager

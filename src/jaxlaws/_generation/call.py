@@ -36,16 +36,26 @@ class Arguments:
 
 
 class StandIn:
-    """A static leaf that stands for `value`, and can say how to make it again."""
+    """A static leaf that stands for `value`, and can write the source that makes it again."""
 
     value: Any
 
-    def to_source(self, spell: Callable[[object], str]) -> str:
+    def to_source(self, write: Callable[[object], str]) -> str:
         raise NotImplementedError
 
 
 def arguments(*args: object, **kwargs: object) -> Arguments:
-    """The arguments of one whole call: to pin, or to return from a strategy whose arguments depend on each other."""
+    """The arguments of one whole call: to pin, or to return from a strategy whose arguments depend on each other.
+
+    Args:
+        *args: The positional arguments, as values and not as strategies.
+        **kwargs: The keyword arguments.
+
+    Example:
+        >>> at_zero = jl.arguments(np.zeros(3, "float32"))
+        >>> jl.check(jnp.sin, jl.arrays("n"), pinned=[at_zero], examples=0, laws=["jit"]).ok
+        True
+    """
     return Arguments(args, kwargs)
 
 
@@ -95,11 +105,11 @@ class Call:
 
     def filled(self, arrays: Sequence[Array]) -> tuple[tuple[Tree, ...], dict[str, Tree]]:
         """`(args, kwargs)` with these values in place of the traced leaves."""
-        given = iter(arrays)
-        return self.treedef.unflatten(
-            _static(leaf) if role == "static" else _weakened(next(given)) if i in self.weak else next(given)
-            for i, (leaf, role) in enumerate(zip(self.leaves, self.roles, strict=True))
-        )
+        leaves = list(self.with_arrays(arrays).leaves)
+        for i in self.weak:
+            leaves[i] = compat.weaken(leaves[i]) if isinstance(leaves[i], jax.Array) else leaves[i]
+        pairs = zip(leaves, self.roles, strict=True)
+        return self.treedef.unflatten(_static(leaf) if role == "static" else leaf for leaf, role in pairs)
 
     def restored(self, arrays: Sequence[Array]) -> list[Array]:
         """Values near this call's, such as widened or nudged ones, with their declared structure made exact again."""
@@ -126,21 +136,19 @@ class Call:
 
     def __str__(self) -> str:
         """The arguments, on one line."""
-        spelt = [
+        shown = [
             formatting.Text(f"NumPy {formatting.value(x)}") if role == "static" and isinstance(x, np.ndarray) else x
             for x, role in zip(self.leaves, self.roles, strict=True)
         ]
-        args, kwargs = self.treedef.unflatten(spelt)
+        args, kwargs = self.treedef.unflatten(shown)
         named = (f"{name}={formatting.value(x)}" for name, x in kwargs.items())
         return ", ".join([*map(formatting.value, args), *named]) or "no arguments"
 
 
-def _weakened(array: Array) -> Array:
-    return compat.weaken(array) if isinstance(array, jax.Array) else array
-
-
 def _static(leaf: object) -> object:
-    return leaf.value if isinstance(leaf, StandIn) else leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+    if isinstance(leaf, StandIn):
+        return leaf.value
+    return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
 
 
 def _canonical(leaf: Array) -> Array:

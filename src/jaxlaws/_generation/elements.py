@@ -1,4 +1,4 @@
-"""The values that an array may hold, and the mixes of them that find defects."""
+"""The values that an array may hold, and the patterns of them that find defects."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from .._errors import UsageError
 # Open bounds stop where a cube would overflow or underflow.
 LARGEST, SMALLEST = 1e6, 1e-10
 LARGEST_FLOAT16, SMALLEST_FLOAT16 = 32.0, 2.0**-4
-LANDMARKS = (0, -0.0, 1, -1, 2, -2, 0.5, -0.5, 3)
+ROUND_NUMBERS = (0, -0.0, 1, -1, 2, -2, 0.5, -0.5, 3)
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ class Elements:
             allowed = np.isin(values, self.nonfinite) | (np.isnan(values) & np.isnan(self.nonfinite).any())
             return np.where(allowed, values, np.clip(near, self.low, self.high)).astype(jnp.finfo(self.dtype).dtype)
 
-    def fill(self, shape: tuple[int, ...], mix: int, random: np.random.Generator) -> np.ndarray:
-        """An array of the mix with this index."""
-        make, count = PATTERNS[mix % len(PATTERNS)], math.prod(shape)
+    def fill(self, shape: tuple[int, ...], pattern: int, random: np.random.Generator) -> np.ndarray:
+        """An array of the pattern with this index."""
+        make, count = PATTERNS[pattern % len(PATTERNS)], math.prod(shape)
         if self.dtype.kind != "c":
             return self.fit(make(self, random, count)).reshape(shape)
         values = np.empty(count, complex)
@@ -96,21 +96,25 @@ def elements(
 ) -> Elements:
     """The domain of one dtype. A bound of None is open."""
     bottom, top = limits(dtype)
+    no_value = UsageError(f"min_value={low} and max_value={high} leave no {dtype} value.")
     if (low is not None and low > top) or (high is not None and high < bottom):
-        raise UsageError(f"min_value={low} and max_value={high} leave no {dtype} value.")
-    if not jnp.issubdtype(dtype, jnp.inexact):
+        raise no_value
+    if jnp.issubdtype(dtype, jnp.inexact):
+        nonfinite = ((math.nan,) if nan else ()) + (_infinities(low, high) if infinity else ())
+        found = Elements(dtype, *_float_range(dtype, low, high, smallest), nonfinite)
+    else:
         first = bottom if low is None else math.ceil(max(low, bottom))
         found = Elements(dtype, first, top if high is None else math.floor(min(high, top)))
-    else:
-        infinities = [sign * math.inf for sign, bound in ((-1, low), (1, high)) if bound in (None, sign * math.inf)]
-        infinities = infinities or [
-            sign * math.inf for sign, bound in ((-1, low), (1, high)) if sign * (bound or 0) > 0
-        ]
-        nonfinite = [math.nan] * nan + infinities * infinity
-        found = Elements(dtype, *_float_range(dtype, low, high, smallest), tuple(nonfinite))
     if found.low > found.high:
-        raise UsageError(f"min_value={low} and max_value={high} leave no {dtype} value.")
+        raise no_value
     return found
+
+
+def _infinities(low: float | None, high: float | None) -> tuple[float, ...]:
+    """Those at the open ends or, if there is none, one for each sign that the finite values have."""
+    ends = {-math.inf: low, math.inf: high}
+    at_open_ends = tuple(end for end, bound in ends.items() if bound in (None, end))
+    return at_open_ends or tuple(end for end, bound in ends.items() if bound and (bound > 0) == (end > 0))
 
 
 def _float_range(
@@ -140,11 +144,12 @@ def _rounded(value: float, dtype: np.dtype, direction: int) -> float:
     return float(near)
 
 
+# The patterns. Each makes `n` values for a domain, which then fits them to its dtype.
 Random = np.random.Generator
 
 
 def _uniform(e: Elements, random: Random, n: int) -> np.ndarray:
-    share, margin = random.random(n), 0.5 * e.is_whole
+    share, margin = random.random(n), 0.5 if e.is_whole else 0
     return (e.low - margin) * (1 - share) + (e.high + margin) * share
 
 
@@ -169,8 +174,8 @@ def _magnitudes(e: Elements, random: Random, n: int) -> np.ndarray:
 
 
 def _edges(e: Elements, random: Random, n: int) -> np.ndarray:
-    """Bounds, landmarks and non-finite values, each once before any comes again."""
-    inside = [value for value in (*LANDMARKS, e.smallest, -e.smallest) if e.low <= value <= e.high]
+    """Bounds, round numbers and non-finite values, each once before any comes again."""
+    inside = [value for value in (*ROUND_NUMBERS, e.smallest, -e.smallest) if e.low <= value <= e.high]
     return np.resize(random.permutation([e.low, e.high, *e.nonfinite, *inside]), n)
 
 
@@ -221,9 +226,8 @@ def _ties(e: Elements, random: Random, n: int) -> np.ndarray:
 
 
 def _medley(e: Elements, random: Random, n: int) -> np.ndarray:
-    return np.choose(
-        random.integers(4, size=n), [mix(e, random, n) for mix in (_ordinary, _uniform, _magnitudes, _edges)]
-    )
+    candidates = _ordinary, _uniform, _magnitudes, _edges
+    return np.choose(random.integers(4, size=n), [make(e, random, n) for make in candidates])
 
 
 PATTERNS: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (

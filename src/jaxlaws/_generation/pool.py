@@ -1,5 +1,11 @@
-"""The few shapes that a run uses. A new shape costs a compile; new values cost almost nothing."""
+"""The pool: the few shapes that a run uses. A new shape costs a compile; new values cost almost nothing.
 
+So our strategies do not ask Hypothesis while a check runs. Each example has a `DrawPlan`, which names a shape of the
+pool and a pattern of values. A `DrawRecord` answers the strategies from that plan, and keeps the answers. To shrink an
+example or move it to a boundary, it is drawn again with `Edits` in its plan.
+"""
+
+import math
 import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from contextvars import ContextVar
@@ -21,7 +27,10 @@ SHARES: dict[Kind, int] = {"empty": 0, "one": 20, "odd": 44, "even": 22, "long":
 
 @dataclass(frozen=True)
 class Slot:
-    """One shape of the pool. `focus` is the one name that is empty or long; `option` picks among pooled values."""
+    """One shape of the pool. `focus` is the one name that is empty or long; `option` picks among pooled values.
+
+    Its repr seeds the values, so a new name for it or for a field changes every example.
+    """
 
     kind: Kind
     focus: str | None = None
@@ -31,7 +40,11 @@ class Slot:
 
 @dataclass
 class Requirements:
-    """What the strategies have asked for so far. Generation starts again whenever this grows."""
+    """What the strategies have asked for so far. Generation starts again whenever this grows.
+
+    `repeats` is the highest power of each named size in one array's entries. `options` is the most values that a pooled
+    choice has, and `choosers` counts those choices.
+    """
 
     repeats: dict[str, int] = field(default_factory=dict)
     bounds: dict[str, tuple[int, int | None]] = field(default_factory=dict)
@@ -59,7 +72,7 @@ class RequirementsGrew(BaseException):
 
 @dataclass(frozen=True)
 class Edits:
-    """What shrinking has changed: sizes by name, and options and arrays by the order in which they are drawn."""
+    """What replaces a plan's own answers: sizes by name, and options and arrays by the order of their draws."""
 
     sizes: Mapping[str, int] = field(default_factory=dict)
     options: Mapping[int, int] = field(default_factory=dict)
@@ -72,13 +85,15 @@ class DrawPlan:
 
     seed: int
     slot: Slot
-    turn: int  # which example of its slot this is
+    turn: int  # which example of its slot this is, and so which pattern of values it gets
     edits: Edits = Edits()
     tries: int = 0  # how often a filter has rejected it
 
 
 @dataclass(frozen=True)
 class DrawnArray:
+    """An array as `jl.arrays` made it. `axes` holds the name of each axis whose size is just a name."""
+
     values: np.ndarray
     axes: tuple[str | None, ...]
     elements: Elements
@@ -87,9 +102,9 @@ class DrawnArray:
         return structured(self.elements, self.elements.fit(values))
 
 
-def plans(needs: Requirements, seed: int, count: int, extra: int) -> list[DrawPlan]:
+def make_plans(requirements: Requirements, seed: int, count: int, extra: int) -> list[DrawPlan]:
     """`count` examples shared out over the slots. Every slot gets one, even if that makes more."""
-    slots = needs.slots(extra)
+    slots = requirements.slots(extra)
     kinds = [slot.kind for slot in slots]
     weights = [SHARES[slot.kind] / kinds.count(slot.kind) for slot in slots]
     turns = [1] * len(slots)
@@ -98,11 +113,12 @@ def plans(needs: Requirements, seed: int, count: int, extra: int) -> list[DrawPl
     return [DrawPlan(seed, slot, turn) for slot, n in zip(slots, turns, strict=True) for turn in range(n)]
 
 
-def retried(plan: DrawPlan, accepted: Sequence[Mapping[str, int]]) -> DrawPlan:
+def plan_retry(plan: DrawPlan, accepted: Sequence[Mapping[str, int]]) -> DrawPlan:
     """The next try at a plan that a filter rejects: other values, and by turns other sizes and some that passed."""
     luck = zlib.crc32(repr((plan.slot, plan.turn, plan.tries)).encode())
     reuses = accepted and (luck % 2 or len(accepted) >= MAX_RETRIED_SHAPES)
-    return replace(plan, edits=Edits(accepted[luck // 2 % len(accepted)] if reuses else {}), tries=plan.tries + 1)
+    sizes = accepted[luck // 2 % len(accepted)] if reuses else {}
+    return replace(plan, edits=Edits(sizes), tries=plan.tries + 1)
 
 
 @dataclass
@@ -110,7 +126,7 @@ class DrawRecord:
     """Answers our strategies from a plan while one example is drawn, and keeps what it answered."""
 
     plan: DrawPlan
-    needs: Requirements
+    requirements: Requirements
     sizes: dict[str, int] = field(default_factory=dict)
     least: dict[str, int] = field(default_factory=dict)
     options: list[int] = field(default_factory=list)
@@ -120,17 +136,21 @@ class DrawRecord:
     def _random(self, *keys: Hashable) -> np.random.Generator:
         return np.random.default_rng([self.plan.seed, zlib.crc32(repr((self.plan.slot, keys)).encode())])
 
+    def as_edits(self) -> Edits:
+        """The edits that give this very example again."""
+        return Edits(self.sizes, dict(enumerate(self.options)), {i: each.values for i, each in enumerate(self.arrays)})
+
     def new_name(self) -> str:
         self.anonymous += 1
         return f"_{self.anonymous}"
 
     def size(self, name: str, low: int, high: int | None, repeats: int = 1) -> int:
-        if self.needs.repeats.get(name, 0) < repeats:
-            self.needs.repeats[name] = repeats
+        if self.requirements.repeats.get(name, 0) < repeats:
+            self.requirements.repeats[name] = repeats
             raise RequirementsGrew
         if name in self.sizes:
             return self._agree(name, low, high)
-        low, high = _overlap(name, (low, high), self.needs.bounds.get(name, (0, None)))
+        low, high = _overlap(name, (low, high), self.requirements.bounds.get(name, (0, None)))
         size = max(self.plan.edits.sizes.get(name, self._pooled(name, low, high)), low)
         self.sizes[name], self.least[name] = size if high is None else min(size, high), low
         return self.sizes[name]
@@ -139,19 +159,17 @@ class DrawRecord:
         """A name has one size, so it must lie within the bounds of every array that uses it."""
         size = self.sizes[name]
         if size < low or (high is not None and size > high):
-            before = self.needs.bounds.get(name, (0, None))
-            self.needs.bounds[name] = _overlap(name, (low, high), before)
-            if self.needs.bounds[name] == before:
-                raise UsageError(f"No size for {name!r} lies within the bounds of every argument that uses it.")
+            self.requirements.bounds[name] = _overlap(name, (low, high), self.requirements.bounds.get(name, (0, None)))
             raise RequirementsGrew
         self.least[name] = max(self.least[name], low)
         return size
 
     def _pooled(self, name: str, low: int, high: int | None) -> int:
-        slot, position = self.plan.slot, list(self.needs.repeats).index(name)
+        """The size that the slot gives this name. Names differ where they can, so that swapped axes show."""
+        slot, position = self.plan.slot, list(self.requirements.repeats).index(name)
         random = self._random(name)
-        longest = int(LONG ** (1 / self.needs.repeats[name])) if high is None else high
-        if self.plan.tries:
+        longest = int(LONG ** (1 / self.requirements.repeats[name])) if high is None else high
+        if self.plan.tries:  # a filter has rejected the pool's size, so mostly try a random one
             random = self._random(name, self.plan.turn, self.plan.tries)
             if (luck := random.random()) < 0.9:
                 size = int(random.exponential(USUAL_SIDE) if luck < 0.7 else random.integers(max(longest - low, 0) + 1))
@@ -166,7 +184,7 @@ class DrawRecord:
         if slot.kind == "one":
             return 1
         if slot.kind == "even":
-            return max((8, 4, 12)[position % 3], -(-low // 4) * 4)
+            return max((8, 4, 12)[position % 3], math.ceil(low / 4) * 4)
         if slot.kind == "odd":
             return max(int(self._random().permutation([3, 5, 7])[position % 3]), low | 1)
         return 2 + position % 2
@@ -178,13 +196,12 @@ class DrawRecord:
     def option(self, count: int) -> int:
         """Which of `count` pooled values this example has."""
         number = len(self.options)
-        if count > self.needs.options or number >= self.needs.choosers:
-            self.needs.options, self.needs.choosers = (
-                max(count, self.needs.options),
-                max(number + 1, self.needs.choosers),
-            )
+        if count > self.requirements.options or number >= self.requirements.choosers:
+            self.requirements.options = max(count, self.requirements.options)
+            self.requirements.choosers = max(number + 1, self.requirements.choosers)
             raise RequirementsGrew
-        pooled = self.plan.slot.option + number * self.plan.slot.mixed + self.plan.tries
+        offset = number if self.plan.slot.mixed else 0
+        pooled = self.plan.slot.option + offset + self.plan.tries
         self.options.append(self.plan.edits.options.get(number, pooled) % count)
         return self.options[-1]
 
@@ -195,7 +212,7 @@ class DrawRecord:
             is_as_drawn = elements.structure and np.array_equal(structured(elements, values), values)
             values = values if is_as_drawn else elements.fit(values)
         else:
-            # Later arguments mostly share the first one's mix, now and then its very values, and otherwise differ.
+            # Later arguments mostly share the first one's pattern, now and then its very values, and otherwise differ.
             luck = self._random(turn, "relation", number).random() if number and turn > 1 else 0.5
             random = self._random(turn, 0 if luck < 0.1 else number)
             other = int(random.choice([*BROAD, int(random.integers(len(PATTERNS)))]))

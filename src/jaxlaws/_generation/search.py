@@ -7,7 +7,7 @@ and each new token gets the next plan. So every plan is tried, and the same choi
 import contextlib
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import hypothesis
@@ -17,10 +17,11 @@ from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
 
 from .._compat import hypothesis_internals
+from .._compat.compat import with_value
 from .._compat.hypothesis_internals import Choices
 from .._errors import UsageError
 from .call import Arguments, Call
-from .pool import CURRENT_RECORD, DrawPlan, DrawRecord, Requirements, RequirementsGrew, plans, retried
+from .pool import CURRENT_RECORD, DrawPlan, DrawRecord, Requirements, RequirementsGrew, make_plans, plan_retry
 
 MAX_RESTARTS = 200
 _TOKENS = st.binary(min_size=3, max_size=3)
@@ -43,11 +44,8 @@ class Sample:
             raise UsageError(
                 "st.data() cannot be an argument, since each input is used again. Draw in an @st.composite."
             )
-        drawn = {
-            (x.values.shape, x.values.tobytes()): x.elements.structure
-            for x in self.record.arrays
-            if x.elements.structure
-        }
+        structured = [x for x in self.record.arrays if x.elements.structure]
+        drawn = {(x.values.shape, x.values.tobytes()): x.elements.structure for x in structured}
         found = (drawn.get((x.shape, x.tobytes())) if isinstance(x, np.ndarray) else None for x in call.arrays)
         return replace(call, structures={i: each for i, each in enumerate(found) if each}) if drawn else call
 
@@ -57,7 +55,7 @@ class _Enough(BaseException):
 
 
 class _Found(Exception):
-    pass
+    """Tells Hypothesis that the example fails, so that it shrinks it."""
 
 
 @dataclass
@@ -68,7 +66,7 @@ class Search:
     seed: int
     count: int
     extra: int = 0
-    needs: Requirements = field(default_factory=Requirements)
+    requirements: Requirements = field(default_factory=Requirements)
 
     def examples(self) -> list[Sample]:
         for _ in range(MAX_RESTARTS):
@@ -100,10 +98,9 @@ class Search:
         """Where our strategies answer everything and no filter objects, Hypothesis's engine has nothing to add."""
         found = []
         for number, plan in enumerate(self._plans()):
-            with _playing(DrawRecord(plan, self.needs)) as record:
-                if (arguments := hypothesis_internals.replay(self.strategy, ())) is None:
-                    return []
-            found.append(Sample(arguments, record, (), number))
+            if (sample := self._draw_again(plan, (), number)) is None:
+                return []
+            found.append(sample)
         return found
 
     def shrink_choices(
@@ -128,13 +125,17 @@ class Search:
 
     def replay(self, sample: Sample, plan: DrawPlan) -> Sample | None:
         """The sample's own choices, drawn with another plan."""
-        with contextlib.suppress(RequirementsGrew), _playing(DrawRecord(plan, self.needs)) as record:
-            if arguments := hypothesis_internals.replay(self.strategy, sample.choices):
-                return Sample(arguments, record, sample.choices)
+        with contextlib.suppress(RequirementsGrew):
+            return self._draw_again(plan, sample.choices)
         return None
 
+    def _draw_again(self, plan: DrawPlan, choices: Choices, number: int = 0) -> Sample | None:
+        with with_value(CURRENT_RECORD, DrawRecord(plan, self.requirements)) as record:
+            arguments = hypothesis_internals.replay(self.strategy, choices)
+        return None if arguments is None else Sample(arguments, record, choices, number)
+
     def _plans(self) -> list[DrawPlan]:
-        return plans(self.needs, self.seed, self.count, self.extra)
+        return make_plans(self.requirements, self.seed, self.count, self.extra)
 
     def _run(self, test: Callable[[bytes, Sample], None]) -> None:
         waiting = deque(planned := self._plans())
@@ -146,30 +147,17 @@ class Search:
             token, number = data.draw(_TOKENS), next(numbers)
             if is_new := token not in assigned:
                 assigned[token] = (waiting or deque(planned)).popleft()
-                waiting.append(retried(assigned[token], accepted))  # for the case that a filter rejects it
-            sample = self._draw(data, assigned[token], number)
+                waiting.append(plan_retry(assigned[token], accepted))  # for the case that a filter rejects it
+            with with_value(CURRENT_RECORD, DrawRecord(assigned[token], self.requirements)) as record:
+                arguments = data.draw(self.strategy)
             if is_new:
                 waiting.pop()
-                accepted.extend(
-                    [sample.record.sizes] * (sample.record.plan.tries > 0 and sample.record.sizes not in accepted)
-                )
-            test(token, sample)
+                if record.plan.tries and record.sizes not in accepted:
+                    accepted.append(record.sizes)
+            test(token, Sample(arguments, record, hypothesis_internals.choices_of(data)[1:], number))
 
         with hypothesis_internals.isolated():
             _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()
-
-    def _draw(self, data: st.DataObject, plan: DrawPlan, number: int) -> Sample:
-        with _playing(DrawRecord(plan, self.needs)) as record:
-            return Sample(data.draw(self.strategy), record, hypothesis_internals.choices_of(data)[1:], number)
-
-
-@contextlib.contextmanager
-def _playing(record: DrawRecord) -> Iterator[DrawRecord]:
-    token = CURRENT_RECORD.set(record)
-    try:
-        yield record
-    finally:
-        CURRENT_RECORD.reset(token)
 
 
 def _settings(max_examples: int) -> hypothesis.settings:

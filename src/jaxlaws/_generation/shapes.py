@@ -39,11 +39,11 @@ class Axis:
     @cached_property
     def degrees(self) -> dict[str, int]:
         """How fast the size grows with each name in it: 2 for `n**2`."""
-        names = (
-            [x.id[1:] for x in ast.walk(self.size) if isinstance(x, ast.Name) and x.id[0] == "_"] if self.size else []
-        )
-        grown = {name: evaluate(self.size, lambda each, name=name: 64 if each == name else 1) for name in names}  # type: ignore[arg-type, misc]
-        return {name: max(round(math.log(max(size, 1), 64)), 1) for name, size in grown.items()}
+        if (size := self.size) is None:
+            return {}
+        names = [x.id[1:] for x in ast.walk(size) if isinstance(x, ast.Name) and x.id[0] == "_"]
+        grown = {name: evaluate(size, lambda each, name=name: 64 if each == name else 1) for name in names}  # type: ignore[misc]
+        return {name: max(round(math.log(max(value, 1), 64)), 1) for name, value in grown.items()}
 
 
 def parse(shape: str) -> tuple[Axis, ...]:
@@ -63,7 +63,7 @@ def _axis(word: str, shape: str) -> Axis:
         prefix, text = (prefix + text[0], text[1:]) if text[0] in "*#_?" else (prefix, text.partition("=")[2])
     if "_" in prefix:
         return Axis(None, "*" in prefix, "#" in prefix)
-    try:
+    try:  # each name gets an underscore in front, so that none is a keyword
         size = ast.parse(_NAME.sub(r"_\g<0>", text), mode="eval").body
         evaluate(size, lambda name: 64)
     except (SyntaxError, ValueError, TypeError):

@@ -40,17 +40,11 @@ def shrink_arrays(record: DrawRecord, attempt: Attempt) -> None:
             first_accepted(_simpler_values(record, number, part))
 
 
-def unchanged(record: DrawRecord) -> Edits:
-    return Edits(
-        record.sizes, dict(enumerate(record.options)), {i: drawn.values for i, drawn in enumerate(record.arrays)}
-    )
-
-
 def _all_equal(record: DrawRecord) -> Iterator[Edits]:
     """Values that let a failure which depends on the shape alone survive any cut."""
     if any(drawn.values.any() for drawn in record.arrays):
         for fill in np.zeros_like, np.ones_like:
-            yield replace(unchanged(record), values={i: fill(drawn.values) for i, drawn in enumerate(record.arrays)})
+            yield replace(record.as_edits(), values={i: fill(drawn.values) for i, drawn in enumerate(record.arrays)})
 
 
 def _short_windows(record: DrawRecord, name: str) -> Iterator[Edits]:
@@ -71,20 +65,20 @@ def _window(record: DrawRecord, name: str, start: int, length: int) -> Edits:
         return drawn.values[tuple(slice(start, start + length) if axis == name else slice(None) for axis in drawn.axes)]
 
     values = dict(enumerate(map(cut, record.arrays)))
-    return replace(unchanged(record), sizes={**record.sizes, name: length}, values=values)
+    return replace(record.as_edits(), sizes={**record.sizes, name: length}, values=values)
 
 
 def _earlier_options(record: DrawRecord, number: int) -> Iterator[Edits]:
-    edits = unchanged(record)
+    edits = record.as_edits()
     if edits.options.get(number):
         yield replace(edits, options={**edits.options, number: 0})
 
 
 def _simpler_values(record: DrawRecord, number: int, part: slice) -> Iterator[Edits]:
-    edits, drawn = unchanged(record), record.arrays[number]
+    edits, drawn = record.as_edits(), record.arrays[number]
     flat = drawn.values.ravel()
     old = flat[part].astype(complex if flat.dtype.kind == "c" else float)
-    simpler: list[ArrayLike] = [0, 1, np.sign(old.real), *(_rounded(old, digits) for digits in (1, 2, 3, 5))]
+    simpler: list[ArrayLike] = [0, 1, np.sign(old.real), *(_round(old, digits) for digits in (1, 2, 3, 5))]
     for new in simpler:
         values = flat.copy()
         values[part] = drawn.elements.fit(new)
@@ -93,7 +87,7 @@ def _simpler_values(record: DrawRecord, number: int, part: slice) -> Iterator[Ed
         yield replace(edits, values={**edits.values, number: values.reshape(drawn.values.shape)})
 
 
-def _rounded(values: np.ndarray, digits: int) -> np.ndarray:
+def _round(values: np.ndarray, digits: int) -> np.ndarray:
     with np.errstate(all="ignore"):
         unit = 10.0 ** (np.floor(np.log10(np.abs(values))) + 1 - digits)
         return np.where(np.isfinite(values / unit), np.round(values / unit) * unit, values)

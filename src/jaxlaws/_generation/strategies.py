@@ -1,4 +1,4 @@
-"""The public strategies. Under a bare `@given` Hypothesis makes every choice; under the runner, a record does."""
+"""The public strategies. Under a bare `@given` Hypothesis makes every choice; in a check, a plan does."""
 
 import math
 import numbers
@@ -45,11 +45,24 @@ def arrays(
 ) -> st.SearchStrategy[np.ndarray]:
     """NumPy arrays of a shape written as in jaxtyping. A name has one size across all arguments of an example.
 
-    `dtype` is one dtype or several to draw from. Bounds hold for real and imaginary parts alike. An open
-    bound means the whole range for integers, and everyday magnitudes for floats. Nonzero magnitudes go below
-    1e-10 only where a bound or `min_magnitude` does, and are never subnormal. Infinity is drawn at the open
-    ends or, if there is none, with each sign that the finite values have. `structure` is one of those in
-    docs/functions.md, such as "positive-definite" or "simplex".
+    Args:
+        shape: Axes separated by spaces, such as "", "3 n", "n n+1" or "*batch c".
+        dtype: One dtype, or several to draw from.
+        min_value: The lowest value, for real and imaginary parts alike. Without it, integers take their whole range,
+            and floats have everyday magnitudes: up to 1e6, or 32 in float16.
+        max_value: The highest value, likewise.
+        min_magnitude: The smallest magnitude besides zero. It is 1e-10 unless a bound is smaller. None is subnormal.
+        min_side: The least size of each named axis.
+        max_side: The greatest size of each named axis.
+        allow_nan: Whether NaN is drawn.
+        allow_infinity: Whether infinity is drawn: at the open ends or, if there is none, with each sign of the range.
+        structure: What holds of each matrix or row: "symmetric", "lower", "upper", "invertible", "positive-definite",
+            "orthogonal", "sorted", "distinct", "simplex" or "unit".
+
+    Example:
+        >>> matrices, vectors = jl.arrays("2 n", max_side=3), jl.arrays("n", min_value=0, max_value=1)
+        >>> jl.check(jnp.matmul, matrices, vectors, laws=["runs"], examples=1).ok
+        True
     """
     axes = shapes.parse(shape)
     dtypes = [_dtype(each) for each in (dtype if isinstance(dtype, list | tuple) else [dtype])]
@@ -69,11 +82,24 @@ def arrays(
     if structure is not None:
         check_structure(structure, shape, domains)
         domains = [replace(domain, structure=structure) for domain in domains]
-    return _arrays(axes, domains, max(min_side, int(structure in ("simplex", "unit"))), max_side)
+    if structure in ("simplex", "unit"):  # which no empty row is
+        min_side = max(min_side, 1)
+    return _arrays(axes, domains, min_side, max_side)
 
 
 def sizes(name: str, *, min_value: int = 0, max_value: int | None = None) -> st.SearchStrategy[int]:
-    """The size that `name` has in this example's shapes, to build other arguments from."""
+    """The size that `name` has in this example's shapes, to build other arguments from.
+
+    Args:
+        name: The name of an axis.
+        min_value: The least size. It holds for every array with that axis.
+        max_value: The greatest size, likewise.
+
+    Example:
+        >>> length = jl.sizes("n", max_value=2)
+        >>> jl.check(lambda x, n: x.reshape(n, 1), jl.arrays("n"), length, laws=["runs"], examples=1).ok
+        True
+    """
     if not (isinstance(name, str) and name.isidentifier()):
         raise UsageError(f"name={name!r} is not the name of one axis.")
     _check_sides("min_value", min_value, "max_value", max_value)
@@ -81,7 +107,15 @@ def sizes(name: str, *, min_value: int = 0, max_value: int | None = None) -> st.
 
 
 def pooled(values: Sequence[T]) -> st.SearchStrategy[T]:
-    """Like `sampled_from`, for values that each cost a compile: a check tries every one, on few shapes."""
+    """Like `sampled_from`, for values that each cost a compile: a check tries every one, on few shapes.
+
+    Args:
+        values: The values to choose from.
+
+    Example:
+        >>> jl.check(jnp.flip, jl.arrays("1 3"), jl.pooled([0, 1]), laws=["runs"], examples=1).ok
+        True
+    """
     options = list(values)
     if not options:
         raise UsageError("values is empty.")
@@ -89,33 +123,64 @@ def pooled(values: Sequence[T]) -> st.SearchStrategy[T]:
 
 
 def static(strategy: object) -> Tree:
-    """An argument that is fixed at trace time. A NumPy array in it is passed as it is."""
+    """An argument that is fixed at trace time. A NumPy array in it is passed as it is.
+
+    Args:
+        strategy: A strategy or a constant.
+
+    Example:
+        >>> mask = jl.static(np.array([True, False, True]))
+        >>> jl.check(lambda x, mask: x[mask], jl.arrays("3"), mask, laws=["jit"], examples=1).ok
+        True
+    """
     return _marked(strategy, "static")
 
 
 def nondiff(strategy: object) -> Tree:
-    """An argument that is traced but not differentiated, such as the targets of a loss."""
+    """An argument that is traced but not differentiated, such as the targets of a loss.
+
+    Args:
+        strategy: A strategy or a constant.
+
+    Example:
+        >>> def loss(x, target):
+        ...     return x * jax.lax.stop_gradient(target)
+        >>> jl.check(loss, jl.arrays(""), jl.nondiff(jl.arrays("")), laws=["grad"], examples=1).ok
+        True
+    """
     return _marked(strategy, "nondiff")
 
 
 def keys() -> st.SearchStrategy[jax.Array]:
-    """Typed PRNG keys."""
+    """Typed PRNG keys.
+
+    Example:
+        >>> jl.check(jax.random.bits, jl.keys(), laws=["runs"], examples=1).ok
+        True
+    """
     return _SEEDS.map(lambda seed: jax.random.key(np.uint32(seed)))
 
 
 def like(example: Tree, **options: Any) -> st.SearchStrategy[Tree]:
-    """Pytrees with the example's structure, shapes, dtypes and weak types. `options` are those of `arrays`.
+    """Pytrees with the example's structure, shapes, dtypes and weak types.
 
-    In a tree that has floats, the options apply to those alone. Keys are drawn afresh,
-    and leaves that are not arrays are kept.
+    Args:
+        example: A pytree of arrays or of `jax.ShapeDtypeStruct`. Keys are drawn afresh, and other leaves are kept.
+        **options: Those of `arrays`, such as `min_value`. In a tree that has floats, they apply to those alone.
+
+    Example:
+        >>> parameters = jl.like({"scale": jnp.ones(3)}, min_value=0, max_value=2)
+        >>> jl.check(lambda p: 2 * p["scale"], parameters, laws=["runs"], examples=1).ok
+        True
     """
     leaves, treedef = jax.tree.flatten(example)
-    floats = [hasattr(leaf, "shape") and jnp.issubdtype(leaf.dtype, jnp.inexact) for leaf in leaves]
-    parts = [
-        _like(leaf, options if is_float or not any(floats) else {})
-        for leaf, is_float in zip(leaves, floats, strict=True)
-    ]
+    has_floats = any(map(_is_float, leaves))
+    parts = [_like(leaf, options if _is_float(leaf) or not has_floats else {}) for leaf in leaves]
     return st.tuples(*parts).map(lambda drawn: jax.tree.unflatten(treedef, drawn))
+
+
+def _is_float(leaf: Tree) -> bool:
+    return hasattr(leaf, "shape") and jnp.issubdtype(leaf.dtype, jnp.inexact)
 
 
 def _like(leaf: Tree, options: dict[str, Any]) -> st.SearchStrategy[Tree]:
@@ -157,8 +222,8 @@ def _arrays(
     chosen = [draw(domain.strategy()) for _ in range(min(math.prod(shape), _CHOSEN_ENTRIES))]
     values = domain.fit(np.array(chosen, domain.dtype if domain.is_whole else None))
     if rest := math.prod(shape) - len(chosen):
-        mix, seed = draw(st.integers(0, len(PATTERNS) - 1)), draw(_SEEDS)
-        values = np.concatenate([values, domain.fill((rest,), mix, np.random.default_rng(seed))])
+        pattern, seed = draw(st.integers(0, len(PATTERNS) - 1)), draw(_SEEDS)
+        values = np.concatenate([values, domain.fill((rest,), pattern, np.random.default_rng(seed))])
     return structured(domain, values.reshape(shape))
 
 

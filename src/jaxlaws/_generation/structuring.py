@@ -20,20 +20,26 @@ MIN_NORM, MAX_NORM = 1e-2, 1e2  # of such a matrix, so that a determinant of a d
 def check_structure(structure: str, shape: str, domains: Sequence[Elements]) -> None:
     if structure not in STRUCTURES:
         raise unknown("structure", str(structure), STRUCTURES)
-    axes = shape.split()[-2 if structure in OF_MATRICES else -1 :]
-    problems = {
-        f"needs {'two axes' if structure in OF_MATRICES else 'an axis'} at the end of the shape": (
-            len(axes) < 1 + (structure in OF_MATRICES) or any(axis[0] in "*.#" for axis in axes)
-        ),
-        'needs a square, such as "n n"': structure in SQUARE and (len(set(axes)) > 1 or "_" in axes),
-        "needs a float dtype": structure not in OF_ANY_DTYPE and any(each.is_whole for each in domains),
-        "needs a real dtype": structure in ("simplex", "sorted", "distinct")
-        and any(x.dtype.kind == "c" for x in domains),
-        "leaves no room for NaN or infinity": any(each.nonfinite for each in domains),
-        "does not fit between min_value and max_value": not all(_has_room(structure, each) for each in domains),
-    }
-    for problem in (text for text, is_so in problems.items() if is_so):
+    if problem := _find_problem(structure, shape, domains):
         raise UsageError(f"structure={structure!r} {problem}.")
+
+
+def _find_problem(structure: str, shape: str, domains: Sequence[Elements]) -> str | None:
+    rank = 2 if structure in OF_MATRICES else 1
+    axes = shape.split()[-rank:]
+    if len(axes) < rank or any(axis[0] in "*.#" for axis in axes):
+        return f"needs {'two axes' if rank == 2 else 'an axis'} at the end of the shape"
+    if structure in SQUARE and (len(set(axes)) > 1 or "_" in axes):
+        return 'needs a square, such as "n n"'
+    if structure not in OF_ANY_DTYPE and any(each.is_whole for each in domains):
+        return "needs a float dtype"
+    if structure in ("simplex", "sorted", "distinct") and any(each.dtype.kind == "c" for each in domains):
+        return "needs a real dtype"
+    if any(each.nonfinite for each in domains):
+        return "leaves no room for NaN or infinity"
+    if not all(_has_room(structure, each) for each in domains):
+        return "does not fit between min_value and max_value"
+    return None
 
 
 def _has_room(structure: str, domain: Elements) -> bool:
@@ -60,6 +66,7 @@ def structured(domain: Elements, values: np.ndarray) -> np.ndarray:
 
 
 def _well_conditioned(domain: Elements, values: np.ndarray) -> np.ndarray:
+    """Clips the singular values. No entry exceeds the largest of them, so the result stays within the bounds."""
     is_definite = domain.structure == "positive-definite"
     given = real_or_complex(restored("symmetric", values) if is_definite else values)
     if is_definite:

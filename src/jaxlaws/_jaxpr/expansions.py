@@ -14,22 +14,19 @@ from .._compat import compat
 from .._errors import attempted
 
 _WIDE = "float64", "complex128", "int64", "uint64"  # a program with these was traced in 64-bit mode
-# By the identity of the primitive, whose parameters may not be hashable, and then by whether 64-bit mode is on.
-_TRACED: dict[int, dict[bool, ClosedJaxpr | None]] = {}
+# By the identity of the primitive, whose parameters may not be hashable, and by whether 64-bit mode is on.
+_TRACED: dict[tuple[int, bool], ClosedJaxpr | None] = {}
 
 
 def expansion_of(equation: JaxprEqn) -> ClosedJaxpr | None:
     """None if `expand` cannot be traced, as when it takes a hijax value apart."""
-    primitive, is_wide = compat.hijax_primitive(equation), bool(jax.config.read("jax_enable_x64"))
-    if primitive is None:
+    if (primitive := compat.hijax_primitive(equation)) is None:
         return None
-    if id(primitive) not in _TRACED:
-        _TRACED[id(primitive)] = {}
-        weakref.finalize(primitive, _TRACED.pop, id(primitive))
-    by_mode = _TRACED[id(primitive)]
-    if is_wide not in by_mode:
-        by_mode[is_wide] = _trace(equation)
-    return by_mode[is_wide]
+    key = id(primitive), bool(jax.config.read("jax_enable_x64"))
+    if key not in _TRACED:
+        _TRACED[key] = _trace(equation)
+        weakref.finalize(primitive, _TRACED.pop, key)
+    return _TRACED[key]
 
 
 def _trace(equation: JaxprEqn) -> ClosedJaxpr | None:

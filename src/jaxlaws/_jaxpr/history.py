@@ -18,7 +18,7 @@ MAX_STEPS = 4000
 
 
 class TooLong(Exception):
-    pass
+    """The run has more than `MAX_STEPS` values."""
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class History:
                     wide[value] = on_host(value.in_float64(list(map(shadow, value.operands))))
         return shadow
 
-    def _kept(self, value: Value) -> Value:
+    def _keep(self, value: Value) -> Value:
         if len(self.values) > MAX_STEPS:
             raise TooLong
         self.values.append(value)
@@ -84,25 +84,23 @@ class History:
                 for_test, for_body, carry = while_operands(equation, given)
                 while self._run(equation.params["cond_jaxpr"], [*for_test, *carry], chain)[0].array:
                     carry = self._run(equation.params["body_jaxpr"], [*for_body, *carry], chain)
-                    self._kept(Value(None))  # even an empty loop must end
+                    self._keep(Value(None))  # even an empty loop must end
                 return carry
         made = bind(equation, [each.array for each in given])
-        return [self._kept(Value(on_host(x), given, chain, partial(_wide, equation, i))) for i, x in enumerate(made)]
+        return [self._keep(Value(on_host(x), given, chain, partial(_wide, equation, i))) for i, x in enumerate(made)]
 
     def _scan(self, chain: Chain, given: list[Value]) -> list[Value]:
         equation = chain[0]
         constants, carry, rows = scan_operands(equation, given)
         way, turns = -1 if equation.params["reverse"] else 1, []
         for turn in range(equation.params["length"])[::way]:
-            row = [self._kept(Value(on_host(x.array[turn]), [x], (), partial(_row, turn))) for x in rows]
+            row = [self._keep(Value(on_host(x.array[turn]), [x], (), partial(_row, turn))) for x in rows]
             results = self._run(equation.params["jaxpr"], [*constants, *carry, *row], chain)
             carry = results[: len(carry)]
             turns.append(results[len(carry) :])
         columns = zip(*turns[::way], strict=True)
-        return [
-            *carry,
-            *(self._kept(Value(stacked([x.array for x in each], 0), each, (), np.stack)) for each in columns),
-        ]
+        stacks = [Value(stacked([x.array for x in each], 0), each, (), np.stack) for each in columns]
+        return [*carry, *map(self._keep, stacks)]
 
 
 def _wide(equation: JaxprEqn, number: int, operands: Values) -> Tree:

@@ -1,5 +1,6 @@
 """The line of source that an equation came from."""
 
+import itertools
 import linecache
 import sysconfig
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -50,16 +51,21 @@ def owner(file: str) -> int:
     return NOBODY if path.is_relative_to(_STANDARD) or file.startswith("<frozen") else USERS
 
 
-def _frames(chain: Chain) -> Iterator[tuple[Line, str]]:
-    """Lines and function names, innermost first.
+def own_frames(equation: JaxprEqn) -> list[tuple[str, int, str]]:
+    """Its frames up to the start of its trace.
 
     A nested program is traced once and then reused, so beyond its own frames its traceback is some earlier caller's.
     """
-    for equation in chain:
-        for file, number, function in compat.frames_of(equation):
-            if function.startswith(private_names.TRACING_FRAME) and Path(file).is_relative_to(_JAX):
-                break
-            yield Line(file, number), function
+    return list(itertools.takewhile(lambda frame: not _starts_a_trace(*frame), compat.frames_of(equation)))
+
+
+def _starts_a_trace(file: str, number: int, function: str) -> bool:
+    return function.startswith(private_names.TRACING_FRAME) and Path(file).is_relative_to(_JAX)
+
+
+def _frames(chain: Chain) -> Iterator[tuple[Line, str]]:
+    """Lines and function names, innermost first."""
+    return ((Line(file, number), function) for each in chain for file, number, function in own_frames(each))
 
 
 def nearest_line(lines: Iterable[Line]) -> Line | None:

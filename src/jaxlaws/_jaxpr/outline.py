@@ -6,12 +6,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Literal
 
 from .._arrays.pytrees import Tree
 from .._compat import compat
 from . import primitives, walker
-from .walker import is_literal
 
 _ABOUT_AXES = re.compile("axes|axis|dimension|permutation|reverse|lower")
 
@@ -31,16 +30,16 @@ class Outline:
 
 
 def outline_of(program: ClosedJaxpr) -> Outline:
-    numbers: dict[object, int] = {}
+    """Variables are numbered as they appear, so two programs with the same wiring get the same skeleton."""
+    numbers = {variable: number for number, variable in enumerate(walker.opened(program).invars)}
     skeleton, constants, sides = [], [], set()
 
     def wire(atom: Tree) -> int:
-        if is_literal(atom):
+        if isinstance(atom, Literal):
             constants.append(repr(atom.val) if np.ndim(atom.val) == 0 else None)
             return -1
         return numbers.setdefault(atom, len(numbers))
 
-    list(map(wire, walker.opened(program).invars))
     for equation in walker.equations(program):
         axes = [repr(value) for name, value in equation.params.items() if _ABOUT_AXES.search(name)]
         made = [(wire(each), len(_shape(each)), str(getattr(each.aval, "dtype", ""))) for each in equation.outvars]
@@ -79,7 +78,7 @@ def _work(equation: JaxprEqn) -> float:
         return largest + turns * sum(map(work_of, inner))
     if name in ("dot_general", "dot_general_ext", "conv_general_dilated"):
         inner_length = math.sqrt(math.prod(shapes[0]) * math.prod(shapes[1]) / max(math.prod(shapes[-1]), 1))
-        return largest + math.prod(shapes[-1]) * (math.prod(shapes[1]) if name[0] == "c" else inner_length)
+        return largest + math.prod(shapes[-1]) * (math.prod(shapes[1]) if "conv" in name else inner_length)
     if name in primitives.DECOMPOSING or name == "triangular_solve":
         return largest * max(shapes[0][-2:], default=1)
     return largest * math.prod(equation.params.get("window_dimensions", ()))

@@ -61,6 +61,7 @@ def round_stochastically(
     """A float64 program, with a relative error of up to `size` wherever `dtype` would round. Each trial has others.
 
     What only compares and moves entries stays exact, and so does whatever no machine would have to round.
+    This is Monte Carlo arithmetic: the spread of the trials estimates the error that rounding causes.
     With `lifts`, a narrower program is run in 64 bits, and what it makes in 16 bits gets errors of that size.
     """
     places, run = itertools.count(1), in_64_bits if lifts else bind
@@ -94,9 +95,8 @@ def round_stochastically(
         if lifts:
             return _lift(value)
         with np.errstate(all="ignore"):
-            is_rounded = (
-                isinstance(value, np.ndarray) and value.dtype.kind == "f" and (value.astype(dtype) != value).any()
-            )
+            is_real = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+            is_rounded = is_real and (value.astype(dtype) != value).any()
         return perturb(value, size, _fits(value, dtype)) if is_rounded else value
 
     return Rewriting(rule, constant=constant).run(program, (), operands)[0]
@@ -136,7 +136,7 @@ def _has_few_bits(x: Tree, bits: int) -> Tree:
 
 
 def _keeps_all(name: str, result: Tree, left: Tree, right: Tree) -> Tree:
-    """A sum can fit a narrow dtype because even 64 bits have lost the smaller term."""
+    """A sum can fit a narrow dtype because even 64 bits have lost the smaller term. Subtracting shows that."""
     if name in ("mul", "rem"):
         return True
     result, left, right = lax.optimization_barrier((result, left, -right if name == "sub" else right))
@@ -156,6 +156,7 @@ def rounds_to_whole(equation: JaxprEqn) -> bool:
 
 
 def step_of(equation: JaxprEqn, operands: Values) -> jax.Array | None:
+    """The whole number that each entry is rounded to, or None for an equation that does not round so."""
     if not rounds_to_whole(equation):
         return None
     if equation.primitive.name in primitives.STEPPING:

@@ -1,4 +1,9 @@
-"""Which keys a program consumes, and where."""
+"""Which keys a program consumes, and where.
+
+The program is run with a tap on every equation that consumes a key, which gives the key's very bits. So a reuse is two
+equal keys, however they were copied, sliced or carried through loops. Two kinds of keys are marked in their bits, so
+that the mark follows them everywhere: clones, and the idle keys of a branch whose result is thrown away.
+"""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -11,9 +16,9 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from .._arrays.pytrees import Array, Function, Tree, is_array, is_key, keys_like, may_be_raw_keys
 from .._compat import compat
-from .._compat.private_names import CUSTOM_JVP_FRAME, JVP_FRAME, TRACING_FRAME
+from .._compat.private_names import CUSTOM_JVP_FRAME, JVP_FRAME
 from . import primitives, walker
-from .origins import JAX_ITSELF, Chain, chain_at, line_of, owner
+from .origins import JAX_ITSELF, Chain, chain_at, line_of, own_frames, owner
 from .rewriting import Rewriting
 from .unoptimised import compile_unoptimised
 from .walker import Site, Taps, Values, bind, kind_of, nested
@@ -58,11 +63,11 @@ def trace_key_uses(f: Function, arrays: Sequence[Array]) -> Callable[[Sequence[A
             return None
         return _halves(next(filter(is_key, operands)))
 
-    def followed(*given: Array) -> tuple[Taps, list[jax.Array]]:
+    def follow(*given: Array) -> tuple[Taps, list[jax.Array]]:
         result, taps = Rewriting(_rule(), tap, enters=lambda equation: not _is_sampler(equation)).of(f, *given)
         return taps, [_halves(leaf) for leaf in jax.tree.leaves(result) if holds_keys(leaf)]
 
-    traced = jax.jit(followed).trace(*arrays)
+    traced = jax.jit(follow).trace(*arrays)
     if not (sites := sorted(traced.out_info[0])):
         return None
     forward_modes = max(map(_forward_modes, met.values()))
@@ -70,10 +75,8 @@ def trace_key_uses(f: Function, arrays: Sequence[Array]) -> Callable[[Sequence[A
 
     def consumed(given: Sequence[Array]) -> Consumed:
         taps, returned = compiled(*given)
-        return Consumed(
-            [(use, _listed(taps[site])) for use, site in zip(uses, sites, strict=True)],
-            [key for leaf in returned for key in _listed(leaf)],
-        )
+        used = [(use, _unpack(taps[site])) for use, site in zip(uses, sites, strict=True)]
+        return Consumed(used, [key for leaf in returned for key in _unpack(leaf)])
 
     return consumed
 
@@ -99,7 +102,7 @@ def _halves(keys: Tree) -> jax.Array:
     return jnp.where(_is_idle(bits)[..., None], np.nan, halves)
 
 
-def _listed(halves: jax.Array) -> list[Key]:
+def _unpack(halves: jax.Array) -> list[Key]:
     rows = np.asarray(halves).reshape(-1, halves.shape[-1])
     return list(map(tuple, rows[np.isfinite(rows).all(-1)].astype(int).tolist()))
 
@@ -183,9 +186,9 @@ def _first_consumer(equation: JaxprEqn) -> Chain:
 def are_two_methods(one: Use, other: Use) -> bool:
     """Whether these are different loops of one call of a sampler. `binomial` runs two on one key, and is inlined."""
     loops = one.chain[0], other.chain[0]
-    if any(loop.primitive.name != "while" for loop in loops) or _callers(loops[0]) != _callers(loops[1]):
+    if any(loop.primitive.name != "while" for loop in loops) or own_frames(loops[0]) != own_frames(loops[1]):
         return False
-    return _callers(_first_consumer(loops[0])[-1]) != _callers(_first_consumer(loops[1])[-1])
+    return own_frames(_first_consumer(loops[0])[-1]) != own_frames(_first_consumer(loops[1])[-1])
 
 
 def _use(chain: Chain, forward_modes: int) -> Use:
@@ -195,7 +198,7 @@ def _use(chain: Chain, forward_modes: int) -> Use:
     """
     transforms = [name for equation in reversed(chain) for name in compat.transforms_around(equation)]
     over_tangents = min(list(itertools.pairwise(transforms)).count(("vmap", "jvp")), forward_modes)
-    in_custom_jvp = any(function == CUSTOM_JVP_FRAME for each in chain for *_, function in _callers(each))
+    in_custom_jvp = any(function == CUSTOM_JVP_FRAME for each in chain for *_, function in own_frames(each))
     return Use(
         chain,
         is_split=chain[0].primitive.name == "random_split",
@@ -207,12 +210,7 @@ def _use(chain: Chain, forward_modes: int) -> Use:
 
 def _forward_modes(equation: JaxprEqn) -> int:
     """How many calls of `jax.jvp` were in progress when the equation was made."""
-    return sum(function == JVP_FRAME and file.endswith("api.py") for file, _, function in _callers(equation))
-
-
-def _callers(equation: JaxprEqn) -> list[tuple[str, int, str]]:
-    """Its frames up to the start of its trace. Beyond that, a cached trace has those of some earlier caller."""
-    return list(itertools.takewhile(lambda frame: not frame[2].startswith(TRACING_FRAME), compat.frames_of(equation)))
+    return sum(function == JVP_FRAME and file.endswith("api.py") for file, _, function in own_frames(equation))
 
 
 def inputs_behind(program: Jaxpr | ClosedJaxpr, outputs: Sequence[bool]) -> list[bool]:

@@ -52,7 +52,7 @@ def _batch_shape(equation: JaxprEqn) -> tuple[int, ...]:
 
 def _rule(equation: JaxprEqn, operands: Values) -> Values:
     if equation.primitive.name == "while":  # a batch of loops, which a rewriting does not enter
-        parts = {name: _rewritten(equation.params[name]) for name in ("cond_jaxpr", "body_jaxpr")}
+        parts = {name: _rewrite(equation.params[name]) for name in ("cond_jaxpr", "body_jaxpr")}
         return bind(equation, operands, **parts)
     if not _generates(equation) or not (batch := _batch_shape(equation)):
         return bind(equation, operands)
@@ -62,5 +62,5 @@ def _rule(equation: JaxprEqn, operands: Values) -> Values:
     return [x.reshape(*batch, *x.shape[1:]) for x in lax.map(partial(bind, equation), rows)]
 
 
-def _rewritten(program: ClosedJaxpr) -> ClosedJaxpr:
+def _rewrite(program: ClosedJaxpr) -> ClosedJaxpr:
     return jax.make_jaxpr(lambda *operands: Rewriting(_rule).run(program, (), list(operands))[0])(*program.in_avals)

@@ -34,9 +34,8 @@ def may_stop_early(program: ClosedJaxpr) -> bool:
 def can_converge(program: ClosedJaxpr) -> bool:
     """Whether `run_to_convergence` reaches such loops. Not if a flag ends them, or a primitive holds them."""
     holders = [chain[1:] for chain in walker.chains(program) if _tests_a_float(chain[0])]
-    return bool(holders) and all(
-        walker.kind_of(each) and not _tests_a_float(each) for chain in holders for each in chain
-    )
+    around = [each for chain in holders for each in chain]
+    return bool(holders) and all(walker.kind_of(each) and not _tests_a_float(each) for each in around)
 
 
 def run_to_convergence(f: Function) -> Function:

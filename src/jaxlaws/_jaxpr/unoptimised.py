@@ -3,8 +3,7 @@
 XLA's own passes still run. What is spared is the optimiser of the code that it emits.
 """
 
-import contextlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cache
 
@@ -19,7 +18,7 @@ from .outline import work_of
 # Beyond both, in entries computed, slow code would cost more than the optimiser does.
 MAX_WORK, MAX_WORK_AN_EQUATION = 3e4, 100
 _LESS_EFFORT = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
-_IS_UNOPTIMISED = ContextVar("jaxlaws drafting", default=False)
+_IS_UNOPTIMISED = ContextVar("jaxlaws unoptimised", default=False)
 
 
 def compile_unoptimised(traced: Tree) -> jax.stages.Compiled:
@@ -41,27 +40,22 @@ def jit_unoptimised(f: Function) -> Function:
     return call
 
 
-@contextlib.contextmanager
-def compiling_unoptimised(is_on: bool) -> Iterator[None]:
-    token = _IS_UNOPTIMISED.set(is_on)
-    try:
-        yield
-    finally:
-        _IS_UNOPTIMISED.reset(token)
+def compiling_unoptimised(is_on: bool) -> AbstractContextManager[bool]:
+    return compat.with_value(_IS_UNOPTIMISED, is_on)
 
 
 def jit_at_current_effort(f: Function) -> Function:
-    """`jit_unoptimised` while drafting, and otherwise `jax.jit`. A draft may round otherwise, so it cannot accuse."""
-    draft, final = jit_unoptimised(f), jax.jit(f)
-    return lambda *arguments: (draft if _IS_UNOPTIMISED.get() else final)(*arguments)
+    """`jit_unoptimised` inside `compiling_unoptimised(True)`, and otherwise `jax.jit`.
+
+    Unoptimised code may round differently, so a failure of it has to be confirmed with the usual compile.
+    """
+    unoptimised, usual = jit_unoptimised(f), jax.jit(f)
+    return lambda *arguments: (unoptimised if _IS_UNOPTIMISED.get() else usual)(*arguments)
 
 
 @cache
 def _options() -> dict[str, object]:
     """Those that this release knows."""
     empty = jax.jit(lambda: None).lower()
-    return {
-        name: value
-        for name, value in _LESS_EFFORT.items()
-        if not isinstance(attempted(empty.compile, {name: value}), Exception)
-    }
+    outcomes = {name: attempted(empty.compile, {name: value}) for name, value in _LESS_EFFORT.items()}
+    return {name: value for name, value in _LESS_EFFORT.items() if not isinstance(outcomes[name], Exception)}

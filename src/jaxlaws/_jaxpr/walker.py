@@ -163,7 +163,3 @@ def _only_call(program: Jaxpr | ClosedJaxpr) -> JaxprEqn | None:
     if len(jaxpr.eqns) != 1 or (call := jaxpr.eqns[0]).primitive.name not in CALLS:
         return None
     return call if list(call.invars) == list(jaxpr.invars) and list(call.outvars) == list(jaxpr.outvars) else None
-
-
-def is_literal(atom: object) -> bool:
-    return isinstance(atom, Literal)

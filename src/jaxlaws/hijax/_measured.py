@@ -13,17 +13,17 @@ from ._names import HiPrim, HiType, MappingSpec, ShapedArray, instantiate_zeros,
 Units = tuple[tuple[str, Fraction], ...]
 
 
-def normal(units: str | Mapping[str, Any] | Units) -> Units:
+def normalise(units: str | Mapping[str, Any] | Units) -> Units:
     powers = {units: 1} if isinstance(units, str) else dict(units)
     return tuple(sorted((name, Fraction(n).limit_denominator(1000)) for name, n in powers.items() if name and n))
 
 
-def raised(units: Units, exponent: Any) -> Units:
-    return normal({name: power * exponent for name, power in units})
+def to_power(units: Units, exponent: Any) -> Units:
+    return normalise({name: power * exponent for name, power in units})
 
 
-def spelt(units: Units) -> str:
-    return " ".join(name + f"^{power}" * (power != 1) for name, power in units) or "dimensionless"
+def format_units(units: Units) -> str:
+    return " ".join(name if power == 1 else f"{name}^{power}" for name, power in units) or "dimensionless"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,15 @@ class Measured:
 
 @dataclass(frozen=True)
 class Along(MappingSpec):
-    """Stands for an axis of a Quantity in the `in_axes` and `out_axes` of an outer vmap."""
+    """Stands for an axis of a Quantity in the `in_axes` and `out_axes` of an outer vmap.
+
+    Args:
+        axis: The axis that is mapped.
+
+    Example:
+        >>> jax.vmap(quax.quaxify(jnp.sum), Along(1), Along(0), axis_size=2)(Quantity([[1.0, 2.0]], "m"))
+        Quantity([1. 2.], m)
+    """
 
     axis: int = 0
 
@@ -57,7 +65,7 @@ class MeasuredType(HiType):
         return self.plain.mat
 
     def str_short(self, *_: Any, **__: Any) -> str:
-        return f"{self.plain.str_short()} in {spelt(self.units)}"
+        return f"{self.plain.str_short()} in {format_units(self.units)}"
 
     __repr__ = __str__ = str_short
 
@@ -75,7 +83,7 @@ class MeasuredType(HiType):
 
     def to_ct_aval(self) -> "MeasuredType":
         """A cotangent times a tangent is a pure number."""
-        return replace(self, units=raised(self.units, -1))
+        return replace(self, units=to_power(self.units, -1))
 
     def vspace_zero(self) -> Any:
         return attach(jnp.zeros(self.shape, self.dtype), self.units)
@@ -140,7 +148,7 @@ class _Strip(_Linear):
         return value.array
 
     def back(self, cotangent: Any) -> Any:
-        return attach(cotangent, raised(self.given.units, -1))
+        return attach(cotangent, to_power(self.given.units, -1))
 
     def batch(self, axis_data: Any, args: Any, specs: Any) -> tuple[Any, int | None]:
         (value,), (spec,) = args, specs
@@ -148,14 +156,31 @@ class _Strip(_Linear):
 
 
 def attach(array: Any, units: Any) -> Any:
-    """The hijax value of these numbers in these units: a name, or a dict of exponents by name."""
+    """The hijax value of these numbers in these units.
+
+    Args:
+        array: The numbers. Integers become floats.
+        units: A name, or a dict of exponents by name.
+
+    Example:
+        >>> jax.typeof(attach([1.0, 2.0], {"m": 1, "s": -1}))
+        float32[2] in m s^-1
+    """
     array = jnp.asarray(array)
     array = array.astype(array.dtype if jnp.issubdtype(array.dtype, jnp.inexact) else jnp.result_type(float))
-    return _Attach(jax.typeof(array), MeasuredType(array.shape, array.dtype, normal(units)))(array)
+    return _Attach(jax.typeof(array), MeasuredType(array.shape, array.dtype, normalise(units)))(array)
 
 
 def strip(x: Any) -> Any:
-    """The numbers of a hijax value. A plain array is returned as it is."""
+    """The numbers of a hijax value, without its units.
+
+    Args:
+        x: What `attach` made, or a plain array, which is returned as it is.
+
+    Example:
+        >>> strip(attach([1.0, 2.0], "m")).tolist()
+        [1.0, 2.0]
+    """
     kind = jax.typeof(x)
     return _Strip(kind, kind.plain)(x) if isinstance(kind, MeasuredType) else x
 

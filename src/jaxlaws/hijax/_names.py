@@ -1,21 +1,19 @@
 """Finds the names that hijax and Quax move between releases, by looking for them."""
 
-import contextlib
 import importlib
 from typing import Any
 
 import jax
+
+from .._errors import attempted
 
 HIJAX_FLOOR = "0.10.2"
 _HIJAX = ("jax.experimental.hijax", "jax._src.hijax")
 
 
 def _probe(homes: tuple[str, ...], advice: str, *wanted: str) -> list[Any]:
-    """For each wanted name, the first of its spellings (separated by "or") that one of these modules has."""
-    modules = []
-    for home in homes:
-        with contextlib.suppress(ImportError):
-            modules.append(importlib.import_module(home))
+    """For each wanted name, the first of its alternatives (separated by "or") that one of these modules has."""
+    modules = [attempted(importlib.import_module, home) for home in homes]
     found = {
         names: [getattr(module, name) for module in modules for name in names.split(" or ") if hasattr(module, name)]
         for names in wanted

@@ -13,6 +13,7 @@ import quax
 from jax.extend.core import Primitive
 from jaxtyping import ArrayLike
 
+from .._errors import attempted
 from ._value import HiValue, is_hi
 
 MAX_OPERANDS = 6  # every mix is a rule of its own, so n operands make 2**n - 1
@@ -22,8 +23,24 @@ Parameter = inspect.Parameter
 def register_rules(cls: type[HiValue], rules: Mapping[Primitive, Callable[..., Any]]) -> None:
     """For each primitive, register its function for every mix of `cls` and plain operands.
 
-    A function takes the operands' leaves by position, and the primitive's parameters that it declares by keyword.
-    A hijax result is wrapped in `cls`. If any entry is bad, none is registered.
+    If any entry is bad, none is registered.
+
+    Args:
+        cls: A subclass of `HiValue`. A rule's hijax result is wrapped in it, and a plain result stays plain.
+        rules: A function for each primitive. It takes the operands' leaves by position, and those parameters of the
+            primitive that it names as keyword-only.
+
+    Raises:
+        NotImplementedError: A primitive has several results. Write that rule with `quax.register`.
+        TypeError: Any other entry is bad.
+
+    Example:
+        >>> from jaxlaws.hijax.units import attach, strip
+        >>> class Apples(HiValue):
+        ...     pass
+        >>> register_rules(Apples, {jax.lax.gt_p: lambda x, y: strip(x) > strip(y)})
+        >>> bool(quax.quaxify(jax.lax.gt)(Apples(attach(3.0, "apple")), 2.0))
+        True
     """
     if not (isinstance(cls, type) and issubclass(cls, HiValue)):
         raise TypeError(f"cls={cls!r} is not a subclass of HiValue.")
@@ -53,12 +70,12 @@ def _rules_for(cls: type[HiValue], primitive: Any, function: Any) -> list[Callab
     def apply(*operands: Any, **given: Any) -> Any:
         wanted = given if Parameter.VAR_KEYWORD in kinds else {name: given[name] for name in keywords & given.keys()}
         result = function(*(x.leaf if isinstance(x, cls) else x for x in operands), **wanted)
-        return _wrapped(cls, result) if is_hi(result) else result
+        return _wrap(cls, result) if is_hi(result) else result
 
-    return [_typed(apply, mix) for mix in itertools.product([cls, ArrayLike], repeat=count) if cls in mix]
+    return [_annotate(apply, mix) for mix in itertools.product([cls, ArrayLike], repeat=count) if cls in mix]
 
 
-def _typed(apply: Callable[..., Any], mix: tuple[Any, ...]) -> Callable[..., Any]:
+def _annotate(apply: Callable[..., Any], mix: tuple[Any, ...]) -> Callable[..., Any]:
     """Quax dispatches on a function's annotations."""
 
     def rule(*operands: Any, **given: Any) -> Any:
@@ -70,7 +87,7 @@ def _typed(apply: Callable[..., Any], mix: tuple[Any, ...]) -> Callable[..., Any
     return rule
 
 
-def _wrapped(cls: type[HiValue], leaf: Any) -> HiValue:
+def _wrap(cls: type[HiValue], leaf: Any) -> HiValue:
     """`cls(leaf)`, so that the subclass's `__init__` and `__check_init__` run.
 
     An `__init__` that cannot take a leaf back is left out: one that needs more arguments, hands the leaf to JAX or
@@ -95,8 +112,4 @@ def _wrapped(cls: type[HiValue], leaf: Any) -> HiValue:
 
 @functools.cache
 def _takes_one_argument(cls: type[HiValue]) -> bool:
-    try:
-        inspect.signature(cls.__init__).bind(None, None)
-    except TypeError:
-        return False
-    return True
+    return not isinstance(attempted(inspect.signature(cls.__init__).bind, None, None), TypeError)

@@ -7,17 +7,28 @@ from ._names import HiType, ShapedArray  # isort: skip  (first, since it says wh
 import jax
 import quax
 
+from .._errors import attempted
+
 
 def is_hi(value: Any) -> bool:
     """Whether this is a hijax value or a tracer of one."""
-    try:
-        return isinstance(jax.typeof(value), HiType)
-    except TypeError:
-        return False
+    return isinstance(attempted(jax.typeof, value), HiType)
 
 
 class HiValue(quax.ArrayValue):
-    """A Quax array whose one pytree leaf is a hijax value. Subclass it, then call `register_rules`."""
+    """A Quax array whose one pytree leaf is a hijax value. Subclass it, then call `register_rules`.
+
+    Args:
+        leaf: A value whose class was registered with `register_hitype`, and which is no pytree.
+
+    Example:
+        >>> from jaxlaws.hijax.units import attach
+        >>> class Apples(HiValue):
+        ...     def __init__(self, count):
+        ...         self.leaf = attach(count, "apple")
+        >>> Apples([1.0, 2.0]).shape
+        (2,)
+    """
 
     leaf: Any
 

@@ -10,23 +10,42 @@ from jax import lax
 from jax.extend.core import Primitive, primitives
 
 from . import HiValue, register_rules
-from ._measured import Along, Units, attach, normal, raised, spelt, strip, units_of
+from ._measured import Along, Units, attach, format_units, normalise, strip, to_power, units_of
 from ._value import is_hi
 
 __all__ = ["Along", "Quantity", "UnitError", "attach", "strip"]
 
 
 class UnitError(ValueError):
-    """The operation has no meaning for these units."""
+    """The operation has no meaning for these units.
+
+    Example:
+        >>> try:
+        ...     quax.quaxify(jnp.add)(Quantity(1.0, "m"), Quantity(1.0, "s"))
+        ... except UnitError as error:
+        ...     print(error)
+        cannot add m and s
+    """
 
 
 class Quantity(HiValue):
-    """`Quantity(3.0, "m")`, or `Quantity([1.0, 2.0], {"m": 1, "s": -1})`. Compute with it inside `quax.quaxify`."""
+    """An array with units. Compute with it inside `quax.quaxify`, and read `value` and `units` afterwards.
+
+    Args:
+        array: The numbers.
+        units: A name, or a dict of exponents by name, such as `{"m": 1, "s": -1}`. The default is none.
+
+    Example:
+        >>> quax.quaxify(jnp.divide)(Quantity([3.0, 4.0], "m"), Quantity(2.0, "s"))
+        Quantity([1.5 2. ], m s^-1)
+    """
 
     def __init__(self, array: Any, units: Any = "") -> None:
         array = array.leaf if isinstance(array, Quantity) else array
-        if is_hi(array) and units and normal(units) != units_of(array):
-            raise UnitError(f"cannot give {spelt(normal(units))} to a value in {spelt(units_of(array))}")
+        if is_hi(array) and units and normalise(units) != units_of(array):
+            raise UnitError(
+                f"cannot give {format_units(normalise(units))} to a value in {format_units(units_of(array))}"
+            )
         self.leaf = array if is_hi(array) else attach(array, units)
 
     @property
@@ -38,7 +57,7 @@ class Quantity(HiValue):
         return dict(units_of(self.leaf))
 
     def __repr__(self) -> str:
-        return f"Quantity({self.value}, {spelt(units_of(self.leaf))})"
+        return f"Quantity({self.value}, {format_units(units_of(self.leaf))})"
 
 
 # What becomes of the operands' units, given the primitive and its parameters. None makes a plain result.
@@ -46,9 +65,9 @@ Outcome = Callable[[Primitive, list[Any], dict[str, Any]], Units | None]
 
 
 def _same(primitive: Primitive, operands: list[Any], params: dict[str, Any]) -> Units:
-    first, *others = map(units_of, operands)
-    for other in set(others) - {first}:
-        raise UnitError(f"cannot {primitive} {spelt(first)} and {spelt(other)}")
+    first, *others = dict.fromkeys(map(units_of, operands))
+    if others:
+        raise UnitError(f"cannot {primitive} {format_units(first)} and {format_units(others[0])}")
     return first
 
 
@@ -57,21 +76,21 @@ def _plain(primitive: Primitive, operands: list[Any], params: dict[str, Any]) ->
 
 
 def _pure(primitive: Primitive, operands: list[Any], params: dict[str, Any]) -> Units:
-    for units in filter(None, map(units_of, operands)):
-        raise UnitError(f"{primitive} needs a dimensionless operand, not one in {spelt(units)}")
+    if units := next(filter(None, map(units_of, operands)), None):
+        raise UnitError(f"{primitive} needs a dimensionless operand, not one in {format_units(units)}")
     return ()
 
 
 def _powers(*exponents: float) -> Outcome:
     def outcome(primitive: Primitive, operands: list[Any], params: dict[str, Any]) -> Units:
-        terms = [dict(raised(units_of(x), n)) for x, n in zip(operands, exponents, strict=True)]
-        return normal({name: sum(each.get(name, 0) for each in terms) for term in terms for name in term})
+        terms = [dict(to_power(units_of(x), n)) for x, n in zip(operands, exponents, strict=True)]
+        return normalise({name: sum(each.get(name, 0) for each in terms) for term in terms for name in term})
 
     return outcome
 
 
 def _product(primitive: Primitive, operands: list[Any], params: dict[str, Any]) -> Units:
-    return raised(units_of(operands[0]), math.prod(jax.typeof(operands[0]).shape[axis] for axis in params["axes"]))
+    return to_power(units_of(operands[0]), math.prod(jax.typeof(operands[0]).shape[axis] for axis in params["axes"]))
 
 
 def _converted(primitive: Primitive, operands: list[Any], params: dict[str, Any]) -> Units | None:
@@ -103,7 +122,7 @@ _register(1, _pure, "exp expm1 log log1p sin cos tan tanh logistic floor ceil ro
 _register(1, _powers(2), "square")
 _register(1, _powers(0.5), "sqrt")
 _register(1, _powers(-0.5), "rsqrt")
-_register(1, lambda _, operands, params: raised(units_of(operands[0]), params["y"]), "integer_pow")
+_register(1, lambda _, operands, params: to_power(units_of(operands[0]), params["y"]), "integer_pow")
 _register(1, _product, "reduce_prod")
 _register(1, _converted, "convert_element_type")
 _register(2, _same, "add add_jaxvals sub max min concatenate stack")
