@@ -15,7 +15,6 @@ import psutil
 
 from benchmarks.workloads import ROOT, functions, write_samples, write_solutions
 
-FIRST_RELEASE = "6011c1d"
 CORES = os.cpu_count()
 FOUR_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
 
@@ -59,35 +58,18 @@ def check():
 
     names = list(functions())
     sides = [side_by_side(lambda name, side=side: job(side, name), names) for side in ("kit", "baseline")]
-    with first_release() as variables:
-        before = sum(each["cpu"] for each in side_by_side(lambda name: job("kit", name, **variables), names))
     for name, *both in zip(names, *sides, strict=True):
         row(name, *both)
     totals = [{key: sum(s[key] for s in side) for key in ("cpu", "compiles", "xla", "inside")} for side in sides]
     row("all", *(total | {"peak": max(s["peak"] for s in side)} for total, side in zip(totals, sides, strict=True)))
-    print(f"the first release, which has no aim: {before:.1f} s | ratio {totals[0]['cpu'] / before:.2f}")
-
-
-@contextlib.contextmanager
-def first_release():
-    """The variables with which a job runs the engine of the first release."""
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE, "src"], cwd=ROOT, capture_output=True, check=True)
-        subprocess.run(["tar", "x", "-C", folder], input=archive.stdout, check=True)
-        yield {"PYTHONPATH": f"{folder}/src"}
 
 
 def costly():
-    names = ["loop", "t.logpdf", "grad 512x512", "array type"]
-    names += ["betaincinv"] * (not measured("-c", "from jax.scipy.special import betaincinv")["status"])
-    alone = ["grad 5120x512", "300 leaves"]  # the first release would take too long
-    now = side_by_side(lambda name: job("costly", name), [*names, *alone])
-    with first_release() as variables:
-        before = side_by_side(lambda name: job("costly", name, **variables), names)
-    for name, new, old in zip(names, now, before, strict=False):
-        print(f"{name:14} now {cost(new)} | first release {cost(old)} | ratio {new['cpu'] / old['cpu']:.2f}")
-    for name, new in zip(alone, now[len(names) :], strict=True):
-        print(f"{name:14} now {cost(new)}")
+    names = ["loop", "t.logpdf", "grad 512x512", "array type", "grad 5120x512", "300 leaves"]
+    if not measured("-c", "from jax.scipy.special import betaincinv")["status"]:
+        names.append("betaincinv")
+    for name, spent in zip(names, side_by_side(lambda name: job("costly", name), names), strict=True):
+        print(f"{name:14} {cost(spent)}")
 
 
 def rescan():

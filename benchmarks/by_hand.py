@@ -74,7 +74,7 @@ def grade(path):
     @settings(hundred, phases=["generate"])
     @given(arrays("float32", st.integers(0, 64), elements=ENTRIES), st.integers(0, 8))
     def values(x, n):
-        rest = [float(n)] * (name == "jit_with_named_static")
+        rest = [float(n)] if name == "jit_with_named_static" else []
         assert_allclose(defined[name](jnp.asarray(x), *rest), answers[name](x, *rest), 1e-4, 1e-3)
 
     values()

@@ -65,7 +65,7 @@ def measures(got: Any, kind: Any, values: Any, expected: dict[str, Any], what: s
 
 @jl.law
 def reexports(case: jl.Case) -> jl.Findings:
-    """Offer HIJAX_FLOOR, which is 0.10.2, and six hijax names under the spelling of the newest JAX."""
+    """Offer HIJAX_FLOOR, which is 0.10.2, and six hijax names as the newest JAX names them."""
     bridge, hijax = case.f(), importlib.import_module("jax._src.hijax")
     floor = getattr(bridge, "HIJAX_FLOOR", None)
     yield jl.holds(floor == (0, 10, 2) or str(floor) == "0.10.2", f"HIJAX_FLOOR is {floor!r}")

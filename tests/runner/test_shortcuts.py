@@ -24,25 +24,25 @@ DRAFTING = ["vmap", "grad", "export"]
 
 @pytest.fixture
 def starts_unoptimised(monkeypatch):
-    """Every draft gives wrong values. The list counts their calls."""
+    """Every unoptimised program gives wrong values. The list counts their calls."""
     only("runs", jnp.sin, FILLED, examples=1)  # the engine is imported on first use, and must not see the patch
     real, calls = unoptimised.jit_unoptimised, []
 
     def spoilt(f):
-        draft = real(f)
-        return lambda *given: calls.append(1) or jax.tree.map(lambda x: np.asarray(x) + 1, draft(*given))
+        program = real(f)
+        return lambda *given: calls.append(1) or jax.tree.map(lambda x: np.asarray(x) + 1, program(*given))
 
     monkeypatch.setattr(unoptimised, "jit_unoptimised", spoilt)
     return calls
 
 
 @pytest.mark.parametrize("law", DRAFTING)
-def test_a_draft_cannot_accuse(law, starts_unoptimised):
+def test_an_unoptimised_program_gives_no_finding(law, starts_unoptimised):
     found = only(law, jnp.sin, FILLED, examples=10)
     assert (found.status, bool(starts_unoptimised)) == ("passed", True)
 
 
-def test_a_law_about_compiled_code_gets_no_draft(starts_unoptimised):
+def test_a_law_about_compiled_code_is_optimised_at_once(starts_unoptimised):
     assert not findings(jl.check(jnp.sin, FILLED, laws=["vmap", "jit", "sharding"], skip={"vmap": "-"}, examples=10))
     assert not starts_unoptimised
 
@@ -129,7 +129,7 @@ def test_a_strategy_that_uses_numpys_own_generator_is_seeded_and_leaves_it_alone
 
 
 def test_shapes_that_are_only_traced_are_counted():
-    assert "1 of the aimed shapes were only traced" in only("runs", jnp.sin, FILLED).message
+    assert "1 of the boundary shapes were only traced" in only("runs", jnp.sin, FILLED).message
     assert not only("runs", jnp.sum, FILLED).message
     assert not only("reference", jnp.sin, FILLED, reference=np.sin).message
 
@@ -152,7 +152,7 @@ def test_only_a_program_that_does_little_is_compiled_with_less_effort(entries, s
     assert ("xla_backend_optimization_level" in unoptimised.compile_unoptimised(spy)) == is_quick
 
 
-def test_a_tolerance_for_one_law_reaches_the_aimed_shapes():
+def test_a_tolerance_for_one_law_reaches_the_boundary_shapes():
     def nearly(x):
         return x * (1 + 5e-7 * (x.size > 20_000))
 

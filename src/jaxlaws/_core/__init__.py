@@ -1,1 +1,1 @@
-"""Law, Case, Contract and Observation."""
+"""The objects that every layer above shares: Law, Case, Example, Observation, Subject and Contract."""

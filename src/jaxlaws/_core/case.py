@@ -1,21 +1,31 @@
-"""One example, as a law sees it. docs/functions.md lists its members."""
+"""One example, as a law sees it. docs/reference.md lists its members."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
+from jax.extend.core import ClosedJaxpr
 
 from .._arrays.pytrees import Array, Function, Tree, on_device, unboxed
 from .._subjects.watch import Spy, Watched
 from .example import Example
+from .traits import Traits
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Case:
-    """What a law is given: the function, one input, its result, and other examples."""
+    """What a law is given: the function, one input, its result, and other examples.
+
+    Example:
+        >>> @jl.law
+        ... def odd(case):
+        ...     yield jl.equal(case.f(-case.args[0]), -case.result)
+        >>> jl.check(jnp.tanh, jl.arrays("3"), laws=[odd], examples=3).ok
+        True
+    """
 
     _example: Example
 
@@ -25,12 +35,18 @@ class Case:
         return self._example.context.subject.call
 
     @property
+    def subject(self) -> Any:
+        """The object that was passed to `check`, such as a `jl.Steps`. To call it, use `f`."""
+        return self._example.context.subject.f
+
+    @property
     def args(self) -> tuple[Tree, ...]:
         """The positional arguments. Every use gives fresh copies, so no call can spoil them for the next."""
         return self._example.call.filled(self.arrays)[0]
 
     @property
     def kwargs(self) -> dict[str, Tree]:
+        """The keyword arguments, as fresh copies."""
         return self._example.call.filled(self.arrays)[1]
 
     @property
@@ -64,6 +80,16 @@ class Case:
         return self._example.program.jitted
 
     @property
+    def jaxpr(self) -> ClosedJaxpr:
+        """The program of `apply`, traced once for all laws."""
+        return self._example.program.jaxpr
+
+    @property
+    def traits(self) -> Traits:
+        """What that program does, such as `is_random` or `accumulates`."""
+        return self._example.program.traits
+
+    @property
     def trace_error(self) -> Exception | None:
         """What tracing `apply` raises, if anything."""
         return self._example.program.trace_error
@@ -78,7 +104,7 @@ class Case:
         """One example for each other combination of shapes, dtypes and static values."""
         own = self._example
         first = {each.call.signature: each for each in reversed(own.context.examples)}
-        others = [each for signature, each in first.items() if signature != own.call.signature][::-1]
+        others = [each for each in reversed(first.values()) if each.call.signature != own.call.signature]
         own.note_companions(others)
         return list(map(Case, others))
 
@@ -102,5 +128,5 @@ class Case:
 
 
 def example_of(case: Case) -> Example:
-    """The engine's side of a case, for handing it to the rule."""
+    """The engine's side of a case, for handing it to the oracle."""
     return case._example  # noqa: SLF001

@@ -18,7 +18,7 @@ from .._generation.call import Call
 from .._subjects.subject import BoundSubject
 from .cache import Cache
 from .observation import Unjudged
-from .program import Habits, Program
+from .program import EagerCost, Program
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -27,7 +27,8 @@ Args = TypeVarTuple("Args")
 REFUSALS = (ValueError, ArithmeticError, IndexError, AssertionError, NotImplementedError, UnsatisfiedAssumption)
 
 
-# What an example is aimed at: a seam in values, sizes with a program of their own, or other telling sizes.
+# What the boundary search made an example for: a branch boundary in the values, sizes that trace to a program of
+# their own, or other risky sizes.
 Boundary = Literal["value", "program", "shape"]
 
 
@@ -44,7 +45,16 @@ class Reference:
 
 
 def jax_reference(g: Function) -> Reference:
-    """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be."""
+    """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be.
+
+    Args:
+        g: Takes the same arguments as the function under test, as JAX arrays.
+
+    Example:
+        >>> right = jl.jax_reference(lambda x: 2 * x)
+        >>> jl.check(lambda x: x + x, jl.arrays("3"), reference=right, laws=["reference"], examples=3).ok
+        True
+    """
     if not callable(g):
         raise UsageError(f"g={shown(g)} is not callable.")
     return Reference(g, is_jax=True)
@@ -88,18 +98,18 @@ def per_signature(compute: Callable[["Example", *Args], T]) -> Callable[["Exampl
 
 def per_run(compute: Callable[["Example", *Args], T]) -> Callable[["Example", *Args], T]:
     """As `per_example`, but all examples of a run share the first one's answer."""
-    return per_group(lambda example: None)(compute)
+    return lambda example, *args: example.context.cache.fetch((compute, *args), lambda: compute(example, *args))
 
 
 def per_group(
     group: Callable[["Example"], Hashable],
 ) -> Callable[[Callable[["Example", *Args], T]], Callable[["Example", *Args], T]]:
     """As `per_example`, but examples for which `group` gives the same key share the first one's answer."""
-    return lambda compute: (
-        lambda example, *args: example.context.cache.fetch(
-            (compute, group(example), *args), lambda: compute(example, *args)
-        )
-    )
+
+    def decorate(compute: Callable[["Example", *Args], T]) -> Callable[["Example", *Args], T]:
+        return lambda each, *args: each.context.cache.fetch((compute, group(each), *args), lambda: compute(each, *args))
+
+    return decorate
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +139,8 @@ class Example:
     @per_example
     def program(self) -> Program:
         shared, f = self.context.cache, self.context.subject.call
-        return shared.fetch(self.call.signature, lambda: Program(f, self.call, habits=shared.fetch(Habits, Habits)))
+        cost = shared.fetch(EagerCost, EagerCost)
+        return shared.fetch(self.call.signature, lambda: Program(f, self.call, eager_cost=cost))
 
     @property
     def _outcome(self) -> tuple[Tree, Exception | None]:
@@ -161,9 +172,8 @@ class Example:
     @property
     def is_blank(self) -> bool:
         """Whether the function has been called, and its result has no entries."""
-        return "outcome" in self.cache and not any(
-            getattr(leaf, "size", 1) for leaf in jax.tree.leaves(self._outcome[0])
-        )
+        leaves = jax.tree.leaves(self._outcome[0]) if "outcome" in self.cache else None
+        return leaves is not None and not any(getattr(leaf, "size", 1) for leaf in leaves)
 
     @property
     def result(self) -> Tree:
@@ -290,6 +300,7 @@ def by_signature(examples: Sequence[Example]) -> list[list[Example]]:
 
 
 def is_inside(example: Example) -> bool:
+    """Whether the example lies in the reference's domain."""
     with contextlib.suppress(BrokenReference):
         return example.refusal is None
     return False

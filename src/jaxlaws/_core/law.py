@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from .._errors import UsageError, unknown
 from .case import Case
@@ -35,9 +35,7 @@ class Law:
     waits: bool = False  # in an exercise, it needs every law before it
     reads_reference: bool = True
     needs_devices: bool = False
-    boundary: BoundarySelection | None = (
-        select_all_boundaries  # it picks from the aimed examples, given those that `select` picked
-    )
+    boundary: BoundarySelection | None = select_all_boundaries  # as `select`, for those of the boundary search
     rules: tuple[str, ...] = ()  # the kinds of custom rule that can break it
     shrinks: bool = True  # not where the simplest input would say nothing of the mistake
     composes: bool = False  # an `observe=` for this law is traced as part of the function
@@ -67,9 +65,22 @@ def law(**options: Unpack[LawOptions]) -> Callable[[Statement], Law]: ...
 def law(statement: Statement | None = None, /, **options: Unpack[LawOptions]) -> Law | Callable[[Statement], Law]:
     """Make a law of a generator function. Its name is the law's, and its docstring says what the law asks.
 
-    `needs` names laws without which this one cannot be judged, and `after` those whose findings it should not
-    repeat. A costly law takes `per_shape` examples of each shape, or one shape of each of the `sizes` and
-    up to `variants` dtypes and static values. An `advisory` law warns instead of failing.
+    Args:
+        statement: Takes a `Case`, and yields what `equal`, `holds`, `warned` and `skipped` give.
+        needs: Laws without which this one cannot be judged. They run first.
+        after: Laws whose findings this one should not repeat.
+        per_shape: For a costly law, how many examples of each shape it gets.
+        sizes: For a law that compiles, the shapes that it gets: one each of "empty", "one", "small", "even", "long".
+        variants: With `sizes`, how many shapes may be spent on other dtypes and static values. The default is 3.
+        advisory: The law warns instead of failing.
+
+    Example:
+        >>> @jl.law(per_shape=2)
+        ... def idempotent(case):
+        ...     "A second call changes nothing."
+        ...     yield jl.equal(case.f(case.result), case.result)
+        >>> jl.check(jnp.abs, jl.arrays("3"), laws=[idempotent], examples=3).ok
+        True
     """
     reject_unknown_keywords(options, LawOptions)
     for name, given in options.items():
@@ -128,20 +139,6 @@ def first_paragraph(documented: object) -> str:
     return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
 
 
-class Part(TypedDict, total=False):
-    select: Selection
-    boundary: BoundarySelection | None
-    answers_for: Literal["exceptions", "values"]
-    composes: bool
-    extends: str
-    insists: bool
-    rules: tuple[str, ...]
-    waits: bool
-    reads_reference: bool
-    needs_devices: bool
-    starts_unoptimised: bool
-
-
-def declares(**part: Unpack[Part]) -> Callable[[Law], Law]:
-    """How a law of the catalogue tells the engine its part, so that the engine need not know its name."""
-    return lambda made: replace(made, **part)
+def declares(**fields: Any) -> Callable[[Law], Law]:
+    """Set further fields of a built-in law. They tell the runner its part, so that it need not know its name."""
+    return lambda made: replace(made, **fields)

@@ -57,17 +57,54 @@ class Unjudged(Exception):
 
 
 def equal(got: Tree, expected: Tree, what: str = "", *, tolerance: float | None = None) -> Equation:
-    """Two arrays or pytrees agree up to rounding. `what` names the left side in a failure; `tolerance=0` is exact."""
+    """Two arrays or pytrees agree up to rounding.
+
+    Args:
+        got: The side that is in question.
+        expected: The side that is trusted.
+        what: Names `got` in the message of a failure.
+        tolerance: An error, both relative and absolute, to allow in place of rounding. 0 is exact.
+
+    Example:
+        >>> @jl.law
+        ... def mine(case):
+        ...     yield jl.equal(case.f(-case.args[0]), case.result, "for -x")
+        >>> jl.check(jnp.abs, jl.arrays("3"), laws=[mine], examples=3).ok
+        True
+    """
     return Equation(got, expected, what, tolerance)
 
 
 def holds(condition: object, message: str) -> Observation:
-    """The condition is true. `message` says what went wrong if it is not."""
+    """The condition is true.
+
+    Args:
+        condition: Anything with a truth value.
+        message: What went wrong, if it is false.
+
+    Example:
+        >>> @jl.law
+        ... def mine(case):
+        ...     yield jl.holds((case.result >= 0).all(), "an entry is negative")
+        >>> jl.check(jnp.abs, jl.arrays("3"), laws=[mine], examples=3).ok
+        True
+    """
     return HELD if condition else failed(message)
 
 
 def skipped(reason: str) -> Observation:
-    """This example, or one part of the law, cannot be judged. The report gives the reason."""
+    """This example, or one part of the law, cannot be judged.
+
+    Args:
+        reason: What the report says of it.
+
+    Example:
+        >>> @jl.law
+        ... def mine(case):
+        ...     yield jl.skipped("it needs a matrix")
+        >>> jl.check(jnp.abs, jl.arrays("3"), laws=[mine], examples=3).results[0].status.value
+        'skipped'
+    """
     return Observation(Status.SKIPPED, reason)
 
 
@@ -77,11 +114,10 @@ def failed(message: str, *fault: Hashable) -> Observation:
 
 def raised(error: BaseException, before: str = "raised ", after: str = "", *, brief: bool = False) -> Observation:
     """The failure that an exception is. Its type and the user's last line tell it from another."""
-    last = [(frame.filename, frame.lineno) for frame in user_frames(error)[-1:]]
-    found = failed(before + with_user_frames(error, brief=brief) + after, type(error).__name__, *last)
     lines = [Line(frame.filename, frame.lineno or 0) for frame in reversed(user_frames(error))]
-    line = nearest_line(lines)
-    return replace(found, clue=lambda: cause_at(line, type(error).__name__))
+    kind, last = type(error).__name__, lines[:1]
+    found, line = failed(before + with_user_frames(error, brief=brief) + after, kind, *last), nearest_line(lines)
+    return replace(found, clue=lambda: cause_at(line, kind))
 
 
 def softened(seen: Observation, why: str = "") -> Observation:
@@ -90,7 +126,18 @@ def softened(seen: Observation, why: str = "") -> Observation:
 
 
 def warned(message: str) -> Observation:
-    """The law holds, but the function is unstable here or falls into a known pitfall."""
+    """The law holds, but the function is unstable here or falls into a known pitfall.
+
+    Args:
+        message: What the report warns of.
+
+    Example:
+        >>> @jl.law
+        ... def mine(case):
+        ...     yield jl.warned("the slope jumps at zero")
+        >>> jl.check(jnp.abs, jl.arrays("3"), laws=[mine], examples=3).results[0].status.value
+        'warned'
+    """
     return Observation(Status.WARNED, message)
 
 

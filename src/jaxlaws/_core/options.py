@@ -26,7 +26,7 @@ class Known:
     Example:
         >>> eager_only = jl.Known("jit", "it calls NumPy")
         >>> report = jl.check(np.sin, jl.arrays("3"), laws=["jit"], known=[eager_only], examples=2)
-        >>> report["jit"].status.value
+        >>> report.results[0].status.value
         'known'
     """
 

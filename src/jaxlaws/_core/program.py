@@ -22,8 +22,8 @@ from .traits import Traits
 
 
 @dataclass
-class Habits:
-    """What one signature has shown of a function holds for the others."""
+class EagerCost:
+    """Shared by all signatures, since what one has shown of a function holds for the others."""
 
     compiles_anew: bool = False  # on every eager call, as a loop over a lambda does
 
@@ -35,12 +35,12 @@ class Program:
     f: Function
     call: Call
     cache: Cache = field(default_factory=Cache)
-    habits: Habits = field(default_factory=Habits)
+    eager_cost: EagerCost = field(default_factory=EagerCost)
     is_called: bool = False
 
     @property
     def compiles_anew(self) -> bool:
-        return self.habits.compiles_anew and self.is_called and not self.trace_error
+        return self.eager_cost.compiles_anew and self.is_called and not self.trace_error
 
     def apply(self, *arrays: Array) -> Tree:
         args, kwargs = self.call.filled(arrays)
@@ -52,7 +52,7 @@ class Program:
         with recording() as compiled:
             result = jax.block_until_ready(self.apply(*copies))
         if self._is_as_traced(copies):
-            self.habits.compiles_anew |= self.is_called and bool(compiled)
+            self.eager_cost.compiles_anew |= self.is_called and bool(compiled)
             self.is_called = True
         return result
 
@@ -142,11 +142,8 @@ class Program:
 
     @cached_property
     def _stochastic_as_traced(self) -> Function:
-        return jit_unoptimised(
-            lambda size, trial, *arrays: round_stochastically(
-                self.jaxpr, self._dtype, size, trial, list(arrays), lifts=True
-            )
-        )
+        run = partial(round_stochastically, self.jaxpr, self._dtype, lifts=True)
+        return jit_unoptimised(lambda size, trial, *arrays: run(size, trial, list(arrays)))
 
     @cached_property
     def _dtype(self) -> np.dtype:

@@ -7,7 +7,7 @@ from .example import Example, by_signature
 
 LONG = 200  # entries in the largest array
 Size = Literal["empty", "one", "small", "even", "long"]
-SIZES: tuple[Size, ...] = ("small", "even", "long", "one", "empty")  # the most telling first
+SIZES: tuple[Size, ...] = ("small", "even", "long", "one", "empty")  # those that show most come first
 Selection = Callable[[Sequence[Example]], Sequence[Example]]
 
 
@@ -72,7 +72,7 @@ def select_all_boundaries(at_boundaries: Sequence[Example], chosen: Sequence[Exa
 
 
 def select_cheap_boundaries(at_boundaries: Sequence[Example], chosen: Sequence[Example]) -> Sequence[Example]:
-    """For a law that compiles much: the seams of the programs that it has, and the two smallest new programs."""
+    """For a law that compiles much: the boundaries in the programs that it has, and the two smallest new programs."""
     new = by_signature([each for each in at_boundaries if each.boundary == "program"])[:2]
     return select_compiled_boundaries(at_boundaries, [*chosen, *(group[0] for group in new)])
 

@@ -43,7 +43,7 @@ class Traits:
     is_random: bool = False
     has_tails: bool = False
     is_long: bool = False
-    is_long_and_entrywise: bool = False  # as special functions are: dear to compile, and with no axes to mix up
+    is_long_and_entrywise: bool = False  # as special functions are: costly to compile, and with no axes to mix up
     names_a_device: bool = True
     precision: Precision = FLOAT64
 
@@ -74,13 +74,11 @@ def _rounds(equation: JaxprEqn) -> bool:
 
 
 def _names_a_device(equation: JaxprEqn) -> bool:
-    given = jax.tree.leaves(
-        [value for name, value in equation.params.items() if re.search("device|sharding|mesh", name)]
-    )
+    given = [value for name, value in equation.params.items() if re.search("device|sharding|mesh", name)]
     return any(
         isinstance(each, jax.Device | jax.sharding.Sharding | jax.sharding.Mesh)
         and not getattr(getattr(each, "mesh", each), "empty", False)
-        for each in given
+        for each in jax.tree.leaves(given)
     )
 
 

@@ -18,8 +18,8 @@ from .._generation.call import Arguments, Marked
 from .._subjects.subject import BoundSubject
 from . import CATALOGUE, FOR_EXERCISES, FOR_STEPS
 from .array_types.adapter import ArrayType
-from .array_types.laws import catalogue
-from .array_types.operands import draws, kept_whole
+from .array_types.laws import make_catalogue
+from .array_types.operands import draw_operands, wrap_pinned
 from .steps.steps import Steps
 
 
@@ -118,7 +118,7 @@ class ArrayTypeSubject(Subject):
 
     @cached_property
     def offered_laws(self) -> Mapping[str, Law]:
-        return catalogue(self.adapter)
+        return make_catalogue(self.adapter)
 
     def bind(self) -> BoundSubject:
         return BoundSubject("array type", _name_and_module(self.adapter.values)[1], self.adapter)
@@ -130,11 +130,11 @@ class ArrayTypeSubject(Subject):
             raise UsageError(f"An ArrayType draws and judges its own values. {advice}")
         validate({"known": self.adapter.known, "skip": self.adapter.skip})
         skip = {**self.adapter.skip, **(options.get("skip") or {})}
-        pinned = [kept_whole(self.adapter, pin) for pin in options.get("pinned") or ()]
+        pinned = [wrap_pinned(self.adapter, pin) for pin in options.get("pinned") or ()]
         return {"known": self.adapter.known, **options, "skip": skip, "pinned": pinned}
 
     def draw_calls(self, strategies: Sequence[object], options: Options) -> Calls:
-        return draws(self.adapter)
+        return draw_operands(self.adapter)
 
 
 def _name_and_module(f: object) -> tuple[str, str]:

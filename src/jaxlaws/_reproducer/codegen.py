@@ -27,8 +27,8 @@ from .._errors import clipped
 from .._generation.call import StandIn
 from .._subjects.isolation import SITE, home, is_installed
 
-SPELT_OUT = 400  # entries of an array, or entries that differ from its commonest
-LONGEST_PICKLE = 1900  # characters
+MAX_SHOWN = 400  # entries of an array, or entries that differ from its commonest
+MAX_PICKLE = 1900  # characters
 _PUBLIC = ("jax.numpy", "jax.nn", "jax.lax", "jax.scipy.special", "numpy", "scipy.special", "scipy.stats")
 
 
@@ -38,7 +38,7 @@ class TooLarge(Exception):
 
 @dataclass(frozen=True)
 class Code:
-    """A value that is already spelt."""
+    """A value that is already written as source."""
 
     text: str
     value: object
@@ -46,7 +46,7 @@ class Code:
 
 @dataclass
 class Script:
-    """Collects the lines that must come before the expressions that it spells."""
+    """Collects the lines that must come before the expressions that it writes."""
 
     folders: dict[str, None] = field(default_factory=dict)
     imports: set[str] = field(default_factory=set)
@@ -57,21 +57,21 @@ class Script:
         path = ["import sys", f"sys.path += {list(self.folders)!r}"] if self.folders else []
         return "\n".join([*path, *sorted(self.imports), *self.definitions.values(), last])
 
-    def spell(self, value: Any) -> str:
+    def write(self, value: Any) -> str:
         """An expression for the value: a literal, an import, its source, or at worst a pickle."""
         if isinstance(value, Code):
             return value.text
         if isinstance(value, StandIn):
-            return value.to_source(self.spell)
+            return value.to_source(self.write)
         if type(value) is float and not math.isfinite(value):
             return f'float("{value}")'
         if value is None or value is ... or type(value) in (bool, int, float, complex, str, bytes):
             return repr(value)
         if type(value) in (list, tuple):
-            items = ", ".join(map(self.spell, value))
-            return f"[{items}]" if type(value) is list else f"({items}{',' * (len(value) == 1)})"
+            items = ", ".join(map(self.write, value))
+            return f"[{items}]" if type(value) is list else f"({items}{',' if len(value) == 1 else ''})"
         if type(value) is dict:
-            return "{" + ", ".join(f"{self.spell(k)}: {self.spell(v)}" for k, v in value.items()) + "}"
+            return "{" + ", ".join(f"{self.write(k)}: {self.write(v)}" for k, v in value.items()) + "}"
         if isinstance(value, functools.partial):
             self.imports.add("import functools")
             return f"functools.partial({self.arguments((value.func, *value.args), value.keywords)})"
@@ -80,17 +80,16 @@ class Script:
         if isinstance(value, Law | Adapter) and value.recipe:
             return f"jl.{value.recipe[0]}({self.arguments(value.recipe[1:], {})})"
         if isinstance(value, Adapter):  # every operand refers to it
-            self.definitions.setdefault(
-                "adapter", f"adapter = {self._imported(value) or self._yours(value) or self._pickled(value)}"
-            )
+            source = self._imported(value) or self._yours(value) or self._pickled(value)
+            self.definitions.setdefault("adapter", f"adapter = {source}")
             return "adapter"
         return self._imported(value) or self._source(value) or self._yours(value) or self._pickled(value)
 
     def arguments(self, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
-        return ", ".join([*map(self.spell, args), *(f"{name}={self.spell(value)}" for name, value in kwargs.items())])
+        return ", ".join([*map(self.write, args), *(f"{name}={self.write(value)}" for name, value in kwargs.items())])
 
     def _array(self, array: Array) -> str:
-        self.imports |= {"import numpy as np", *["import jax"] * isinstance(array, jax.Array)}
+        self.imports |= {"import numpy as np", "import jax"} if isinstance(array, jax.Array) else {"import numpy as np"}
         if is_key(array):
             bits = self._array(np.asarray(jax.random.key_data(array)))
             return f"jax.random.wrap_key_data(jax.device_put({bits}), impl={str(jax.random.key_impl(array))!r})"
@@ -98,13 +97,13 @@ class Script:
             zero = np.zeros((), array.dtype).item()
             return f"jax.numpy.full({array.shape}, {zero!r}).at[...].set({self._array(np.asarray(array))})"
         if isinstance(array, jax.Array):
-            device = f", jax.devices()[{min(each.id for each in array.devices())}]" * array.committed
+            device = f", jax.devices()[{min(each.id for each in array.devices())}]" if array.committed else ""
             return f"jax.device_put({self._array(np.asarray(array))}{device})"
         if array.dtype.kind == "V":
             self.imports.add("import jax")  # which teaches NumPy bfloat16
-        if array.size > SPELT_OUT // 20 and (mostly := self._mostly_one_value(np.asarray(array))):
+        if array.size > MAX_SHOWN // 20 and (mostly := self._mostly_one_value(np.asarray(array))):
             return mostly
-        if array.size > SPELT_OUT:
+        if array.size > MAX_SHOWN:
             raise TooLarge
         if not array.size:
             return f'np.zeros({array.shape}, "{array.dtype}")'
@@ -115,16 +114,14 @@ class Script:
         bits = flat.view(f"V{flat.itemsize}")
         _, first, counts = np.unique(bits, return_index=True, return_counts=True)
         usual, others = flat[first[counts.argmax()]], np.flatnonzero(bits != bits[first[counts.argmax()]])
-        if others.size > min(SPELT_OUT, flat.size // 4):
+        if others.size > min(MAX_SHOWN, flat.size // 4):
             return None
         full = f'np.full({array.shape}, {self._entries(usual)}, "{array.dtype}")'
-        self.imports |= {"import jax"} if others.size else set()
+        if not others.size:
+            return full
+        self.imports.add("import jax")
         places = ", ".join(str(each.tolist()) for each in np.unravel_index(others, array.shape))
-        return (
-            f"np.array(jax.numpy.asarray({full}).at[{places}].set({self._array(flat[others])}))"
-            if others.size
-            else full
-        )
+        return f"np.array(jax.numpy.asarray({full}).at[{places}].set({self._array(flat[others])}))"
 
     def _entries(self, array: Tree) -> str:
         if array.ndim:
@@ -164,11 +161,7 @@ class Script:
     def _source(self, value: object) -> str | None:
         """A lambda as written, or a function's definition, after whatever it refers to."""
         function = value.statement if isinstance(value, Law) else value
-        if (
-            not isinstance(function, types.FunctionType)
-            or hasattr(function, "__wrapped__")
-            or (function.__module__ and function.__module__.startswith("jax._"))
-        ):
+        if not isinstance(function, types.FunctionType) or _is_wrapper(function):
             return None
         node = _node(function)
         if node is None or any(isinstance(each, ast.Nonlocal | ast.Global) for each in ast.walk(node)):
@@ -176,9 +169,9 @@ class Script:
         cells = (cell.cell_contents for cell in function.__closure__ or ())
         scope = function.__globals__ | dict(zip(function.__code__.co_freevars, cells, strict=True))
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        spelt = iter(ast.parse(self.spell(default), mode="eval").body for default in defaults)
-        node.args.defaults = [next(spelt) for _ in node.args.defaults]
-        node.args.kw_defaults = [each and next(spelt) for each in node.args.kw_defaults]
+        sources = iter(ast.parse(self.write(default), mode="eval").body for default in defaults)
+        node.args.defaults = [next(sources) for _ in node.args.defaults]
+        node.args.kw_defaults = [each and next(sources) for each in node.args.kw_defaults]
         names = {name: scope[name] for name in _free_names(function.__code__) if name in scope}
         own = [(node.name, value)] if isinstance(node, ast.FunctionDef) else []
         if any(self.bound.get(name, names.get(name, each)) is not each for name, each in [*names.items(), *own]):
@@ -206,9 +199,9 @@ class Script:
         self.bound[name] = value
         if isinstance(value, types.ModuleType):
             self._find(value.__name__)
-            self.imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
-        elif is_new and (spelt := self.spell(value)) != name:
-            self.definitions[name] = f"{name} = {spelt}"
+            self.imports.add(f"import {name}" if name == value.__name__ else f"import {value.__name__} as {name}")
+        elif is_new and (source := self.write(value)) != name:
+            self.definitions[name] = f"{name} = {source}"
 
     def _yours(self, value: object) -> str | None:
         """The name of what a script or notebook made and no pickle restores, such as a function with its own rules."""
@@ -223,14 +216,14 @@ class Script:
         if any(leaf is not value and (isinstance(leaf, Code) or is_array(leaf)) for leaf in leaves):
             plain = jax.tree.map(lambda leaf: 0, value, is_leaf=lambda leaf: isinstance(leaf, Code))
             self.imports.add("import jax")
-            return f"jax.tree.unflatten(jax.tree.structure({self._pickled(plain)}), {self.spell(leaves)})"
+            return f"jax.tree.unflatten(jax.tree.structure({self._pickled(plain)}), {self.write(leaves)})"
         for kind in {type(value), *map(type, leaves)}:
             if getattr(sys.modules.get(kind.__module__), "__spec__", None):
                 self._find(kind.__module__)
         pickled = cloudpickle.dumps(value)
         cloudpickle.loads(pickled)  # what cannot be restored is better said than printed
         packed = base64.b64encode(zlib.compress(pickled)).decode()
-        if len(packed) > LONGEST_PICKLE:
+        if len(packed) > MAX_PICKLE:
             return self._placeholder(value)
         self.imports.add("import base64, pickle, zlib")
         return f"pickle.loads(zlib.decompress(base64.b64decode({packed!r})))"
@@ -238,9 +231,8 @@ class Script:
     def _placeholder(self, value: object) -> str:
         name = getattr(value, "__name__", "")
         name = name if name.isidentifier() else type(value).__name__.lower()
-        self.definitions[f"# {name}"] = (
-            f"# Run this where `{name}` is your {clipped(' '.join(repr(value).split()), 80)}."
-        )
+        shown = clipped(" ".join(repr(value).split()), 80)
+        self.definitions[f"# {name}"] = f"# Run this where `{name}` is your {shown}."
         return name
 
 
@@ -249,10 +241,13 @@ def _homes(defining: str) -> list[str]:
     if not _is_private(defining):
         return [defining, *_PUBLIC]
     top = defining.partition(".")[0]
-    public = sorted(
-        (name for name in list(sys.modules) if name.partition(".")[0] == top and not _is_private(name)), key=len
-    )
-    return [*_PUBLIC, *public, *[defining] * (top not in ("jax", "jaxlaws", "numpy", "scipy"))]
+    public = [name for name in list(sys.modules) if name.partition(".")[0] == top and not _is_private(name)]
+    private = [] if top in ("jax", "jaxlaws", "numpy", "scipy") else [defining]
+    return [*_PUBLIC, *sorted(public, key=len), *private]
+
+
+def _is_wrapper(function: types.FunctionType) -> bool:
+    return hasattr(function, "__wrapped__") or (function.__module__ or "").startswith("jax._")
 
 
 def _is_private(module: str) -> bool:
@@ -284,10 +279,8 @@ def _node(function: types.FunctionType) -> ast.Lambda | ast.FunctionDef | None:
         if isinstance(node, ast.FunctionDef):
             first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
             return node.name == code.co_name and first == code.co_firstlineno
-        start, end = (
-            (node.body.lineno, node.body.col_offset),
-            (node.body.end_lineno or 0, node.body.end_col_offset or 0),
-        )
+        start = node.body.lineno, node.body.col_offset
+        end = node.body.end_lineno or 0, node.body.end_col_offset or 0
         return node.lineno == code.co_firstlineno and all(start <= low and high <= end for low, high in spans)
 
     found = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda | ast.FunctionDef) and fits(node)]

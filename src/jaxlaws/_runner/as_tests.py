@@ -16,12 +16,12 @@ from .._errors import UsageError
 from .._reports.report import Report, Status
 from .run import Run
 
-_PENDING_TEST = "_jaxlaws_promise"
+_PENDING_TEST = "_jaxlaws_pending_test"
 _NEVER_RUN = (
     "This jl.conforms(...) was never run. Bind it to a name that starts with test_, "
     "or inside a test call jl.check(...).assert_ok()."
 )
-# While pytest runs the item of one law: the promise that it belongs to, and what to do in place of all laws.
+# While pytest runs the item of one law: the pending test that it belongs to, and what to do in place of all laws.
 ITEM: ContextVar[tuple["PendingTest", Callable[[], None]] | None] = ContextVar("jaxlaws item", default=None)
 
 
@@ -30,6 +30,10 @@ class LawWarning(UserWarning):
 
     Example:
         To make every such warning fail its test, run `pytest -W error::jaxlaws.LawWarning`.
+
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=jl.LawWarning):
+        ...     jl.conforms(jnp.abs, jl.arrays("3"), laws=["runs"], examples=2)()
     """
 
 
@@ -46,7 +50,8 @@ def make_test_function(contracts: dict[str, Contract], caller: FrameType) -> Cal
 
     def test(self: object = None) -> None:
         __tracebackhide__ = True
-        if (item := ITEM.get()) and item[0] is pending:
+        item = ITEM.get()
+        if item and item[0] is pending:
             return item[1]()
         return _run_whole(contracts_of(itself()) or pending.contracts, pending)
 

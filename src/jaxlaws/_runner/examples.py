@@ -32,7 +32,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Supply:
+class Examples:
     """`samples` says how each example that was not pinned was drawn. `outside` counts those the reference refused."""
 
     search: Search | None
@@ -41,7 +41,7 @@ class Supply:
     boundary: BoundarySearch | None = None
 
     def for_law(self, law: Law, context: RunContext, announce: Callable[[Example | None], None]) -> Iterator[Example]:
-        """Aim is taken only after the pool has passed, so that tracing cannot spoil a function that keeps state."""
+        """Boundaries are searched after the others have passed, since tracing can spoil a function with state."""
         yield from (chosen := law.select(context.examples))
         if law.boundary and self.boundary:
             announce(None)
@@ -53,13 +53,13 @@ class Supply:
                     yield example
 
 
-def supply(contract: Contract, context: RunContext, seed: int, count: int) -> Supply | Problem:
-    """Put the examples on the bench: pinned ones first, and then from small to large."""
-    extra = max(count // 100 - 1, 0) + EXERCISE_SHAPES * contract.is_graded
+def make_examples(contract: Contract, context: RunContext, seed: int, count: int) -> Examples | Problem:
+    """Fill the context's pool: pinned examples first, and then from small to large."""
+    extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded else 0)
     search = Search(contract.calls, seed, count, extra) if contract.calls is not None and count else None
     try:
         if search and contract.examples is None:
-            search.count = _affordable(search)
+            search.count = _affordable_count(search)
         samples = {Example(context, each.call): each for each in (search.examples() if search else ())}
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(context, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
@@ -77,11 +77,11 @@ def supply(contract: Contract, context: RunContext, seed: int, count: int) -> Su
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
     if search and contract.subject.searches_boundaries:
-        return Supply(search, samples, len(refusals), BoundarySearch(SearchContext(context, search, samples)))
-    return Supply(search, samples, len(refusals))
+        return Examples(search, samples, len(refusals), BoundarySearch(SearchContext(context, search, samples)))
+    return Examples(search, samples, len(refusals))
 
 
-def _affordable(search: Search) -> int:
+def _affordable_count(search: Search) -> int:
     """Large inputs get fewer examples. Each entry of one is a trial of its own."""
     first = replace(search, count=1).examples()
     sizes = [sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves) for each in first]
@@ -91,4 +91,6 @@ def _affordable(search: Search) -> int:
 def seed_of(contract: Contract) -> int:
     """The contract's seed, or that of --hypothesis-seed, or zero."""
     seed = hypothesis_internals.forced_seed() if contract.seed is None else contract.seed
-    return 0 if seed is None else seed if isinstance(seed, int) and seed >= 0 else zlib.crc32(str(seed).encode())
+    if isinstance(seed, int) and seed >= 0:
+        return seed
+    return 0 if seed is None else zlib.crc32(str(seed).encode())

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from .._boundaries.search import BoundarySearch
 from .._core.cache import Cache
 from .._core.example import Example
+from .._core.law import Law
 from .._core.observation import Cause
+from .._oracle.shortcuts import only_traced
 from .._reports.report import Result, Status
-from .locating import cause_of
+from .causes import cause_of
 from .trial import Finding, Tally, Trial
 
 MAX_NOTES, MAX_EVENTS = 4, 10
@@ -23,18 +26,11 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
 
     def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
         cause = cause_of(trial, finding)
-        lines = [
-            *before,
-            finding.observation.message,
-            *_told(cause),
-            f"input: {finding.example.call}",
-            *map(str, finding.remarks.notes),
-            after,
-        ]
-        message = "\n".join(filter(None, [*lines, law.sentence and f"asks: {law.sentence}"]))
+        lines = [*before, finding.observation.message, *_describe(cause), f"input: {finding.example.call}"]
+        lines += [*map(str, finding.remarks.notes), after, law.sentence and f"asks: {law.sentence}"]
         facts = replace(result, status=status, reason=finding.observation.message, asks=law.sentence)
         facts = replace(facts, location=str(cause.line), cause=cause.name) if cause else facts
-        return replace(facts, message=message, reproducer=repeat(finding, status))
+        return replace(facts, message="\n".join(filter(None, lines)), reproducer=repeat(finding, status))
 
     if worst := tally.worst:
         status = Status.WARNED if law.advisory and worst.status is Status.FAILED else worst.status
@@ -58,7 +54,7 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
     return replace(result, status=status, message=result.message or "the law had nothing to compare on any example")
 
 
-def _told(cause: Cause | None) -> list[str]:
+def _describe(cause: Cause | None) -> list[str]:
     if cause is None:
         return []
     return [f"at {cause.line}: {cause.line.text}".removesuffix(": "), cause.story and f"cause: {cause.story}"]
@@ -70,15 +66,16 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     if context.subject.origin is None or trial.law.answers_for != "values" or not trial.contract.is_graded:
         return ""
     fresh = Example(replace(context, subject=context.subject.afresh()[0], pool=[], cache=Cache()), finding.example.call)
-    is_right = trial.observe(fresh).status is Status.PASSED
-    return "A freshly loaded copy gets this input right, so the answer depends on earlier calls." * is_right
+    if trial.observe(fresh, False).status is not Status.PASSED:
+        return ""
+    return "A freshly loaded copy gets this input right, so the answer depends on earlier calls."
 
 
-def with_unreached(result: Result, branches: Sequence[str], only_traced: int, unsearched: Sequence[str]) -> Result:
-    """`only_traced` counts the aimed shapes that were never run. `unsearched` says what aim could not read."""
-    notes = list(unsearched)
-    if only_traced:
-        notes.append(f"without a reference, {only_traced} of the aimed shapes were only traced")
+def with_unreached(result: Result, law: Law, search: BoundarySearch) -> Result:
+    """Add the branches that no example took, and what the boundary search could not read or did not run."""
+    branches, traced, notes = search.unreached(), only_traced(law, search.examples), list(search.unsearched())
+    if traced:
+        notes.append(f"without a reference, {traced} of the boundary shapes were only traced")
     lines = [result.message, *notes, *(f"no example took {branch}" for branch in branches[:MAX_NOTES])]
     result = replace(result, not_judged=(*result.not_judged, *notes), unreached=tuple(branches))
     return replace(result, message="\n".join(filter(None, lines)))

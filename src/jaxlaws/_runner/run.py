@@ -1,7 +1,6 @@
 """The one runner. It puts the laws in order, and leaves each step of one law to its neighbours."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 
 from .._compat.compile_cache import reusing
@@ -12,16 +11,14 @@ from .._core.example import Example, RunContext
 from .._core.law import Law
 from .._errors import attempted
 from .._jaxpr.unoptimised import compiling_unoptimised
-from .._oracle.shortcuts import only_traced
 from .._reports.marks import marked
 from .._reports.report import Report, Result, Status, blocked
-from .._reproducer.script import command_line, script
+from .._reproducer.script import write_command, write_script
 from .._subjects.subject import BoundSubject
-from .by_law import composed, context_for
-from .examples import Problem, Supply, seed_of, supply
+from .examples import Examples, Problem, make_examples, seed_of
 from .results import build_result, with_unreached
 from .shrinking import shrink
-from .trial import Finding, Trial, not_carried_out, observe, run_law
+from .trial import Finding, Trial, context_for, not_carried_out, observe, run_law
 
 Announce = Callable[[str, Example | None], None]
 
@@ -39,8 +36,8 @@ class Run:
         self.contract, self.subject, self.command = contract, subject, command
         self.announce = announce or (lambda law, example: None)
         self.laws = {law.name: law for law in contract.laws}
-        heard = (law for name, law in contract.offered.items() if name in self.laws or contract.waiver(name))
-        excuses_raising = any(law.answers_for == "exceptions" for law in heard)
+        reported = (law for name, law in contract.offered.items() if name in self.laws or contract.waiver(name))
+        excuses_raising = any(law.answers_for == "exceptions" for law in reported)
         tolerance, observe = contract.tolerance.get("all"), contract.observe.get("all")
         self.context = RunContext(subject, contract.reference, tolerance, observe, excuses_raising, contract.asked_for)
         self._unoptimised = {law for law in contract.laws if law.starts_unoptimised}
@@ -52,9 +49,8 @@ class Run:
 
     def report(self) -> Report:
         results = tuple(map(self.result, self.laws))
-        return marked(
-            Report(self.subject.name, self.subject.source, results, self.contract.strict), self.contract.points
-        )
+        report = Report(self.subject.name, self.subject.source, results, self.contract.strict)
+        return marked(report, self.contract.points)
 
     def result(self, name: str) -> Result:
         if name not in self.results:
@@ -63,21 +59,19 @@ class Run:
         return self.results[name]
 
     def first_rejection(self, law: Law) -> Exception | str | None:
-        """For a domain that is only a guess: what the function first raises on this law's examples,
-        or why there are no examples.
-        """
-        if isinstance(supplied := self._supplied, Problem):
-            return supplied.message
+        """For a guessed domain: what the function first raises on this law's examples, or why there are none."""
+        if isinstance(examples := self._examples, Problem):
+            return examples.message
         announce = partial(self.announce, next(iter(self.laws)))
-        for example in supplied.for_law(law, self.context, announce):
+        for example in examples.for_law(law, self.context, announce):
             announce(example)
             if example.error:
                 return example.error
         return None
 
     @cached_property
-    def _supplied(self) -> Supply | Problem:
-        return supply(self.contract, self.context, self.seed, self.count)
+    def _examples(self) -> Examples | Problem:
+        return make_examples(self.contract, self.context, self.seed, self.count)
 
     def _result(self, law: Law) -> Result:
         if waiver := self.contract.waiver(law.name):
@@ -87,32 +81,29 @@ class Run:
             return blocked(law.name, cause)
         self.announce(law.name, None)
         make_room()
-        if isinstance(supplied := self._supplied, Problem):
-            return self._without_examples(law, supplied)
-        found = attempted(self._tried, law, supplied)  # `when=` and `view=` are users' code
+        if isinstance(examples := self._examples, Problem):
+            return self._without_examples(law, examples)
+        found = attempted(self._try_law, law, examples)  # `when=` and `view=` are users' code
         return found if isinstance(found, Result) else Result(law.name, Status.ERROR, message=not_carried_out(found))
 
-    def _tried(self, law: Law, supplied: Supply) -> Result:
+    def _try_law(self, law: Law, examples: Examples) -> Result:
         trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
         context = context_for(law, self.contract, self.context)
-        tally = run_law(trial, supplied.for_law(law, context, partial(self.announce, law.name)))
+        tally = run_law(trial, examples.for_law(law, context, partial(self.announce, law.name)))
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
         if tally.worst:
             self._faults[law.name] = tally.worst.observation.fault
         if tally.worst and tally.worst.status is not Status.ERROR and law.shrinks:
-            tally.worst = shrink(trial, tally.worst, supplied)
-        result = build_result(trial, tally, supplied.outside, partial(self._reproducer, law))
-        if result.status is Status.PASSED and supplied.boundary and law is self._speaks_of_reach:
-            boundary = supplied.boundary
-            return with_unreached(
-                result, boundary.unreached(), only_traced(law, boundary.examples), boundary.unsearched()
-            )
+            tally.worst = shrink(trial, tally.worst, examples)
+        result = build_result(trial, tally, examples.outside, partial(self._reproducer, law))
+        if result.status is Status.PASSED and examples.boundary and law is self._coverage_law:
+            return with_unreached(result, law, examples.boundary)
         return result
 
     @cached_property
-    def _speaks_of_reach(self) -> Law | None:
+    def _coverage_law(self) -> Law | None:
         """One law says which branches no example took: the one that judges values, if it can."""
         at_boundaries = [law for law in self.contract.laws if law.boundary and not self.contract.waiver(law.name)]
         able = [law for law in at_boundaries if law.answers_for != "values" or self.contract.reference]
@@ -134,10 +125,10 @@ class Run:
         return earlier or (name if always_fails or status in (Status.FAILED, Status.ERROR) else None)
 
     def _left_to(self, law: Law, example: Example) -> str | None:
+        """The earlier law that fails on this example too, so that one mistake is one finding."""
         for name in law.after:
             is_reported = name in self.laws and self.result(name).status in (Status.FAILED, Status.KNOWN)
-            is_heard = is_reported or self.contract.waiver(name)
-            if not is_heard:
+            if not (is_reported or self.contract.waiver(name)):
                 continue
             theirs = self._observe(self.contract.offered[name], example).observation
             is_same_fault = self._faults.get(name, theirs.fault) == theirs.fault
@@ -145,19 +136,19 @@ class Run:
                 return name
         return None
 
-    def _observe(self, law: Law, example: Example, *, has_warned: bool = False) -> Finding:
+    def _observe(self, law: Law, example: Example, has_warned: bool = False) -> Finding:
+        """Code that was compiled with less effort may round otherwise, so a finding in it is judged again."""
         self.announce(law.name, example)
-        context = context_for(law, self.contract, example.context, has_warned=has_warned)
-        with compiling_unoptimised(is_unoptimised := law in self._unoptimised):
-            seen = composed(law, self.contract, example.under(context))
-            finding = replace(observe(law, self.contract.subject, seen), example=example)
+        is_unoptimised = law in self._unoptimised
+        with compiling_unoptimised(is_unoptimised):
+            finding = observe(law, self.contract, example, has_warned)
         if is_unoptimised and finding.status in (Status.FAILED, Status.WARNED, Status.ERROR):
             self._unoptimised.remove(law)
-            return self._observe(law, example, has_warned=has_warned)
+            return self._observe(law, example, has_warned)
         return finding
 
     def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
         if self.command:
-            return command_line(self.command, self.seed, self.count)
+            return write_command(self.command, self.seed, self.count)
         calls = [example.call for example in (finding.example, *finding.companions)]
-        return script(self.contract, self.subject.f, law, calls, strict=status is Status.WARNED)
+        return write_script(self.contract, self.subject.f, law, calls, strict=status is Status.WARNED)

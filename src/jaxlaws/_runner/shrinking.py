@@ -11,7 +11,7 @@ from .._generation.pool import DrawRecord, Edits
 from .._generation.search import Sample
 from .._generation.shrink import shrink_arrays
 from .._reports.report import Status
-from .examples import Supply
+from .examples import Examples
 from .trial import Finding, Trial
 
 # The budget is counted and never timed, so that every machine ends at the same example.
@@ -19,9 +19,9 @@ TRIES, COMPILES = 1000, 80
 ENTRIES_A_TRY = 2000  # a larger example counts as several tries
 
 
-def shrink(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
+def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
     """The simplest finding within the budget. A pinned example stays as it is."""
-    search, context, drawn = supplied.search, finding.example.context, supplied.samples.get(finding.example)
+    search, context, drawn = examples.search, finding.example.context, examples.samples.get(finding.example)
     if search is None or drawn is None or hypothesis.Phase.shrink not in trial.contract.hypothesis_settings().phases:
         return finding
     if finding.status is Status.WARNED and finding.example.program.compiles_anew:
@@ -34,12 +34,8 @@ def shrink(trial: Trial, finding: Finding, supplied: Supply) -> Finding:
         tries += 1 + sum(getattr(x, "size", 0) for x in example.call.arrays) // ENTRIES_A_TRY
         if not is_inside(example) or trial.known(example):
             return False
-        simpler = trial.observe(example)
-        if (
-            simpler.status is not finding.status
-            or simpler.observation.fault != finding.observation.fault
-            or trial.left_to(example)
-        ):
+        simpler = trial.observe(example, False)
+        if not simpler.is_like(finding) or trial.left_to(example):
             return False
         best = simpler
         return True

@@ -6,21 +6,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Protocol
 
 from hypothesis.errors import UnsatisfiedAssumption
 
-from .._arrays.pytrees import on_host
+from .._arrays.pytrees import Function, boxed, on_host, unboxed
 from .._compat import hypothesis_internals
 from .._compat.hypothesis_internals import Remarks
 from .._core.case import Case
 from .._core.contract import Contract
-from .._core.example import Example
+from .._core.example import Example, RunContext
 from .._core.law import Law
 from .._core.observation import ONLY_NAN, Equation, Observation, Unjudged, raised, skipped, worst_of
 from .._core.options import Known
-from .._core.subject import Subject
-from .._errors import with_user_frames
+from .._errors import UsageError, summary, with_user_frames
+from .._generation.call import Call
 from .._oracle.equations import judge
 from .._reports.report import Status
 from .._subjects.subject import raised_by_subject
@@ -41,21 +40,52 @@ class Finding:
     def status(self) -> Status:
         return self.observation.status
 
+    def is_like(self, other: "Finding") -> bool:
+        return self.status is other.status and self.observation.fault == other.observation.fault
 
-def observe(law: Law, subject: Subject, example: Example) -> Finding:
+
+def context_for(law: Law, contract: Contract, context: RunContext, *, has_warned: bool = False) -> RunContext:
+    """The context with the `tolerance=` and `observe=` that were given for this law."""
+    tolerance = contract.tolerance.get(law.name, contract.tolerance.get("all"))
+    view = contract.observe.get(law.name, contract.observe.get("all"))
+    return replace(context, tolerance=tolerance, observe=view, has_warned=has_warned)
+
+
+def _compose(law: Law, contract: Contract, example: Example) -> Example:
+    """The example with the law's own `observe=` as part of the function, if the law is one that traces it."""
+    view, reference = contract.observe.get(law.name), contract.reference
+    if view is None or not law.composes:
+        return example
+
+    def after(f: Function, call: Call) -> Function:
+        return lambda *arrays: boxed(view(unboxed(f(*arrays))))
+
+    if reference:
+        answer = reference.call
+        reference = replace(reference, call=lambda *args, **kwargs: view(answer(*args, **kwargs)))
+    seen = example.derived(("observed by", law.name), after, observe=None, reference=reference)
+    error = None if example.error else seen.error or (not example.program.trace_error and seen.program.trace_error)
+    if error:
+        raise UsageError(f"observe= for {law.name} has to take the result, also under jit. It raised {summary(error)}")
+    return seen
+
+
+def observe(law: Law, contract: Contract, example: Example, has_warned: bool) -> Finding:
+    """Hold one example to one law."""
     consulted: list[Example] = []
-    example = replace(example, note_companions=consulted.extend)
+    context = context_for(law, contract, example.context, has_warned=has_warned)
+    laws_own = replace(_compose(law, contract, example.under(context)), note_companions=consulted.extend)
     seen: list[Observation] = []
     with hypothesis_internals.as_a_test() as remarks:
         try:
-            seen.extend(_up_to_a_failure(law, example))
+            seen.extend(_up_to_a_failure(law, laws_own))
         except (Exception, BrokenSpy) as error:
-            seen.append(_meaning_of(error, subject))
+            seen.append(_meaning_of(error, contract))
     companions = tuple({id(other.call): other for other in consulted if other.call is not example.call}.values())
     return Finding(example, worst_of(seen), tuple(seen), companions, remarks)
 
 
-def _meaning_of(error: BaseException, subject: Subject) -> Observation:
+def _meaning_of(error: BaseException, contract: Contract) -> Observation:
     """What it says that a law was ended by this exception."""
     if isinstance(error, Unjudged):
         return skipped(str(error))
@@ -63,7 +93,7 @@ def _meaning_of(error: BaseException, subject: Subject) -> Observation:
         return skipped("assume() left out some examples")
     if isinstance(error, BrokenSpy):
         return Observation(Status.ERROR, f"A spy is broken: it raised {with_user_frames(error.__cause__ or error)}")
-    if raised_by_subject(error) or subject.owns_all_errors:
+    if raised_by_subject(error) or contract.subject.owns_all_errors:
         return raised(error)
     if isinstance(error, AssertionError):
         return replace(raised(error), message=str(error) or with_user_frames(error))
@@ -76,14 +106,14 @@ def _up_to_a_failure(law: Law, example: Example) -> Iterator[Observation]:
     for number, item in enumerate(items):
         if not isinstance(item, Observation | Equation):
             raise TypeError(f"the law yielded {item!r}; yield jl.equal(...) or jl.holds(...)")
-        seen = judge(example, item, partial(_restated, law, number)) if isinstance(item, Equation) else item
+        seen = judge(example, item, partial(_restate, law, number)) if isinstance(item, Equation) else item
         is_finding = seen.status in (Status.FAILED, Status.WARNED)
         yield replace(seen, fault=(*_lines_reached(items), *seen.fault)) if is_finding else seen
         if seen.status is Status.FAILED:
             return
 
 
-def _restated(law: Law, number: int, example: Example) -> Equation:
+def _restate(law: Law, number: int, example: Example) -> Equation:
     """What the law yields in the same place on another example."""
     with hypothesis_internals.as_a_test():  # its notes and events are not those of the example that is judged
         item = next(itertools.islice(law.statement(Case(example)), number, None))
@@ -103,20 +133,17 @@ def not_carried_out(error: BaseException) -> str:
     return f"The law could not be carried out: {with_user_frames(error)}"
 
 
-class Observe(Protocol):
-    def __call__(self, example: Example, *, has_warned: bool = False) -> Finding: ...
-
-
 @dataclass(frozen=True)
 class Trial:
     """One law in one run.
 
+    `observe` takes an example, and whether the law has its warning already.
     `left_to` names an earlier law that rejects an example too, and that the user has waived or will hear from.
     """
 
     law: Law
     contract: Contract
-    observe: Observe
+    observe: Callable[[Example, bool], Finding]
     left_to: Callable[[Example], str | None]
 
     def known(self, example: Example, law: str | None = None) -> Known | None:
@@ -151,7 +178,7 @@ def run_law(trial: Trial, examples: Iterable[Example]) -> Tally:
     for example in examples:
         if any(trial.known(example, need) for need in trial.law.needs):
             continue
-        finding = trial.observe(example, has_warned=tally.worst is not None)
+        finding = trial.observe(example, tally.worst is not None)
         unjudged = (o.message for o in finding.seen if o.status in (Status.SKIPPED, Status.REFUSED))
         tally.not_judged |= dict.fromkeys(filter(None, unjudged))
         if finding.status is Status.FAILED and (earlier := trial.left_to(example)):

@@ -78,6 +78,11 @@ class Watched:
             start_afresh()
         return watched
 
+    @property
+    def is_reloaded(self) -> bool:
+        """Whether the function was loaded again with the spies in place, so that they have seen all that it did."""
+        return self._subject.origin is not None
+
     def __call__(self, /, *args: object, **kwargs: object) -> Tree:
         self.args = args
         try:

@@ -12,8 +12,8 @@ from jax import lax
 import jaxlaws as jl
 from jaxlaws._core.case import example_of
 from jaxlaws._laws.array_types.judging import ANY
-from jaxlaws._laws.array_types.laws import catalogue
-from jaxlaws._laws.array_types.operands import draws
+from jaxlaws._laws.array_types.laws import make_catalogue
+from jaxlaws._laws.array_types.operands import draw_operands
 from jaxlaws._laws.array_types.transforms import _cached_ways, _metadata_of
 from tests.specimens.array_types import Blind, Boxed, Misshapen, Stubborn, adapter
 from tests.specimens.functions import double, is_traced, with_slope
@@ -178,7 +178,10 @@ def test_a_constant_exponent_is_no_operand():
 
 
 def test_operations_that_types_have_rules_for_see_more_shapes():
-    laws, drawn = catalogue(adapter(Boxed)), list(map(example_of, cases_of(lambda draw: 0, draws(adapter(Boxed)))))
+    laws, drawn = (
+        make_catalogue(adapter(Boxed)),
+        list(map(example_of, cases_of(lambda draw: 0, draw_operands(adapter(Boxed))))),
+    )
     ranks = {
         name: {np.ndim(x.viewed[0]) for case in laws[name].select(drawn) for x in case.call.leaves}
         for name in ("sin", "sum", "concatenate", "add", "matmul")
@@ -208,6 +211,6 @@ def test_nothing_is_claimed_of_a_result_that_was_materialised(materialises, of_a
 
 def test_an_operation_meets_every_pair_of_forms_in_both_orders():
     tags = adapter(Boxed, ["a", "b", "c"])
-    drawn = list(map(example_of, cases_of(lambda draw: 0, draws(tags))))
-    forms = {tuple(x.form for x in each.call.leaves) for each in catalogue(tags)["floor_divide"].select(drawn)}
+    drawn = list(map(example_of, cases_of(lambda draw: 0, draw_operands(tags))))
+    forms = {tuple(x.form for x in each.call.leaves) for each in make_catalogue(tags)["floor_divide"].select(drawn)}
     assert forms >= set(itertools.product(range(3), repeat=2))

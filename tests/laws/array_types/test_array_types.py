@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 import jaxlaws as jl
 from examples import quax_types
-from jaxlaws._laws.array_types.laws import catalogue
+from jaxlaws._laws.array_types.laws import make_catalogue
 from tests.reproducer.test_reproducers import assert_repeated
 from tests.specimens import array_types as specimens
 from tests.specimens.array_types import adapter
 from tests.support import findings, jaxlaws, only, statuses
 
-LAWS = list(catalogue(adapter(specimens.Boxed)))
+LAWS = list(make_catalogue(adapter(specimens.Boxed)))
 LOOPS = ["while_loop", "fori_loop", "scan.carry"]  # Quax takes the leaf of a carry that materialises for its value
 HAVE_THEIR_OWN_SPECIMEN = {"answers", "cache", "pytree", "positive", "vmap.outside"}
 

@@ -103,7 +103,7 @@ def test_a_distribution_without_quantiles_compares_nothing():
     assert (found.status, "no quantiles" in found.message) == ("skipped", True)
 
 
-def test_a_narrow_branch_is_aimed_at():
+def test_a_narrow_branch_is_searched():
     def found(inside):
         def f(key, scale):
             return jnp.where((scale > 2) & (scale < 2.01), inside, 1) * scale * random.uniform(key)
@@ -158,7 +158,7 @@ def test_what_is_rare(name):
         assert np.isinf(sampler(key))
 
 
-def test_extreme_bits_that_no_key_gives_do_not_accuse(monkeypatch):
+def test_extreme_bits_that_no_key_gives_are_no_finding(monkeypatch):
     def share(key):
         waits = random.exponential(key, (2,))
         return waits[0] / waits.sum()  # 0/0 once in 2**46 draws

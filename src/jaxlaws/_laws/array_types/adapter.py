@@ -26,7 +26,24 @@ class Operation:
 
 @dataclass(frozen=True, eq=False)
 class ArrayType(Adapter):
-    """An adapter for a Quax type, to pass to `check` or `conforms`. docs/array-types.md describes its fields."""
+    """An adapter for a Quax type, to pass to `check` or `conforms`.
+
+    Attributes:
+        values: Given a NumPy array, the type's forms with that shape and dtype, as a list or a strategy.
+        view: Given a value of the type, its entries as a NumPy array, or a pair of those and its metadata.
+        metadata: Given an `Operation` and each operand's metadata, the result's. See docs/array-types.md.
+        refuses: Exceptions by which the type declines: classes, or pairs of a class and words in the message.
+        requires: Laws that fail if the type refuses all their operands.
+        materialises: A plain array is always acceptable as a result.
+        known: As in `check`. A `when` gets the operands.
+        skip: As in `check`.
+
+    Example:
+        >>> from quax.examples.zero import Zero
+        >>> zero = jl.ArrayType(lambda array: [Zero(array.shape, array.dtype)], view=lambda x: np.zeros(x.shape))
+        >>> jl.check(zero, laws=["pytree"]).ok
+        True
+    """
 
     values: Callable[[np.ndarray], Any]
     _: KW_ONLY

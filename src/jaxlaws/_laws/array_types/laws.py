@@ -8,15 +8,15 @@ from jax.tree_util import PyTreeDef
 
 from ..._arrays.pytrees import is_same
 from ..._core.case import Case, example_of
-from ..._core.law import Law, Statement, first_paragraph
+from ..._core.law import Law, Statement, first_paragraph, reject_unknown
 from ..._core.observation import HELD, Observation, failed, holds, skipped
-from ..._errors import UsageError, attempted, unknown
+from ..._errors import UsageError, attempted
 from ..._numerics import thresholds
 from ..._oracle.compare import align, within_tolerance
 from . import transforms
 from .adapter import ArrayType, Operation, is_declared
-from .judging import ANY, judged, mishap, operands_of, plain_type, quaxify
-from .operands import PAIRS, Deal, Draw, Operand, couples, couples_and_scalars, dealt, singles, typed_couples
+from .judging import ANY, judge_error, judge_result, operands_of, plain_type, quaxify
+from .operands import PAIRS, Combine, Draw, Operand, pairs, pairs_and_scalars, select_operands, singles, typed_pairs
 from .operations import VARIANTS, Variant
 
 # Each pair of operands costs every operation a compile, so only those that types most often have rules for get all.
@@ -26,28 +26,28 @@ _CORE = ("add", "subtract", "multiply", "integer_pow", "astype", "broadcast_to",
 _ASKS = "The result has the values, shape and dtype of plain arrays and the adapter's metadata, or the type refuses."
 
 
-def catalogue(adapter: ArrayType) -> dict[str, Law]:
+def make_catalogue(adapter: ArrayType) -> dict[str, Law]:
     if isinstance(missing := attempted(quaxify, abs), ImportError):
         raise UsageError(f"Checking an array type needs Quax ({missing}). Install jaxlaws with its quax extra.")
 
-    def law(name: str, statement: Statement, deal: Deal, uses: Sequence[str], sentence: str = "") -> Law:
+    def law(name: str, statement: Statement, combine: Combine, uses: Sequence[str], sentence: str = "") -> Law:
         sentence = sentence or first_paragraph(getattr(statement, "func", statement))
-        return Law(name, sentence, statement, select=dealt(adapter, deal, uses), required=name in adapter.requires)
+        select = select_operands(adapter, combine, uses)
+        return Law(name, sentence, statement, select=select, required=name in adapter.requires)
 
     laws = [law("aval", aval, singles, ALL), law("pytree", pytree, singles, ALL)]
-    one = dealt(adapter, singles, ALL[:3])  # `answers` looks at every draw, and shows one value
+    one = select_operands(adapter, singles, ALL[:3])  # `answers` looks at every draw, and shows one value
     laws.append(Law("answers", first_paragraph(answers), answers, select=lambda cases: (one(cases) or cases)[:1]))
     for name in dict.fromkeys(variant.name for variant in VARIANTS):
         variants = [variant for variant in VARIANTS if variant.name == name]
-        laws.append(law(name, functools.partial(_operation, variants), _deal(variants), _uses(variants[0]), _ASKS))
+        laws.append(law(name, functools.partial(_operation, variants), _combiner(variants), _uses(variants[0]), _ASKS))
     for name in transforms.INSIDE:
         uses = ("square", "cube") if name in ("scan.input", "vmap.inside") else ("square",)
-        laws.append(law(name, functools.partial(transforms.inside, name), couples, uses))
+        laws.append(law(name, functools.partial(transforms.inside, name), pairs, uses))
     for statement in transforms.jit_outside, transforms.vmap_outside, transforms.grad_outside:
-        laws.append(law(statement.__name__.replace("_", "."), statement, couples, ["square"]))
+        laws.append(law(statement.__name__.replace("_", "."), statement, pairs, ["square"]))
     laws.append(law("cache", transforms.cache, _differing, ["square"]))
-    for name in set(adapter.requires) - {each.name for each in laws}:
-        raise unknown("law", name, [each.name for each in laws])
+    reject_unknown("law", adapter.requires, [each.name for each in laws])
     return {each.name: each for each in laws}
 
 
@@ -56,18 +56,20 @@ def _uses(variant: Variant) -> Sequence[str]:
         return ALL
     if variant.name in _CORE:
         return MOST
-    return SOME if variant.family == "join" else ALL[:4] if variant.family in ("rearrange", "reduce") else FEW
+    if variant.family == "join":
+        return SOME
+    return ALL[:4] if variant.family in ("rearrange", "reduce") else FEW
 
 
-def _deal(variants: Sequence[Variant]) -> Deal:
-    deals = {1: singles, 2: couples_and_scalars}
+def _combiner(variants: Sequence[Variant]) -> Combine:
+    by_count = {1: singles, 2: pairs_and_scalars}
     counts = sorted({variant.count for variant in variants})
-    return lambda draw: (hand for count in counts for hand in deals[count](draw))
+    return lambda draw: (operands for count in counts for operands in by_count[count](draw))
 
 
 def _differing(draw: Draw) -> Iterator[tuple[Operand, ...]]:
-    hands = list(typed_couples(*draw.forms))
-    return iter([(x, y) for x, y in hands if x.form != y.form] or hands)
+    combinations = list(typed_pairs(*draw.forms))
+    return iter([(x, y) for x, y in combinations if x.form != y.form] or combinations)
 
 
 def _operation(variants: Sequence[Variant], case: Case) -> Iterator[Observation]:
@@ -78,22 +80,22 @@ def _operation(variants: Sequence[Variant], case: Case) -> Iterator[Observation]
         if metadata is NotImplemented:
             yield skipped("the adapter says that this has no meaning for the type")
         elif isinstance(result := attempted(quaxify(variant.f), *case.args), Exception):
-            yield mishap(case, variant.text, result)
+            yield judge_error(case, variant.text, result)
         else:
-            yield judged(case, variant.text, result, variant.f, [metadata])
+            yield judge_result(case, variant.text, result, variant.f, [metadata])
 
 
-def _metadata(variant: Variant, hand: Sequence[Operand]) -> object:
+def _metadata(variant: Variant, operands: Sequence[Operand]) -> object:
     """What the adapter expects: metadata, an exception if the type should refuse, or NotImplemented."""
-    adapter = hand[0].adapter
+    adapter = operands[0].adapter
     if adapter.metadata is None:
         return ANY
-    exponent = variant.exponent and variant.exponent(hand[0].aval.shape)
+    exponent = variant.exponent and variant.exponent(operands[0].aval.shape)
     operation = Operation(variant.name, variant.family, exponent, variant.subscripts)
-    if variant.name == "power" and isinstance(hand[-1].value, float):  # the exponent is no operand, but a constant
-        operation, hand = Operation("power", "power", hand[-1].value), hand[:1]
+    if variant.name == "power" and isinstance(operands[-1].value, float):  # the exponent is a constant
+        operation, operands = Operation("power", "power", operands[-1].value), operands[:1]
     try:
-        return adapter.metadata(operation, *(x.viewed[1] for x in hand))
+        return adapter.metadata(operation, *(x.viewed[1] for x in operands))
     except Exception as error:
         if type(error) is ValueError or is_declared(adapter.refuses, error):
             return error
@@ -109,14 +111,11 @@ def aval(case: Case) -> Iterator[Observation]:
     if x.source is not None:
         yield holds(x.aval.dtype == x.source.dtype, f"aval() has the dtype {x.aval.dtype}, expected {x.source.dtype}")
     if isinstance(array := attempted(x.value.materialise), Exception):
-        yield mishap(case, "materialise()", array)
+        yield judge_error(case, "materialise()", array)
         return
     yield holds((array.shape, array.dtype) == (x.aval.shape, x.aval.dtype), f"materialise() gives {jax.typeof(array)}")
-    yield within_tolerance(
-        align(array, values),
-        thresholds.MATERIALISE_ROUNDINGS * float(jax.numpy.finfo(array.dtype).eps),
-        "materialise(): ",
-    )
+    tolerance = thresholds.MATERIALISE_ROUNDINGS * float(jax.numpy.finfo(array.dtype).eps)
+    yield within_tolerance(align(array, values), tolerance, "materialise(): ")
 
 
 def pytree(case: Case) -> Iterator[Observation]:
@@ -125,7 +124,7 @@ def pytree(case: Case) -> Iterator[Observation]:
     leaves = jax.tree.leaves(x.value)
     structure: PyTreeDef = jax.tree.structure(x.value)
     if isinstance(value := attempted(jax.tree.unflatten, structure, leaves), Exception):
-        yield mishap(case, "unflattening", value)
+        yield judge_error(case, "unflattening", value)
         return
     again = Operand(value, x.adapter)
     yield holds(structure == jax.tree.structure(value), f"the structure became {jax.tree.structure(value)}")
@@ -135,15 +134,14 @@ def pytree(case: Case) -> Iterator[Observation]:
 def answers(case: Case) -> Iterator[Observation]:
     """The type computes something: it does not refuse every operation."""
     drawn = [each.call.leaves[0] for each in example_of(case).context.examples if not each.is_pinned]
-    hands = [hand for draw in drawn if draw.use in ALL[:3] for hand in (*singles(draw), *couples_and_scalars(draw))]
-    hands = hands if drawn else [tuple(operands_of(case))]
-    for hand in hands:
-        for variant in (each for each in VARIANTS if each.count == len(hand)):
-            result = attempted(quaxify(variant.f), *(x.value for x in hand))
+    combinations = [x for draw in drawn if draw.use in ALL[:3] for x in (*singles(draw), *pairs_and_scalars(draw))]
+    combinations = combinations if drawn else [tuple(operands_of(case))]
+    for operands in combinations:
+        for variant in (each for each in VARIANTS if each.count == len(operands)):
+            result = attempted(quaxify(variant.f), *(x.value for x in operands))
             # `+x` and the like bind no primitive, and so hand back a value of any type.
-            if not (isinstance(result, Exception) or any(result is x.value for x in hand)):
+            if not (isinstance(result, Exception) or any(result is x.value for x in operands)):
                 yield HELD
                 return
-    yield failed(
-        "every operation was refused or crashed" if hands else "values gave nothing for shapes (3,) and (3, 3)"
-    )
+    no_values = "values gave nothing for shapes (3,) and (3, 3)"
+    yield failed("every operation was refused or crashed" if combinations else no_values)

@@ -1,4 +1,4 @@
-"""Draws values of a type in all its forms, and deals them out as operands beside plain arrays."""
+"""Draws values of a type in all its forms, and combines them into operands beside plain arrays."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -66,25 +66,25 @@ class Operand(StandIn):
 
     @cached_property
     def aval(self) -> jax.core.ShapedArray:
-        return self.value.aval() if is_typed(self.value) else jax.core.ShapedArray(*self._plain_type())
+        if is_typed(self.value):
+            return self.value.aval()
+        return jax.core.ShapedArray(np.shape(self.value), jnp.result_type(self.value))
 
-    def _plain_type(self) -> tuple[tuple[int, ...], np.dtype]:
-        return np.shape(self.value), jnp.result_type(self.value)
-
-    def to_source(self, spell: Callable[[object], str]) -> str:
-        return (
-            spell(self.value)
-            if self.form is None
-            else f"{spell(self.adapter)}.values({spell(self.source)})[{self.form}]"
-        )
+    def to_source(self, write: Callable[[object], str]) -> str:
+        if self.form is None:
+            return write(self.value)
+        return f"{write(self.adapter)}.values({write(self.source)})[{self.form}]"
 
     def __repr__(self) -> str:
         if not is_typed(self.value):
             return formatting.value(self.value)
         values, metadata = self.viewed
-        details = [f"form {self.form}"] * (self.form is not None) + [repr(metadata)] * (metadata is not None)
-        text = ", ".join([f"{formatting.array_type(self.aval)} {formatting.values(values)}", *details])
-        return f"{type(self.value).__name__}({text})"
+        parts = [f"{formatting.array_type(self.aval)} {formatting.values(values)}"]
+        if self.form is not None:
+            parts.append(f"form {self.form}")
+        if metadata is not None:
+            parts.append(repr(metadata))
+        return f"{type(self.value).__name__}({', '.join(parts)})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ class Draw:
     forms: tuple[list[Operand], list[Operand]]
 
 
-def draws(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
+def draw_operands(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
     """Quarters from -4 to 4: exact in every dtype, so that ties are common and rounding hides nothing."""
 
     @st.composite
@@ -120,44 +120,43 @@ def draws(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
     return one()
 
 
-def kept_whole(adapter: ArrayType, pin: Arguments) -> Arguments:
+def wrap_pinned(adapter: ArrayType, pin: Arguments) -> Arguments:
     """Pinned values of the type become leaves, so that no law is given one that was flattened on its way."""
     return Arguments(tuple(Operand(x, adapter) if is_typed(x) else x for x in (*pin.args, *pin.kwargs.values())))
 
 
-Deal = Callable[[Draw], Iterator[tuple[Operand, ...]]]
+Combinations = Iterator[tuple[Operand, ...]]
+Combine = Callable[[Draw], Combinations]
 
 
-def singles(draw: Draw) -> Iterator[tuple[Operand, ...]]:
+def singles(draw: Draw) -> Combinations:
     yield from ((x,) for x in draw.forms[0])
 
 
-def couples(draw: Draw, *, every: bool = False) -> Iterator[tuple[Operand, ...]]:
+def pairs(draw: Draw, *, every: bool = False) -> Combinations:
     """The type on the left, on the right, and on both sides in equal and in differing forms."""
     (a, b), (xs, ys) = draw.plain, draw.forms
     if draw.use in ("float16", "bfloat16", "mixed"):  # forms matter less than dtypes here
         xs, ys = xs[:1] + xs[1:][-1:], ys[:1] + ys[1:][-1:]
-    one_way = [*((x, b) for x in xs), *((a, y) for y in ys), *typed_couples(xs, ys, every=every)]
+    one_way = [*((x, b) for x in xs), *((a, y) for y in ys), *typed_pairs(xs, ys, every=every)]
     yield from one_way
     if a.aval.shape != b.aval.shape:
-        yield from (couple[::-1] for couple in one_way)
+        yield from (pair[::-1] for pair in one_way)
 
 
-def typed_couples(
-    xs: Sequence[Operand], ys: Sequence[Operand], *, every: bool = False
-) -> Iterator[tuple[Operand, ...]]:
+def typed_pairs(xs: Sequence[Operand], ys: Sequence[Operand], *, every: bool = False) -> Combinations:
     """Each form with itself and the next, or with every form: km by m can be wrong where m by km is right."""
     for i, x in enumerate(xs if ys else ()):
         yield from ((x, y) for j, y in enumerate(ys) if every or j in (i % len(ys), (i + 1) % len(ys)))
 
 
-def couples_and_scalars(draw: Draw) -> Iterator[tuple[Operand, ...]]:
-    yield from couples(draw, every=draw.use == "square")
+def pairs_and_scalars(draw: Draw) -> Combinations:
+    yield from pairs(draw, every=draw.use == "square")
     for x in draw.forms[0] if draw.use == "square" else ():
         yield from ((x, Operand(2.0, x.adapter)), (Operand(2.0, x.adapter), x))
 
 
-def dealt(adapter: ArrayType, deal: Deal, uses: Sequence[str]) -> Selection:
+def select_operands(adapter: ArrayType, combine: Combine, uses: Sequence[str]) -> Selection:
     """One example for each set of operands: the pinned ones, then from small to large."""
 
     def select(examples: Sequence[Example]) -> list[Example]:
@@ -165,9 +164,8 @@ def dealt(adapter: ArrayType, deal: Deal, uses: Sequence[str]) -> Selection:
         drawn = [example.call.leaves[0] for example in examples if not example.is_pinned]
         each = max(len(drawn) // len(PAIRS), 1)
         chosen = [draw for use in uses for draw in [draw for draw in drawn if draw.use == use][:each]]
-        hands = sorted(
-            (hand for draw in chosen for hand in deal(draw)), key=lambda hand: sum(x.aval.size or 4 for x in hand)
-        )
-        return [Example(examples[0].context, Call.of(Arguments(hand))) for hand in [*pinned, *hands]]
+        combinations = [operands for draw in chosen for operands in combine(draw)]
+        combinations.sort(key=lambda operands: sum(x.aval.size or 4 for x in operands))
+        return [Example(examples[0].context, Call.of(Arguments(each))) for each in [*pinned, *combinations]]
 
     return select

@@ -39,7 +39,7 @@ def _whole(x: jax.Array) -> jax.Array:
 _SCOPE = {"jnp": jnp, "lax": lax, "np": np, "mask": _mask, "whole": _whole}
 
 
-def _written(family: str, **texts: str | list[str]) -> Iterator[Variant]:
+def _parse(family: str, **texts: str | list[str]) -> Iterator[Variant]:
     """Operations as source text, so that a message shows exactly what ran."""
     for name, variants in texts.items():
         for text in [variants] if isinstance(variants, str) else variants:
@@ -48,12 +48,12 @@ def _written(family: str, **texts: str | list[str]) -> Iterator[Variant]:
             yield Variant(name, family, text, f, count)
 
 
-def _called(family: str, names: str, operands: str = "x") -> Iterator[Variant]:
-    return _written(family, **{name: f"jnp.{name}({operands})" for name in names.split()})
+def _in_jnp(family: str, names: str, operands: str = "x") -> Iterator[Variant]:
+    return _parse(family, **{name: f"jnp.{name}({operands})" for name in names.split()})
 
 
 def _power(name: str, text: str, exponent: float | Callable[[tuple[int, ...]], float]) -> Variant:
-    (plain,) = _written("power", **{name: text})
+    (plain,) = _parse("power", **{name: text})
     return Variant(name, "power", text, plain.f, 1, exponent if callable(exponent) else lambda shape: exponent)
 
 
@@ -82,14 +82,14 @@ _DOTS = """ji,jk->ik ij,kj->ik ij,ij->i ij,ij-> ji,j->i ij,k->ijk bij,bj->bi bij
 _WIDENED = partial(jnp.matmul, preferred_element_type="float32")
 
 VARIANTS = (
-    *_written("add", add="x + y", subtract="x - y"),
-    *_called("add", "maximum minimum", "x, y"),
-    *_written("add", where="jnp.where(mask(x, y), x, y)", clip="jnp.clip(x, y, y)"),
-    *_written("add", remainder=["x % y", "divmod(x, y)[1]"]),
-    *_written("multiply", multiply="x * y", outer="jnp.outer(x, y)"),
-    *_written("divide", divide="x / y"),
-    *_written("compare", less="x < y", less_equal="x <= y", greater="x > y", greater_equal="x >= y"),
-    *_written("compare", equal="x == y", not_equal="x != y"),
+    *_parse("add", add="x + y", subtract="x - y"),
+    *_in_jnp("add", "maximum minimum", "x, y"),
+    *_parse("add", where="jnp.where(mask(x, y), x, y)", clip="jnp.clip(x, y, y)"),
+    *_parse("add", remainder=["x % y", "divmod(x, y)[1]"]),
+    *_parse("multiply", multiply="x * y", outer="jnp.outer(x, y)"),
+    *_parse("divide", divide="x / y"),
+    *_parse("compare", less="x < y", less_equal="x <= y", greater="x > y", greater_equal="x >= y"),
+    *_parse("compare", equal="x == y", not_equal="x != y"),
     *(_power("integer_pow", f"x ** {n}", n) for n in (2, 3, 0, -1)),
     _power("power", "x ** 0.5", 0.5),
     _power("square", "jnp.square(x)", 2),
@@ -99,30 +99,30 @@ VARIANTS = (
     _power("reciprocal", "jnp.reciprocal(x)", -1),
     _power("var", "jnp.var(x)", 2),
     _power("prod", "jnp.prod(x, 0)", lambda shape: shape[0]),
-    *_written("keep", negative="-x", positive="+x", abs="abs(x)", copy="jnp.copy(x)"),
-    *_written("keep", astype=["x.astype('float16')", "x.astype('float32')"], stop_gradient="lax.stop_gradient(x)"),
-    *_called("function", "exp expm1 log log1p sin cos tanh"),
-    *_written("function", power="x ** y", logistic="lax.logistic(x)"),
-    *_called("round", "floor ceil round"),
-    *_written("round", floor_divide=["x // y", "divmod(x, y)[0]"], divmod="divmod(x, y)"),
-    *_written("round", bitwise_and="whole(x) & whole(y)", bitwise_or="whole(x) | whole(y)", invert="~whole(x)"),
-    *_written("round", bitwise_xor="whole(x) ^ whole(y)"),
-    *_written("round", left_shift="whole(x) << whole(y)", right_shift="whole(x) >> whole(y)"),
-    *_called("test", "sign isfinite isnan argmax argmin"),
-    *_written("reduce", sum=["x.sum()", "x.sum(0)", "x.sum(-1, keepdims=True)", "x.sum(dtype='float32')"]),
-    *_written("reduce", mean=["x.mean(0)", "x.mean(dtype='float16')"], max="x.max(-1)", min="x.min()"),
-    *_written("reduce", cumsum="jnp.cumsum(x, -1)", cummax="lax.cummax(x, 0)", trace="jnp.trace(x)"),
-    *_written("rearrange", reshape=["x.reshape(-1)", "x.reshape(x.shape[::-1])"], squeeze="jnp.squeeze(x)"),
-    *_written("rearrange", transpose=["x.T", "jnp.swapaxes(x, -1, -2)"], flip="jnp.flip(x, 0)", sort="jnp.sort(x)"),
-    *_written("rearrange", expand_dims=["x[None]", "x[..., None]"], tile="jnp.tile(x, 2)", roll="jnp.roll(x, 1, 0)"),
-    *_written("rearrange", broadcast_to="jnp.broadcast_to(x, (2, *(3 if n == 1 else n for n in x.shape)))"),
-    *_written("rearrange", slice=["x[1:]", "x[..., ::2]", "x[0]", "x[:0]"], gather="x[np.array([0, 0, -1])]"),
-    *_written("rearrange", dynamic_slice="lax.dynamic_slice_in_dim(x, jnp.int32(1), 1)", diagonal="jnp.diagonal(x)"),
-    *_written("rearrange", split="jnp.split(x, [1])"),
-    *_written("join", concatenate="jnp.concatenate([x, y])", stack="jnp.stack([x, y], -1)"),
-    *_written("join", pad="lax.pad(x, y, [(1, 0, 1)] * x.ndim)"),
-    *_written("join", dynamic_update_slice="lax.dynamic_update_slice(x, y, [1] * x.ndim)"),
-    *_written("join", scatter="x.at[np.array([0])].set(y)", scatter_add="x.at[np.array([0, 0])].add(y)"),
+    *_parse("keep", negative="-x", positive="+x", abs="abs(x)", copy="jnp.copy(x)"),
+    *_parse("keep", astype=["x.astype('float16')", "x.astype('float32')"], stop_gradient="lax.stop_gradient(x)"),
+    *_in_jnp("function", "exp expm1 log log1p sin cos tanh"),
+    *_parse("function", power="x ** y", logistic="lax.logistic(x)"),
+    *_in_jnp("round", "floor ceil round"),
+    *_parse("round", floor_divide=["x // y", "divmod(x, y)[0]"], divmod="divmod(x, y)"),
+    *_parse("round", bitwise_and="whole(x) & whole(y)", bitwise_or="whole(x) | whole(y)", invert="~whole(x)"),
+    *_parse("round", bitwise_xor="whole(x) ^ whole(y)"),
+    *_parse("round", left_shift="whole(x) << whole(y)", right_shift="whole(x) >> whole(y)"),
+    *_in_jnp("test", "sign isfinite isnan argmax argmin"),
+    *_parse("reduce", sum=["x.sum()", "x.sum(0)", "x.sum(-1, keepdims=True)", "x.sum(dtype='float32')"]),
+    *_parse("reduce", mean=["x.mean(0)", "x.mean(dtype='float16')"], max="x.max(-1)", min="x.min()"),
+    *_parse("reduce", cumsum="jnp.cumsum(x, -1)", cummax="lax.cummax(x, 0)", trace="jnp.trace(x)"),
+    *_parse("rearrange", reshape=["x.reshape(-1)", "x.reshape(x.shape[::-1])"], squeeze="jnp.squeeze(x)"),
+    *_parse("rearrange", transpose=["x.T", "jnp.swapaxes(x, -1, -2)"], flip="jnp.flip(x, 0)", sort="jnp.sort(x)"),
+    *_parse("rearrange", expand_dims=["x[None]", "x[..., None]"], tile="jnp.tile(x, 2)", roll="jnp.roll(x, 1, 0)"),
+    *_parse("rearrange", broadcast_to="jnp.broadcast_to(x, (2, *(3 if n == 1 else n for n in x.shape)))"),
+    *_parse("rearrange", slice=["x[1:]", "x[..., ::2]", "x[0]", "x[:0]"], gather="x[np.array([0, 0, -1])]"),
+    *_parse("rearrange", dynamic_slice="lax.dynamic_slice_in_dim(x, jnp.int32(1), 1)", diagonal="jnp.diagonal(x)"),
+    *_parse("rearrange", split="jnp.split(x, [1])"),
+    *_parse("join", concatenate="jnp.concatenate([x, y])", stack="jnp.stack([x, y], -1)"),
+    *_parse("join", pad="lax.pad(x, y, [(1, 0, 1)] * x.ndim)"),
+    *_parse("join", dynamic_update_slice="lax.dynamic_update_slice(x, y, [1] * x.ndim)"),
+    *_parse("join", scatter="x.at[np.array([0])].set(y)", scatter_add="x.at[np.array([0, 0])].add(y)"),
     *(_contraction("matmul", subscripts, operator.matmul, "x @ y") for subscripts in _MATMULS.split()),
     _contraction("matmul", "ij,jk->ik", _WIDENED, "jnp.matmul(x, y, preferred_element_type='float32')"),
     _contraction("einsum", "ij,kj->ki", partial(jnp.einsum, "ij,kj->ki"), "jnp.einsum('ij,kj->ki', x, y)"),

@@ -17,21 +17,13 @@ from ..._numerics import thresholds
 from ..._numerics.entries import is_near
 from ..._oracle.compare import align, within_tolerance
 from .adapter import ArrayType
-from .judging import ANY, judged, mishap, operands_of, plain_type, quaxify, results_of
+from .judging import ANY, judge_error, judge_result, operands_of, plain_type, quaxify, results_of
 from .operands import Operand, is_typed
 
 STEPS = {"x + y": operator.add, "x * y": operator.mul, "x @ y": operator.matmul}
 # Quax and JAX refuse a carry or a branch whose metadata changes, whatever the type.
-CHANGED_METADATA = [
-    (TypeError, words)
-    for words in (
-        "carry changed",
-        "did not settle",
-        "same pytree",
-        "carry input and carry output",
-        "equal output types",
-    )
-]
+_CARRY_WORDS = "carry changed", "did not settle", "carry input and carry output"
+CHANGED_METADATA = [(TypeError, words) for words in (*_CARRY_WORDS, "same pytree", "equal output types")]
 
 
 def _once(step: Function, x: jax.Array, y: jax.Array) -> jax.Array:
@@ -59,6 +51,14 @@ def _by_rows(step: Function, x: jax.Array, y: jax.Array) -> jax.Array:
     return jnp.stack([step(x[i], y[i]) for i in range(x.shape[0])])
 
 
+def _fold_rows(step: Function, x: jax.Array, y: jax.Array) -> jax.Array:
+    return functools.reduce(step, [y[i] for i in range(y.shape[0])], x[0])
+
+
+def _stack_twice(step: Function, x: jax.Array, y: jax.Array) -> jax.Array:
+    return jnp.stack([step(x, y)] * 2)
+
+
 # By law: each way to transform a step, and the same without the transformation. Both run inside `quaxify`.
 INSIDE: dict[str, list[tuple[Function, Function]]] = {
     "jit.inside": [(lambda step, x, y: jax.jit(lambda *xs: step(*xs))(x, y), _once)],
@@ -68,18 +68,8 @@ INSIDE: dict[str, list[tuple[Function, Function]]] = {
     "while_loop": [(_while, _twice)],
     "fori_loop": [(lambda step, x, y: lax.fori_loop(0, 2, lambda i, carry: step(carry, y), x), _twice)],
     "scan.carry": [(lambda step, x, y: lax.scan(lambda c, _: (step(c, y), None), x, length=2)[0], _twice)],
-    "scan.input": [
-        (
-            lambda step, x, y: lax.scan(lambda c, row: (step(c, row), None), x[0], y)[0],
-            lambda step, x, y: functools.reduce(step, [y[i] for i in range(y.shape[0])], x[0]),
-        )
-    ],
-    "scan.output": [
-        (
-            lambda step, x, y: lax.scan(lambda c, _: (c, step(x, y)), 0, length=2)[1],
-            lambda step, x, y: jnp.stack([step(x, y)] * 2),
-        )
-    ],
+    "scan.input": [(lambda step, x, y: lax.scan(lambda c, row: (step(c, row), None), x[0], y)[0], _fold_rows)],
+    "scan.output": [(lambda step, x, y: lax.scan(lambda c, _: (c, step(x, y)), 0, length=2)[1], _stack_twice)],
 }
 _bound = functools.cache(functools.partial)  # one function object each, so that what is known of it is kept
 
@@ -103,11 +93,11 @@ def _as_written_out(case: Case, text: str, run: Function, written_out: Function)
         return
     direct = attempted(quaxify(written_out), *case.args)
     if isinstance(result := attempted(run, *case.args), Exception):
-        seen = mishap(case, text, result, CHANGED_METADATA)
+        seen = judge_error(case, text, result, CHANGED_METADATA)
         # A step that crashes by itself is reported under its own name.
         yield skipped("") if seen.status == "failed" and type(direct) is type(result) else seen
         return
-    yield judged(case, text, result, written_out, _metadata_of(operands_of(case)[0].adapter, direct))
+    yield judge_result(case, text, result, written_out, _metadata_of(operands_of(case)[0].adapter, direct))
 
 
 def _metadata_of(adapter: ArrayType, direct: Tree) -> list[object]:
@@ -115,9 +105,7 @@ def _metadata_of(adapter: ArrayType, direct: Tree) -> list[object]:
     if isinstance(direct, Exception):
         return [ANY]
     views = [attempted(getattr, x, "viewed") for x in results_of(adapter, direct)]
-    return [
-        ANY if isinstance(view, Exception) or (adapter.materialises and view[1] is None) else view[1] for view in views
-    ]
+    return [ANY if isinstance(x, Exception) or (adapter.materialises and x[1] is None) else x[1] for x in views]
 
 
 def _difference(got: Operand, expected: Operand) -> str | None:
@@ -143,7 +131,7 @@ def vmap_outside(case: Case) -> Iterator[Observation]:
         if isinstance(expected := attempted(quaxify(step), *second), Exception):
             yield _only_a_refusal(case, text, expected)
         elif isinstance(mapped := attempted(jax.vmap(quaxify(step), axis_size=2), *jax.device_put(batch)), Exception):
-            yield mishap(case, f"{text} under vmap", mapped)
+            yield judge_error(case, f"{text} under vmap", mapped)
         else:
             got = jax.tree.map(lambda leaf: jax.device_put(np.asarray(leaf)[1]), mapped)
             problem = _difference(Operand(got, adapter), Operand(expected, adapter))
@@ -151,7 +139,7 @@ def vmap_outside(case: Case) -> Iterator[Observation]:
 
 
 def _only_a_refusal(case: Case, text: str, error: Exception) -> Observation:
-    seen = mishap(case, text, error)
+    seen = judge_error(case, text, error)
     return skipped("") if seen.status == "failed" else seen
 
 
@@ -175,15 +163,15 @@ def grad_outside(case: Case) -> Iterator[Observation]:
         if isinstance(value := attempted(total, floats), Exception):
             yield _only_a_refusal(case, text, value)
         elif isinstance(gradient := attempted(jax.grad(total), floats), Exception):
-            yield mishap(case, f"the gradient of {text}", gradient)
+            yield judge_error(case, f"the gradient of {text}", gradient)
         else:
             slopes = [_slopes(total, floats, gradient, place) for place in range(len(free))]
-            floor = thresholds.LINEAR_SLOPE_FLOOR * (1 + abs(float(value)))
+            least = thresholds.LINEAR_SLOPE_FLOOR * (1 + abs(float(value)))
             is_alive = any(got for got, _ in slopes)
             for i, (got, expected) in zip(free, slopes, strict=True):
                 which, *rest = paths[i][0]
                 name = "xy"[which.idx] + jax.tree_util.keystr(tuple(rest))
-                if is_near(got, expected, thresholds.LINEAR_SLOPE * abs(expected) + floor):
+                if is_near(got, expected, thresholds.LINEAR_SLOPE * abs(expected) + least):
                     yield HELD
                 elif not got and is_alive and not is_plain[which.idx]:
                     yield skipped(f"{name} is frozen: it has no gradient")

@@ -10,10 +10,11 @@ from ..._core.observation import HELD, Findings, failed, skip_line, warned
 @law(sizes=["small"], per_shape=3)
 def cache(case: Case) -> Findings:
     """New values of the same shape and dtype compile nothing."""
-    _, (first, *others) = case.result, [(member.args, member.kwargs) for member in case.batch]
-    if example_of(case).program.compiles_anew:  # each call costs a compile, and one shows it
+    example, _ = example_of(case), case.result  # an example on which it raises is left to `runs`
+    first, *others = [(member.args, member.kwargs) for member in case.batch]
+    if example.program.compiles_anew:  # each call costs a compile, and one shows it
         others = others[:1]
-        if example_of(case).context.has_warned:
+        if example.context.has_warned:
             return
     if case.trace_error:  # it may compile for each value, and earlier laws have shown it these
         start_afresh()
@@ -25,7 +26,8 @@ def cache(case: Case) -> Findings:
         yield HELD
         return
     calls = "a call" if len(others) == 1 else f"{len(others)} calls"
-    found = f"{len(compiled)} compilation{'s' * (len(compiled) > 1)} in {calls} with new values:\n{explain(compiled)}"
+    found = f"{len(compiled)} compilation{'s' if len(compiled) > 1 else ''} in {calls} with new values:"
+    found += f"\n{explain(compiled)}"
     if case.trace_error:
         yield failed(f"{found}\n{skip_line('cache')}")
     else:

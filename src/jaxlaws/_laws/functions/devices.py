@@ -7,19 +7,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from ..._arrays import formatting
-from ..._arrays.pytrees import (
-    Array,
-    Function,
-    Tree,
-    boxed,
-    is_array,
-    is_key,
-    may_be_raw_keys,
-    on_device,
-    on_host,
-    paths_of,
-)
+from ..._arrays import formatting, pytrees
+from ..._arrays.pytrees import Array, Function, Tree, boxed, is_array, is_key, on_device, on_host, paths_of
 from ..._compat import compat
 from ..._compat.settings import without_a_mesh
 from ..._core.case import Case, example_of
@@ -58,8 +47,9 @@ def _how_to_get_devices() -> str:
 def placement(case: Case) -> Findings:
     """When the inputs are committed to a device, the result is on that device."""
     _require(case, 2)
-    may_move = case.trace_error or example_of(case).program.traits.names_a_device
-    for device in [jax.devices()[-1], jax.devices()[0]][: 1 + bool(may_move)]:  # a moved result cannot suit both
+    may_move = case.trace_error or case.traits.names_a_device
+    first, last = jax.devices()[0], jax.devices()[-1]
+    for device in [last, first] if may_move else [last]:  # a moved result cannot suit both
         with _own_placement(case):
             result = case.apply(*(on_device(array, device) for array in case.arrays))
         yield equal(result, case.result, f"on device {device.id}")
@@ -93,7 +83,7 @@ def sharding(case: Case) -> Findings:
     square = compat.mesh((2, 2), explicit=False)
     if not _can_split_any(example_of(case), square):
         yield skipped("no axis has an even length, so the inputs were replicated and never split")
-    yield _sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
+    yield _run_sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
     if note := spared(example_of(case), "it was compiled for one mesh"):
         yield note
@@ -101,10 +91,8 @@ def sharding(case: Case) -> Findings:
         return
     for shape, explicit in _meshes(case.arrays, square):
         yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))
-    outputs = [
-        _spec(np.asarray(x), square, backwards=True) if is_array(x) and not is_key(x) else ()
-        for x in jax.tree.leaves(boxed(case.result))
-    ]
+    leaves = jax.tree.leaves(boxed(case.result))
+    outputs = [_spec(np.asarray(x), square, backwards=True) if is_array(x) and not is_key(x) else () for x in leaves]
     if any(map(any, outputs)):
         yield _unless_old_keys(case, _under_jit(case, square, False, outputs))
 
@@ -117,22 +105,18 @@ def _can_split_any(example: Example, mesh: Mesh) -> bool:
 def _meshes(arrays: Sequence[Array], square: Mesh) -> list[tuple[tuple[int, ...], bool]]:
     """Each by its shape, and by whether its axes are Explicit. Each costs a compile."""
     used = {name for spec in _matching_specs(arrays, square) for name in spec if name}
-    shapes = [(2, 2), (DEVICES,)][: 1 + bool(used)]  # where nothing divides, every mesh only replicates
+    shapes = [(2, 2), (DEVICES,)] if used else [(2, 2)]  # where nothing divides, every mesh only replicates
     explicit = shapes[0 if len(used) > 1 else -1]  # the one that splits the arrays most
-    return [(shape, False) for shape in shapes] + [(explicit, True)] * compat.HAS_EXPLICIT_AXES
+    return [(shape, False) for shape in shapes] + ([(explicit, True)] if compat.HAS_EXPLICIT_AXES else [])
 
 
 def _unless_old_keys(case: Case, found: Observation | Equation) -> Observation | Equation:
     """Only partitionable keys give the same numbers under every sharding, and older releases do not use them."""
-    is_unpromised = example_of(case).program.traits.is_random and not jax.config.values.get(
-        "jax_threefry_partitionable", True
-    )
-    if (
-        is_unpromised
-        and isinstance(found, Equation)
-        and (seen := judge(example_of(case), found)).status is Status.FAILED
-    ):
-        return softened(seen, "\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
+    is_partitionable = jax.config.values.get("jax_threefry_partitionable", True)
+    if case.traits.is_random and not is_partitionable and isinstance(found, Equation):
+        seen = judge(example_of(case), found)
+        if seen.status is Status.FAILED:
+            return softened(seen, "\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
     return found
 
 
@@ -155,15 +139,14 @@ def _under_jit(case: Case, mesh: Mesh, explicit: bool, outputs: Sequence[Spec] =
         raise found
 
     how = f"under jit with {'Explicit' if explicit else 'Auto'} axes"
-    how += f" and out_shardings {', '.join(map(str, outputs))}" * bool(outputs)
-    return _sharded(case, mesh, (_matching_specs if explicit else _specs)(case.arrays, mesh), how, run)
+    if outputs:
+        how += f" and out_shardings {', '.join(map(str, outputs))}"
+    return _run_sharded(case, mesh, (_matching_specs if explicit else _specs)(case.arrays, mesh), how, run)
 
 
-def _sharded(case: Case, mesh: Mesh, specs: Sequence[Spec], how: str, run: Function) -> Observation | Equation:
-    where, expected = (
-        f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}",
-        case.result,
-    )
+def _run_sharded(case: Case, mesh: Mesh, specs: Sequence[Spec], how: str, run: Function) -> Observation | Equation:
+    where = f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}"
+    expected = case.result
     try:  # every device is waited for, so that no two collective programs are in flight
         with _own_placement(case):
             arrays = [on_device(array, _named(mesh, spec)) for array, spec in zip(case.arrays, specs, strict=True)]
@@ -186,10 +169,8 @@ def _specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
 
 def _spec(array: Array, mesh: Mesh, *, backwards: bool = False) -> Spec:
     """Each axis of the mesh goes to the next axis of the array that it divides."""
-    names = list(mesh.axis_names)[:: -1 if backwards else 1]
-    return tuple(
-        names.pop(0) if names and side and side % mesh.shape[names[0]] == 0 else None for side in _sides(array)
-    )
+    names = list(reversed(mesh.axis_names) if backwards else mesh.axis_names)
+    return tuple(names.pop(0) if names and n and n % mesh.shape[names[0]] == 0 else None for n in _sides(array))
 
 
 def _matching_specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
@@ -203,7 +184,8 @@ def _matching_specs(arrays: Sequence[Array], mesh: Mesh) -> list[Spec]:
 
 
 def _sides(array: Array) -> tuple[int, ...]:
-    return (*array.shape[:-1], 0) if may_be_raw_keys(array) else array.shape  # a key's two words stay together
+    """The lengths that may be split. A raw key's two words stay together."""
+    return (*array.shape[:-1], 0) if pytrees.may_be_raw_keys(array) else array.shape
 
 
 @declares(boundary=select_compiled_boundaries, reads_reference=False)

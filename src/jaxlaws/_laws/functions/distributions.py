@@ -26,7 +26,7 @@ class Expected:
 
     @property
     def chance(self) -> float:
-        """That one test of one entry accuses a correct sampler."""
+        """The chance that one test of one entry fails a correct sampler (a Bonferroni correction)."""
         return thresholds.CHANCE * min(ENTRIES_AT_FULL_CHANCE / math.prod(self.shape), 1)
 
     @cached_property

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..._arrays.pytrees import Tree, boxed, is_array, is_inexact, is_key
+from ..._arrays.pytrees import Tree, boxed, is_array, is_inexact, is_key, paths_of
 from ..._compat import compat
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_signature
@@ -23,12 +23,8 @@ from ..._oracle.compare import Misaligned, align
 from ..._subjects.watch import profiled
 from .tracing import jit
 
-_KINDS: dict[str, Any] = {
-    "booleans": jnp.bool_,
-    "integers": jnp.integer,
-    "floats": jnp.floating,
-    "complex": jnp.complexfloating,
-}
+_KINDS: dict[str, type]
+_KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating, "complex": jnp.complexfloating}
 _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
 
@@ -37,27 +33,24 @@ _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_mod
 def dtype(case: Case) -> Findings:
     """The result is neither wider nor narrower than the inputs, and has the same dtypes however it is computed."""
     example = example_of(case)
-    program, eager = example.program, _dtypes(example.result)
+    eager = _dtypes(example.result)
     expected = iter(_reference_dtypes(example) or ())
     for number, ((path, got), leaf) in enumerate(zip(eager.items(), jax.tree.leaves(example.result), strict=True)):
         wanted = next(expected, None)
         if is_array(leaf):  # a Python number has no width
-            yield _width(example, f"the result{path}", got, wanted, number)
-    if program.trace_error is None:
-        abstract = case.once("eval_shape", lambda: jax.eval_shape(program.jitted, *example.call.arrays))
-        for way, result in ("from eval_shape", abstract), ("under jit", program.compiled(example.call.arrays)):
+            yield _judge_width(example, f"the result{path}", got, wanted, number)
+    if case.trace_error is None:
+        abstract = case.once("eval_shape", lambda: jax.eval_shape(case.jitted, *example.call.arrays))
+        for way, result in ("from eval_shape", abstract), ("under jit", example.program.compiled(example.call.arrays)):
             for path, got in _dtypes(result).items():
                 yield holds(eager.get(path, got) == got, f"the result{path} is {eager.get(path)} eagerly, {got} {way}")
 
 
 def _dtypes(result: Tree) -> dict[str, Any]:
     """By the path to each leaf, as JAX would take it."""
-    return {
-        jax.tree_util.keystr(path): jax.dtypes.canonicalize_dtype(
-            leaf.dtype if hasattr(leaf, "dtype") else type(leaf), allow_extended_dtype=True
-        )
-        for path, leaf in jax.tree_util.tree_leaves_with_path(result)
-    }
+    given = (leaf.dtype if hasattr(leaf, "dtype") else type(leaf) for leaf in jax.tree.leaves(result))
+    dtypes = (jax.dtypes.canonicalize_dtype(each, allow_extended_dtype=True) for each in given)
+    return dict(zip(paths_of(result), dtypes, strict=True))
 
 
 def _reference_dtypes(example: Example) -> list[np.dtype] | None:
@@ -76,7 +69,7 @@ def _kind(dtype: np.dtype) -> str:
     return next((name for name, kind in _KINDS.items() if jnp.issubdtype(dtype, kind)), str(dtype))
 
 
-def _width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None, leaf: int) -> Observation:
+def _judge_width(example: Example, what: str, got: np.dtype, wanted: np.dtype | None, leaf: int) -> Observation:
     if wanted is not None and _kind(got) != _kind(wanted) and size_of(example) != "empty":
         return warned(f"{what} holds {_kind(got)} ({got}), but the reference gives {_kind(wanted)}")
     natural = _natural(example, got, wanted)
@@ -109,9 +102,7 @@ def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np
 
 def _is_asked_for(example: Example, got: np.dtype) -> bool:
     """Whether the dtype is an argument, or was handed to some function outside JAX that the call goes through."""
-    if any(_names(leaf, got) for leaf in example.call.leaves):
-        return True
-    return _is_handed_on(example, got)
+    return any(_names(leaf, got) for leaf in example.call.leaves) or _is_handed_on(example, got)
 
 
 @per_signature

@@ -1,13 +1,11 @@
 """`export`: the exported function gives what the original does, at one shape and at all."""
 
-from collections.abc import Sequence
-
 import jax
 import numpy as np
 from jax import export as jax_export
 from jax.tree_util import PyTreeDef
 
-from ..._arrays.pytrees import Function, Tree
+from ..._arrays.pytrees import Function
 from ..._core.case import Case, example_of
 from ..._core.example import Example, by_signature, per_group, per_signature
 from ..._core.law import declares, law
@@ -30,21 +28,22 @@ def export(case: Case) -> Findings:
     symbolic = _symbolic_shapes(example)
     if symbolic and symbolic != concrete:
         note = spared(example, "one export was run for all its shapes")
-        if note and _has_a_small_twin(example):
+        if note and _has_small_equivalent(example):
             yield note
             return
         how = f"the symbolic shapes {' '.join(f'({shape})' for shape in symbolic)}"
-        yield (found := _through(example, symbolic, how))
+        found = _compare_export(example, symbolic, how)
+        yield found
         if note and isinstance(found, Equation):
             yield note
             return
         if size_of(example) in ("one", "even") and not example.is_pinned:
             return  # one concrete export is enough, and each costs a compile
-    yield _through(example, concrete, "concrete shapes")
+    yield _compare_export(example, concrete, "concrete shapes")
 
 
 @per_signature
-def _has_a_small_twin(example: Example) -> bool:
+def _has_small_equivalent(example: Example) -> bool:
     """Whether a small shape has the same program, constants included."""
 
     def text(each: Example) -> object:
@@ -55,19 +54,16 @@ def _has_a_small_twin(example: Example) -> bool:
     return size_of(example) != "small" and text(example) in map(text, small)
 
 
-def _through(example: Example, shapes: tuple[str, ...], how: str) -> Observation | Equation:
+def _compare_export(example: Example, shapes: tuple[str, ...], how: str) -> Observation | Equation:
     """Only wrong values fail: correct code may use `len(x)` or a callback, and JAX exports neither."""
     exported = _export(example, shapes)
-    leaves = exported if isinstance(exported, Exception) else attempted(_run, example, exported)
+    arrays = example.call.arrays
+    leaves = exported if isinstance(exported, Exception) else attempted(_compile(example, exported), *arrays)
     if isinstance(leaves, Exception):
         return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
     structure: PyTreeDef = jax.tree.structure(example.result)
     got = structure.unflatten(leaves) if len(leaves) == structure.num_leaves else leaves
     return equal(got, example.result, f"exported with {how}")
-
-
-def _run(example: Example, exported: Function) -> Tree:
-    return _compile(example, exported)(*example.call.arrays)
 
 
 @per_signature
@@ -77,16 +73,13 @@ def _compile(example: Example, exported: Function) -> Function:
 
 @per_group(lambda example: example.call.variant)
 def _export(example: Example, shapes: tuple[str, ...]) -> Function | Exception:
-    return attempted(_exported, example, shapes)
-
-
-def _exported(example: Example, shapes: Sequence[str]) -> Function:
     scope, apply = jax_export.SymbolicScope(), example.program.apply
-    specs = [
-        jax.ShapeDtypeStruct(jax_export.symbolic_shape(shape, scope=scope), array.dtype)
-        for shape, array in zip(shapes, example.call.arrays, strict=True)
-    ]
-    return jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs).call
+    try:
+        sides = [jax_export.symbolic_shape(shape, scope=scope) for shape in shapes]
+        specs = [jax.ShapeDtypeStruct(side, x.dtype) for side, x in zip(sides, example.call.arrays, strict=True)]
+        return jax_export.export(jax.jit(lambda *arrays: jax.tree.leaves(apply(*arrays))))(*specs).call
+    except Exception as error:
+        return error
 
 
 def _symbolic_shapes(example: Example) -> tuple[str, ...] | None:
@@ -118,5 +111,5 @@ def _family(example: Example) -> list[Example]:
     def kind(each: Example) -> object:
         return each.call.variant, [array.ndim for array in each.call.arrays]
 
-    kin = [each for each in example.context.examples if kind(each) == kind(example) and size_of(each) != "empty"]
-    return [group[0] for group in by_signature([example, *kin])]
+    alike = [each for each in example.context.examples if kind(each) == kind(example) and size_of(each) != "empty"]
+    return [group[0] for group in by_signature([example, *alike])]

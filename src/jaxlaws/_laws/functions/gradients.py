@@ -24,28 +24,25 @@ def _has_gradient(example: Example) -> bool:
     return bool(example.call.differentiable) and example.error is None and bool(float_leaves(example.result))
 
 
-@declares(
+_differentiates = declares(
     select=covering("small", "empty", variants=3, where=_has_gradient),
     boundary=select_cheap_boundaries,
     composes=True,
     starts_unoptimised=True,
     rules=("custom_jvp", "custom_vjp"),
 )
+
+
+@_differentiates
 @law(after=["purity", "jit", "vmap"])
 def grad(case: Case) -> Findings:
     """Forward and reverse mode give the function's slope, in its own dtype too, and through vmap."""
     _, example = case.result, example_of(case)
-    yield from _judged(example)
+    yield from _judge_gradients(example)
 
 
-@declares(
-    select=grad.select,
-    boundary=select_cheap_boundaries,
-    composes=True,
-    starts_unoptimised=True,
-    rules=grad.rules,
-    extends="grad",
-)
+@declares(extends="grad")
+@_differentiates
 @law(after=["purity", "jit", "vmap", "grad"])
 def grad2(case: Case) -> Findings:
     """Forward over reverse mode and reverse over reverse mode give the slope of the gradient."""
@@ -53,29 +50,29 @@ def grad2(case: Case) -> Findings:
     if not _has_gradient(example) or size_of(example) == "empty":
         yield skipped("" if _has_gradient(example) else "there is no gradient")
         return
-    refusals = case.once(
-        "no gradient", lambda: [i for i in example.call.differentiable if Autodiff(example, case.apply, (i,)).refusal()]
-    )
-    free = tuple(i for i in example.call.differentiable if i not in refusals)
+
+    def is_offered(place: int) -> bool:
+        return not Autodiff(example, case.apply, (place,)).refusal()
+
+    free = case.once("free arguments", lambda: tuple(filter(is_offered, example.call.differentiable)))
     gradient = make_gradient_example(example, free)
     if not free or gradient.error:
         yield skipped(f"reverse mode gives no gradient{f': {summary(gradient.error)}' if gradient.error else ''}")
         return
-    for seen in _judged(gradient, partial(judge_curvature, example, free)):
+    for seen in _judge_gradients(gradient, partial(judge_curvature, example, free)):
         is_finding = seen.status in (Status.FAILED, Status.WARNED)
         yield replace(seen, message=f"{seen.message}\n{describe_gradient(example)}") if is_finding else seen
 
 
-def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]:
+def _judge_gradients(example: Example, last: Part | None = None) -> Iterator[Observation]:
     if not _has_gradient(example):
         yield skipped("no result is a float" if example.call.differentiable else "no argument is differentiable")
         return
     native = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
-    refused = _refused(example)
+    refused = _find_refusals(example)
     if len(refused) < len(native.free):
-        yield from (
-            skipped(f"the derivative by {array_names(example)[i]} is not offered: {refused[i]}") for i in refused
-        )
+        for i, reason in refused.items():
+            yield skipped(f"the derivative by {array_names(example)[i]} is not offered: {reason}")
         native = replace(native, free=tuple(i for i in native.free if i not in refused))
     yield from _missing_modes(native, "grad2" if last else "grad")
     if len(native.modes.errors) == len(MODES) or not (flat(native.inputs).size and flat(native.outputs).size):
@@ -91,7 +88,7 @@ def _judged(example: Example, last: Part | None = None) -> Iterator[Observation]
 
 
 @per_signature
-def _refused(example: Example) -> dict[int, str]:
+def _find_refusals(example: Example) -> dict[int, str]:
     """JAX's words for each argument by which it has no derivative."""
     native = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
     if len(native.modes.errors) < len(MODES):

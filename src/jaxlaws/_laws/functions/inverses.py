@@ -17,7 +17,13 @@ from ..._oracle.inverses import judge_round_trip
 def inverts(g: Function) -> Law:
     """The law that `g(f(x))` is `x`, as nearly as the rounding of `f(x)` lets it be.
 
-    `x` is the first argument. `g` gets the others too, if it takes them.
+    Args:
+        g: The inverse in the first argument, `x`. It gets the other arguments too, if it takes them.
+
+    Example:
+        >>> x = jl.arrays("3", min_value=-3, max_value=3)
+        >>> jl.check(jnp.exp, x, laws=[jl.inverts(jnp.log)], examples=3).ok
+        True
     """
     if not callable(g):
         raise UsageError(f"g={shown(g)} is not callable.")

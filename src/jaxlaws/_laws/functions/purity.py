@@ -15,7 +15,6 @@ from ..._core.case import Case, example_of
 from ..._core.example import Example, per_group
 from ..._core.law import declares, law
 from ..._core.observation import Findings, Unjudged, equal, failed
-from ..._core.program import Program
 from ..._core.selection import first_of_each_shape, size_of
 from ..._core.traits import narrowest
 from ..._errors import attempted
@@ -33,8 +32,7 @@ UPDATES_ITSELF = (
 @law(per_shape=4)
 def purity(case: Case) -> Findings:
     """A call leaves its inputs as they were, keeps no tracer, and gives the same answer whatever was called before."""
-    program = example_of(case).program
-    if program.compiles_anew and case.once("purity", lambda: case) != case:
+    if example_of(case).program.compiles_anew and case.once("purity", lambda: case) != case:
         raise Unjudged("it compiles on every eager call, so one example of each shape was tried")
     yield from _leaves_no_mark(case)
     if case.trace_error is None and (leak := _find_leak(example_of(case))):
@@ -65,9 +63,9 @@ def _leaves_no_mark(case: Case) -> Findings:
     held, structure = jax.tree.flatten((args, kwargs))
     if other.error is None:
         other.apply(*other.arrays)
-    modules = _modules(f := example_of(case).context.subject.f)
+    modules = _modules(case.subject)
     again = jax.block_until_ready(case.f(*args, **kwargs))
-    for name, leaves in _modules(f).items():
+    for name, leaves in _modules(case.subject).items():
         if not all(map(operator.is_, leaves, modules.get(name, leaves))):
             yield failed(f"the call changed arrays that it keeps in `{name}`{UPDATES_ITSELF}")
     after, structure_after = jax.tree.flatten((args, kwargs))
@@ -76,38 +74,29 @@ def _leaves_no_mark(case: Case) -> Findings:
     elif str(structure_after) != str(structure):
         yield failed(f"the call changed the structure of its input, to {formatting.value(args)}")
     else:
-        names = case.once("names", lambda: example_of(case).call.names(example_of(case).context.subject.f))
+        names = case.once("names", lambda: example_of(case).call.names(case.subject))
         for name, now, before in zip(names, after, jax.tree.leaves((case.args, case.kwargs)), strict=True):
             if is_array(before):
                 seen = judge(example_of(case), equal(now, before, f"the input {name} after the call", tolerance=0))
-                yield (
-                    replace(seen, message=seen.message + UPDATES_ITSELF)
-                    if seen.message and not name.isidentifier()
-                    else seen
-                )
+                is_in_a_module = seen.message and not name.isidentifier()
+                yield replace(seen, message=seen.message + UPDATES_ITSELF) if is_in_a_module else seen
             elif not is_same(now, before):
-                yield failed(
-                    f"the call changed its input {name}, from {formatting.value(before)} to {formatting.value(now)}"
-                )
-        yield equal(again, first, "a second call with the same input", tolerance=repeatable(case))
+                change = f"from {formatting.value(before)} to {formatting.value(now)}"
+                yield failed(f"the call changed its input {name}, {change}")
+        yield equal(again, first, "a second call with the same input", tolerance=repeat_tolerance(case))
         yield from _sees_new_contents(case, args, kwargs)
 
 
 def _sees_new_contents(case: Case, args: tuple[Tree, ...], kwargs: dict[str, Tree]) -> Findings:
     """A NumPy array can change between two calls and stay the same object."""
-    changing = [
-        x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, np.ndarray) and x.size and x.flags.writeable
-    ]
+    leaves = jax.tree.leaves((args, kwargs))
+    changing = [x for x in leaves if isinstance(x, np.ndarray) and x.size and x.flags.writeable]
     for array in changing:
         array[...] = np.flip(array) / 2 if is_inexact(array) else np.flip(array).copy()
     args_copy, kwargs_copy = jax.tree.map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, (args, kwargs))
     if changing and not isinstance(expected := attempted(partial(case.f, *args_copy, **kwargs_copy)), Exception):
-        yield equal(
-            case.f(*args, **kwargs),
-            expected,
-            "a call with the same NumPy array, changed in place",
-            tolerance=repeatable(case),
-        )
+        what = "a call with the same NumPy array, changed in place"
+        yield equal(case.f(*args, **kwargs), expected, what, tolerance=repeat_tolerance(case))
 
 
 purity_without_tracing = replace(
@@ -129,18 +118,16 @@ def _modules(f: object) -> dict[str, list[Tree]]:
     return {name: list(filter(is_array, jax.tree.leaves(tree))) for name, tree in trees.items()}
 
 
-def repeatable(case: Case) -> float:
+def repeat_tolerance(case: Case) -> float:
     """The tolerance between two calls. An accelerator adds up in whatever order its threads finish."""
     example = example_of(case)
-    if not (compat.accelerator() and _accumulates(example.program)):
+    if not (compat.accelerator() and _accumulates(case)):
         return 0
     precision = narrowest(x.dtype for x in jax.tree.leaves((case.arrays, case.result)) if is_inexact(x))
     return precision.multiple * precision.eps * long_sum_factor(example, precision) * largest_input(example)
 
 
-def _accumulates(program: Program) -> bool:
-    if program.traits.accumulates:
+def _accumulates(case: Case) -> bool:
+    if case.traits.accumulates:
         return True
-    return program.traits.rounds and any(
-        e.primitive.name in primitives.FOLDING for e in walker.equations(program.jaxpr)
-    )
+    return case.traits.rounds and any(e.primitive.name in primitives.FOLDING for e in walker.equations(case.jaxpr))

@@ -15,21 +15,9 @@ from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, softened, warned
 from ..._core.selection import select_cheap_boundaries
 from ..._errors import summary
-from ..._jaxpr import walker
+from ..._jaxpr import randomness, walker
 from ..._jaxpr.origins import line_of
-from ..._jaxpr.randomness import (
-    Consumed,
-    Key,
-    Use,
-    are_two_methods,
-    bits_of,
-    draws_numbers,
-    has_unfollowed_keys,
-    holds_keys,
-    inputs_behind,
-    is_cloned,
-    trace_key_uses,
-)
+from ..._jaxpr.randomness import Consumed, Key, Use, bits_of, holds_keys, is_cloned, trace_key_uses
 
 IF_MEANT = "\nIf the same numbers are wanted, as for shuffling two arrays alike, use jax.random.clone(key)."
 OTHER_KEYS = 3  # with which an example is tried, to see whether its result changes
@@ -45,32 +33,33 @@ def keys(case: Case) -> Findings:
 
 def uses_its_keys_well(case: Case, *, may_return_consumed: bool) -> Findings:
     _, example = case.result, example_of(case)
+    is_strict = "keys" in example.context.asked_for
     try:
-        yield from _followed(case, may_return_consumed)
+        yield from _follow_keys(case, may_return_consumed, is_strict)
     except Unjudged as reason:
         yield skipped(str(reason))
-    if "keys" in example.context.asked_for and any(map(_is_a_key, example.call.arrays)):
-        yield from _ignored(example)
+    if is_strict and any(map(_is_a_key, case.arrays)):
+        yield from _find_ignored_key(example)
 
 
-def _followed(case: Case, may_return_consumed: bool) -> Findings:
-    example = example_of(case)
+def _follow_keys(case: Case, may_return_consumed: bool, is_strict: bool) -> Findings:
     if case.trace_error:
         raise Unjudged(f"keys cannot be followed where it cannot be traced ({summary(case.trace_error)})")
-    is_random = example.program.traits.is_random
-    is_unfollowed = is_random and case.once("unfollowed keys", lambda: has_unfollowed_keys(example.program.jaxpr))
+    is_random = case.traits.is_random
+    is_unfollowed = is_random and case.once("unfollowed keys", lambda: randomness.has_unfollowed_keys(case.jaxpr))
     if is_unfollowed:
         yield skipped("keys are not followed inside a batch of while loops, a shard_map or a kernel")
-    if not (follow := is_random and case.once("consumption", lambda: trace_key_uses(case.apply, example.call.arrays))):
+    follow = is_random and case.once("key uses", lambda: trace_key_uses(case.apply, case.arrays))
+    if not follow:
         raise Unjudged("it consumes no key that can be followed" if is_random else "it consumes no key")
     # A strategy may draw one key twice, or the `key(0)` that the function has too. That is no fault of the function.
-    arrays = _with_other_keys(example.call.arrays, 1)
+    arrays = _with_other_keys(case.arrays, 1)
     consumed = follow(arrays)
     draws = [(use, given) for use, given in consumed.uses if given and not use.is_split]
     if not (draws or consumed.returned or is_unfollowed):
         raise Unjudged("it draws no random number")
     constant = _constant_keys(case, follow, arrays, consumed)
-    yield from _reuses_beyond_ties(follow, arrays, frozenset() if "keys" in example.context.asked_for else constant)
+    yield from _reuses_beyond_ties(follow, arrays, frozenset() if is_strict else constant)
     if draws and any(map(_is_a_key, arrays)) and not is_unfollowed and all(constant >= set(k) for _, k in draws):
         yield _misuse("it draws from a constant key, and the key that was given goes unused", draws[0][0])
     if not may_return_consumed:
@@ -99,7 +88,8 @@ def _reuses(consumed: Consumed, constant: Set[Key]) -> Iterator[Observation]:
 def _may_share(earlier: Use, use: Use, is_constant: bool) -> bool:
     """One draw is repeated with good reason if it is a fixed table, or if a function and its derivative share it."""
     is_one_draw = line_of(earlier.chain) == line_of(use.chain) and _kind(earlier) == _kind(use)
-    return is_one_draw and (is_constant or earlier.derivatives != use.derivatives or are_two_methods(earlier, use))
+    is_shared = is_constant or earlier.derivatives != use.derivatives
+    return is_one_draw and (is_shared or randomness.are_two_methods(earlier, use))
 
 
 def _kind(use: Use) -> tuple[object, ...]:
@@ -122,18 +112,16 @@ def _returned_after_use(consumed: Consumed) -> Findings:
     returned = set(consumed.returned)
     for use, given in consumed.uses:
         if not returned.isdisjoint(given):
-            message = (
-                f"it returns a key that it has {_verb(use)}, so a caller who goes on with that key gets the same "
-                f"numbers again; return an unused one from jax.random.split"
-            )
-            yield softened(_misuse(message, use))
+            harm = "so a caller who goes on with that key gets the same numbers again"
+            advice = "return an unused one from jax.random.split"
+            yield softened(_misuse(f"it returns a key that it has {_verb(use)}, {harm}; {advice}", use))
             return
 
 
 def _constant_keys(case: Case, follow: Follow, arrays: Sequence[Array], consumed: Consumed) -> set[Key]:
     """The keys that are consumed for other arguments too."""
     has_key = any(map(holds_keys, arrays))
-    others = follow(_with_other_keys(arrays, 0) if has_key else example_of(case.other).call.arrays)
+    others = follow(_with_other_keys(arrays, 0) if has_key else case.other.arrays)
     return {key for _, given in consumed.uses for key in given} & {key for _, given in others.uses for key in given}
 
 
@@ -179,7 +167,7 @@ def _with_distinct_integers(arrays: Sequence[Array]) -> list[Array]:
 
 
 @per_run
-def _ignored(example: Example) -> list[Observation]:
+def _find_ignored_key(example: Example) -> list[Observation]:
     """The finding if no example needs its key. Some may well not, as dropout does not while it is switched off."""
     keyed = [each for each in example.context.examples if any(map(_is_a_key, each.call.arrays)) and each.error is None]
     keyed = [each for each in keyed if not each.is_blank]
@@ -198,9 +186,9 @@ def _depends_on_its_key(example: Example, *, through_keys: bool) -> bool:
     if not program.trace_error:
         jaxpr = walker.opened(program.jaxpr)
         chosen = [is_chosen and out not in jaxpr.invars for is_chosen, out in zip(chosen, jaxpr.outvars, strict=True)]
-        if not any(holds_keys(x) for x, is_used in zip(arrays, inputs_behind(jaxpr, chosen), strict=True) if is_used):
+        if not any(map(holds_keys, itertools.compress(arrays, randomness.inputs_behind(jaxpr, chosen)))):
             return False
-        if draws_numbers(program.jaxpr):
+        if randomness.draws_numbers(program.jaxpr):
             return True  # it may be rare that a draw changes the result
     others = (example.with_arrays(_with_other_keys(arrays, seed)) for seed in range(OTHER_KEYS))
     return any(other.error or _contents(other.result, chosen) != _contents(example.result, chosen) for other in others)

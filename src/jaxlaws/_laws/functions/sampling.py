@@ -29,7 +29,7 @@ from .distributions import Expected
 
 KEYS, MIN_KEYS, MAX_NUMBERS = 2**18, 2**10, 2**21  # in one batch
 KEYS_WITH_EXTREME_BITS = 256
-MAX_AIMED = 40  # examples; the chance of a false alarm adds up over them
+MAX_AT_BOUNDARIES = 40  # examples; the chance of a false alarm adds up over them
 MAX_BATCHES_FOR_A_TAIL = 64
 MAX_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float32 uniform number
 
@@ -38,38 +38,46 @@ def follows(distribution: Function) -> Law:
     """The law that a sampler draws from `distribution(*its other arguments)`, a frozen SciPy distribution.
 
     Each entry of the result is tested alone. A correct sampler fails less than once in a million runs.
+
+    Args:
+        distribution: A frozen SciPy distribution, or a function that makes one of the arguments besides the key.
+
+    Example:
+        >>> from scipy import stats
+        >>> law = jl.follows(stats.bernoulli(0.5))
+        >>> jl.check(jax.random.bernoulli, jl.keys(), laws=[law], examples=1).ok
+        True
     """
     if importlib.util.find_spec("scipy") is None:
         raise UsageError("jl.follows needs SciPy. Install it with: pip install scipy")
     if not (callable(distribution) or hasattr(distribution, "ppf")):
         raise UsageError(f"distribution={shown(distribution)} is no function that gives a SciPy distribution.")
 
-    @declares(boundary=_some_aimed)
+    @declares(boundary=_select_some_boundaries)
     @law(sizes=["small"], per_shape=len(PATTERNS))
     def follows(case: Case) -> Findings:
         """Over many keys, the result has the distribution's support, body and tails."""
-        example = example_of(case)
-        places = [i for i, array in enumerate(example.call.arrays) if is_key(array) and not array.shape]
+        places = [i for i, array in enumerate(case.arrays) if is_key(array) and not array.shape]
         if not places:
             raise UsageError("jl.follows needs one argument from jl.keys().")
         if not is_array(case.result):
             raise UsageError("jl.follows needs a result that is one array.")
-        args, kwargs = example.call.filled(list(map(widened, example.call.arrays)))
+        args, kwargs = example_of(case).call.filled(list(map(widened, case.arrays)))
         others = [x for x in args if not is_key(x)], {name: x for name, x in kwargs.items() if not is_key(x)}
         frozen = distribution(*others[0], **others[1]) if callable(distribution) else distribution
         if not hasattr(frozen, "ppf"):
             raise UsageError(f"jl.follows needs a SciPy distribution of one variable, and got {shown(frozen)}.")
         if case.result.size:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                seen = _judged(Sampler(case, places[0]), Expected(frozen, case.result.shape, case.result.dtype))
+                seen = _judge_samples(Sampler(case, places[0]), Expected(frozen, case.result.shape, case.result.dtype))
             yield from seen
 
     return replace(follows, recipe=("follows", distribution))
 
 
-def _some_aimed(at_boundaries: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
+def _select_some_boundaries(at_boundaries: Sequence[Example], chosen: Sequence[Example]) -> list[Example]:
     in_turn = itertools.chain(*itertools.zip_longest(*by_signature(select_cheap_boundaries(at_boundaries, chosen))))
-    return list(filter(None, in_turn))[:MAX_AIMED]
+    return list(filter(None, in_turn))[:MAX_AT_BOUNDARIES]
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,7 @@ class Sampler:
 
     def key(self, number: int) -> Any:
         """The key from which that batch is split."""
-        return shift_keys(example_of(self.case).call.arrays[self.place], number)
+        return shift_keys(self.case.arrays[self.place], number)
 
     def batch(self, key: jax.Array) -> np.ndarray:
         compiled = self.case.once(("samples", self.place), lambda: jax.jit(self._many(self.case.apply, self.count)))
@@ -103,7 +111,7 @@ class Sampler:
         return many
 
 
-def _judged(sampler: Sampler, expected: Expected) -> list[Observation]:
+def _judge_samples(sampler: Sampler, expected: Expected) -> list[Observation]:
     """The first failure, or else what there is to say."""
     seen = [] if expected.is_defined.all() else [skipped("the distribution has no quantiles for some arguments")]
     if not expected.is_defined.any():
@@ -157,7 +165,7 @@ def _miscounted(samples: np.ndarray, expected: Expected) -> Iterator[Observation
 
 
 def _rare_key(sampler: Sampler, expected: Expected) -> Observation:
-    """Extreme bits were forced, and no key need give them. So only a real key that does as badly can accuse."""
+    """Extreme bits were forced, and no key need give them. So only a real key that does as badly is a finding."""
 
     def outside(key: jax.Array) -> Observation | None:
         impossible = expected.is_impossible(samples := sampler.batch(key))

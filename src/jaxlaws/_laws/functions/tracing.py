@@ -45,7 +45,7 @@ def jit(case: Case) -> Findings:
     yield equal(example_of(case).program.compiled(case.arrays), case.result, "under jit")
 
 
-def _ways(arrays: Sequence[Array]) -> list[Axes]:
+def _choose_axes(arrays: Sequence[Array]) -> list[Axes]:
     """Leading axes, last axes, and one argument batched or unbatched alone, on an inner axis."""
     ranks = [array.ndim for array in arrays]
     ways: list[Axes] = [(0,) * len(ranks), tuple(ranks)]
@@ -66,16 +66,16 @@ def vmap(case: Case) -> Findings:
         return
     yield from untraceable(case)
     arrays, *others = (member.arrays for member in case.batch)
-    is_extra = case.once("is extra", lambda: example_of(case).boundary == "program")  # a shape that aim has added
-    ways = _ways(arrays)[: 1 if is_extra else None]
+    is_extra = case.once("is extra", lambda: example_of(case).boundary == "program")  # added by the boundary search
+    ways = _choose_axes(arrays)[:1] if is_extra else _choose_axes(arrays)
     if len(ways) > 2 and (note := spared(example_of(case), "only one argument was mapped")):
         yield note
         ways = ways[2:3]
     for axes in ways:
-        yield from _mapped(case, arrays, others, axes)
+        yield from _compare_rows(case, arrays, others, axes)
 
 
-def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
+def _compare_rows(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
     """Each example answers for its own row, at each place in the batch."""
     mapped = case.once(("vmap", axes), lambda: jit_at_current_effort(_like_a_loop(case, jax.vmap(case.apply, axes))))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
@@ -95,16 +95,16 @@ def _mapped(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array
 
 
 def _like_a_loop(case: Case, mapped: Function) -> Function:
-    return rbg.key_by_key(mapped) if rbg.uses_rbg(example_of(case).program.jaxpr) else mapped
+    return rbg.key_by_key(mapped) if rbg.uses_rbg(case.jaxpr) else mapped
 
 
 def _unmapped(case: Case) -> Tree:
     """The eager result. If the function itself maps over `rbg` keys, that batch has to be drawn key by key too."""
-    if not case.once("batches rbg", lambda: rbg.batches_rbg(example_of(case).program.jaxpr)):
+    if not case.once("batches rbg", lambda: rbg.batches_rbg(case.jaxpr)):
         return case.result
     return unboxed(case.once("key by key", lambda: jax.jit(rbg.key_by_key(case.apply)))(*case.arrays))
 
 
 def _merges_keys(case: Case, axes: Axes, given: Sequence[Array]) -> bool:
-    shapes = rbg.generator_shapes(example_of(case).program.jaxpr)
+    shapes = rbg.generator_shapes(case.jaxpr)
     return bool(shapes) and shapes != rbg.generator_shapes(jax.make_jaxpr(jax.vmap(case.apply, axes))(*given))

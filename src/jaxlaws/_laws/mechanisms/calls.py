@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -13,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._arrays.pytrees import Array, Tree, boxed, is_array, is_inexact, is_key, keys_like
-from ..._core.case import Case, example_of
+from ..._core.case import Case
 from ..._core.law import Law, law
 from ..._core.observation import HELD, Findings, failed, skipped
 from ..._errors import attempted, is_users
@@ -22,7 +21,7 @@ from ..._numerics.entries import is_far, largest, real_or_complex
 from ..._oracle.compare import align
 from ..._subjects.watch import Watched, profiled
 from .operators import conversion_spies, noting_operators
-from .spying import called, check_names, law_name, spies_for
+from .spying import call_watched, check_names, name_law, spies_for
 
 # A nudge that passes the solution's own checks, one that survives rounding, and one that moves an argmax.
 NUDGES = 2.0**-18, 2.0**-10, 1.0
@@ -34,9 +33,17 @@ def uses(*names: str) -> Law:
     """The law that the result is computed by one of these functions, such as "jax.vmap".
 
     What the function returns is nudged, and the result must follow. docs/exercises.md says what that cannot decide.
+
+    Args:
+        *names: Dotted names of functions. Any one of them will do.
+
+    Example:
+        >>> x = jl.arrays("3", min_value=1, max_value=2)
+        >>> jl.check(lambda x: jnp.cumsum(x), x, laws=[jl.uses("jax.numpy.cumsum")], examples=2).ok
+        True
     """
     check_names(names, "uses")
-    spies, wanted = spies_for(names, _nudged), " or ".join(names)
+    spies, wanted = spies_for(names, _nudge), " or ".join(names)
 
     def statement(case: Case) -> Findings:
         watched = case.watched(spies)
@@ -46,36 +53,28 @@ def uses(*names: str) -> Law:
         if any(_follows(watched, member) for member in case.batch):  # on some values, right code only copies
             yield HELD
         elif watched.notes:
-            yield failed(
-                f"{watched.notes[0]} is called, but the result does not come from it: "
-                f"what it gives is dropped, only compared, or a copy of its input"
-            )
-        elif example_of(case).context.subject.origin is None and _was_made_earlier(case, names):
+            fate = "what it gives is dropped, only compared, or a copy of its input"
+            yield failed(f"{watched.notes[0]} is called, but the result does not come from it: {fate}")
+        elif not watched.is_reloaded and _was_made_earlier(case, names):
             yield skipped(f"{wanted} was applied before it could be watched; grade the file to judge that")
         else:
             yield failed(f"{wanted} is not called")
 
     made = law(needs=["runs"], sizes=["small", "even", "long"], per_shape=1)(statement)
-    return replace(
-        made,
-        name=law_name("uses", names),
-        sentence=f"Compute the result with {wanted}.",
-        recipe=("uses", *names),
-        shrinks=False,
-    )
+    return name_law(made, "uses", names, f"Compute the result with {wanted}.")
 
 
-def _nudged(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:
+def _nudge(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:
     watched.notes.append(name)
     if not (nudge := _NUDGE.get()):
         return result
     inputs = jax.tree.leaves(given)
     cells = (cell for f in inputs for cell in getattr(f, "__closure__", None) or ())
     inputs += jax.tree.leaves([attempted(getattr, cell, "cell_contents") for cell in cells])
-    return jax.tree.map(partial(_nudged_leaf, nudge, [x for x in inputs if is_array(x) and not is_key(x)]), result)
+    return jax.tree.map(partial(_nudge_leaf, nudge, [x for x in inputs if is_array(x) and not is_key(x)]), result)
 
 
-def _nudged_leaf(nudge: float, inputs: Sequence[Array], leaf: Tree) -> Tree:
+def _nudge_leaf(nudge: float, inputs: Sequence[Array], leaf: Tree) -> Tree:
     if not is_array(leaf):
         return leaf
     if is_key(leaf):
@@ -84,9 +83,8 @@ def _nudged_leaf(nudge: float, inputs: Sequence[Array], leaf: Tree) -> Tree:
     xp: Any = jnp if any(isinstance(x, jax.core.Tracer) for x in (leaf, *inputs)) else np
     values = xp.asarray(leaf)
     if is_inexact(leaf):
-        moved = values + (nudge * way).astype(leaf.dtype) * (
-            abs(values) + (values == 0) + (nudge >= 1) * abs(values).max(initial=0)
-        )
+        scale = abs(values) + (values == 0) + (abs(values).max(initial=0) if nudge >= 1 else 0)
+        moved = values + (nudge * way).astype(leaf.dtype) * scale
     else:
         moved = values ^ (way * nudge >= 1) if leaf.dtype == bool else values + (way * nudge + 0.5).astype(leaf.dtype)
     for other in (x for x in inputs if x.size == leaf.size):
@@ -100,7 +98,7 @@ def _follows(watched: Watched, case: Case) -> bool:
     def result(nudge: float) -> Tree:
         token = _NUDGE.set(nudge)
         try:
-            return attempted(called, watched, case)
+            return attempted(call_watched, watched, case)
         finally:
             _NUDGE.reset(token)
 
@@ -116,51 +114,49 @@ def _follows(watched: Watched, case: Case) -> bool:
 
 
 def _differs(one: Tree, other: Tree, nudge: float) -> bool:
-    if (
-        isinstance(one, Exception)
-        or isinstance(other, Exception)
-        or isinstance(pairs := attempted(align, one, other), Exception)
-    ):
+    has_raised = isinstance(one, Exception) or isinstance(other, Exception)
+    if has_raised or isinstance(pairs := attempted(align, one, other), Exception):
         return False
-    return any(
-        is_far(
-            real_or_complex(p.got),
-            real_or_complex(p.expected),
-            MIN_SHARE * nudge * largest(p.size) * is_inexact(p.got),
-        ).any()
-        for p in pairs
-    )
+    for pair in pairs:
+        least = MIN_SHARE * nudge * largest(pair.size) if is_inexact(pair.got) else 0
+        if is_far(real_or_complex(pair.got), real_or_complex(pair.expected), least).any():
+            return True
+    return False
 
 
 def _was_made_earlier(case: Case, names: Sequence[str]) -> bool:
-    """Whether the call goes through a function that one of these has returned, or its private twin such as `_vmap`."""
+    """Whether the call goes through a function that one of these has returned, or its private form such as `_vmap`."""
     inner, seen = tuple(f"{name.rpartition('.')[2]}.<locals>" for name in names), set()
-    with (
-        jax.disable_jit(),
-        profiled(lambda frame, event, _: None if is_users(frame) else seen.add(frame.f_code.co_qualname)),
-    ):
+    note_names = profiled(lambda frame, event, _: None if is_users(frame) else seen.add(frame.f_code.co_qualname))
+    with jax.disable_jit(), note_names:
         attempted(case.apply, *case.arrays)
     return any(name.lstrip("_").startswith(inner) for name in seen)
 
 
 def avoids(*names: str) -> Law:
-    """The law that none of these functions is called, under any alias, as an array's method or as an operator."""
+    """The law that none of these functions is called, under any alias, as an array's method or as an operator.
+
+    Args:
+        *names: Dotted names of functions, such as "jax.numpy.matmul".
+
+    Example:
+        >>> jl.check(lambda x: x @ x, jl.arrays("3"), laws=[jl.avoids("jax.numpy.matmul")], examples=2).ok
+        False
+    """
     check_names(names, "avoids")
-    spies = conversion_spies(names) | spies_for(names, _noted)
+    spies = conversion_spies(names) | spies_for(names, _note)
 
     def statement(case: Case) -> Findings:
         watched = case.watched(spies)
         watched.notes.clear()
         with noting_operators(names, watched.notes), profiled(partial(_note_methods, names, watched.notes)):
-            called(watched, case)
+            call_watched(watched, case)
         yield failed(f"{watched.notes[0]} is called") if watched.notes else HELD
 
-    made = law(needs=["runs"], per_shape=1)(statement)
-    sentence = f"Do without {' and '.join(names)}."
-    return replace(made, name=law_name("avoids", names), sentence=sentence, recipe=("avoids", *names), shrinks=False)
+    return name_law(law(needs=["runs"], per_shape=1)(statement), "avoids", names, f"Do without {' and '.join(names)}.")
 
 
-def _noted(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:
+def _note(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:
     watched.notes.append(name)
     return result
 

@@ -30,20 +30,26 @@ class Trace:
 
 
 def no_python_loop() -> Law:
-    """The law that the function can be traced, and that its trace does not grow with the input."""
+    """The law that the function can be traced, and that its trace does not grow with the input.
+
+    Example:
+        >>> jl.check(lambda x: sum(list(x)), jl.arrays("3"), laws=[jl.no_python_loop()], examples=2).ok
+        False
+    """
 
     @law(needs=["runs"], sizes=["small"], variants=1, per_shape=1)
     def no_python_loop(case: Case) -> Findings:
         """Leave loops over the data to JAX: the function can be traced, and its trace does not grow with the input."""
         own = example_of(case)
-        kin = [each for each in map(example_of, (case, *case.others)) if each.call.variant == own.call.variant]
-        telling = sorted((each for each in kin if size_of(each) not in ("empty", "one") or each is own), key=_entries)
-        seen = [_growth(_traced(telling))]
+        related = [each for each in map(example_of, (case, *case.others)) if each.call.variant == own.call.variant]
+        filled = [each for each in related if size_of(each) not in ("empty", "one") or each == own]
+        by_size = sorted(filled, key=lambda each: sum(array.size for array in each.call.arrays))
+        seen = [_judge_growth(_trace(each.program.jaxpr) for each in by_size if each.program.trace_error is None)]
         yield seen[0]
-        for example in telling:
+        for example in by_size:
             if error := example.program.trace_error:
                 yield raised(error, "cannot be traced: ", brief=True)
-        seen += [_growth(_stretched(own, shapes, steps)) for shapes, steps in _short_axes(own, kin)]
+        seen += [_judge_growth(_trace_stretched(own, shapes, steps)) for shapes, steps in _short_axes(own, related)]
         yield from seen[1:]
         if HELD not in seen:
             yield skipped("it can be traced for one shape only, so a loop over that cannot be seen")
@@ -51,7 +57,7 @@ def no_python_loop() -> Law:
     return replace(no_python_loop, recipe=("no_python_loop",), shrinks=False)
 
 
-def _growth(traces: Iterator[Trace]) -> Observation:
+def _judge_growth(traces: Iterator[Trace]) -> Observation:
     """The traces come from small inputs to large. They are made one by one, since a long loop is slow to trace."""
     records: list[Trace] = []
     compared = 0
@@ -66,20 +72,14 @@ def _growth(traces: Iterator[Trace]) -> Observation:
     return HELD if compared > 1 else skipped("")
 
 
-def _traced(examples: Sequence[Example]) -> Iterator[Trace]:
-    for example in examples:
-        if example.program.trace_error is None:
-            yield _trace(example.program.jaxpr)
-
-
-def _short_axes(own: Example, kin: Sequence[Example]) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
+def _short_axes(own: Example, related: Sequence[Example]) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
     """The shapes to start from and a step for each axis, where the examples are too short to show a loop.
 
     Steps in proportion to how much each axis varies keep relations such as `n + 1` and `2 * n`. An axis that is fixed
     while others vary is no part of the input's size. If none varies, each length is stretched in turn.
     """
     ranks = [x.ndim for x in own.call.arrays]
-    alike = [each.call.arrays for each in kin if [x.ndim for x in each.call.arrays] == ranks]
+    alike = [each.call.arrays for each in related if [x.ndim for x in each.call.arrays] == ranks]
     sides = [np.array([x.shape for x in arrays], int) for arrays in zip(*alike, strict=True)]
     shapes, spreads = [np.array(x.shape, int) for x in own.call.arrays], [np.ptp(each, axis=0) for each in sides]
     if any(spread.any() for spread in spreads):
@@ -91,7 +91,7 @@ def _short_axes(own: Example, kin: Sequence[Example]) -> Iterator[tuple[list[np.
         yield shapes, [(shape == side).astype(int) for shape in shapes]
 
 
-def _stretched(own: Example, shapes: Sequence[np.ndarray], steps: Sequence[np.ndarray]) -> Iterator[Trace]:
+def _trace_stretched(own: Example, shapes: Sequence[np.ndarray], steps: Sequence[np.ndarray]) -> Iterator[Trace]:
     """These shapes lie outside the domain, so nothing is run on them, and the function is free to refuse them."""
     longest_step = max(step.max(initial=0) for step in steps)
     for stretch in STRETCHES:
@@ -102,10 +102,6 @@ def _stretched(own: Example, shapes: Sequence[np.ndarray], steps: Sequence[np.nd
         if isinstance(program := attempted(jax.make_jaxpr(own.program.apply), *types), Exception):
             return
         yield _trace(program)
-
-
-def _entries(example: Example) -> int:
-    return sum(array.size for array in example.call.arrays)
 
 
 def _trace(program: ClosedJaxpr) -> Trace:

@@ -59,10 +59,10 @@ class _HostArray(np.ndarray):
 
 def conversion_spies(names: Sequence[str]) -> dict[str, Spy]:
     """The spies without which NumPy's operators cannot be seen, if any is among the names."""
-    return dict.fromkeys(_CONVERSIONS, _converted) if _operators("numpy", names) else {}
+    return dict.fromkeys(_CONVERSIONS, _convert) if _operators("numpy", names) else {}
 
 
-def _converted(watched: Watched, real: Function, /, *args: Tree, **kwargs: Tree) -> Tree:
+def _convert(watched: Watched, real: Function, /, *args: Tree, **kwargs: Tree) -> Tree:
     result = real(*args, **kwargs)
     is_from_jax = any(isinstance(x, jax.Array | _HostArray) for x in args[:1])
     return result.view(_HostArray) if is_from_jax and type(result) is np.ndarray else result

@@ -14,20 +14,14 @@ from jax import lax
 
 from ..._arrays.pytrees import Function, Tree, boxed, is_array, on_host, paths_of, unboxed
 from ..._compat.compiles import explain, recording
-from ..._core.case import Case, example_of
+from ..._core.case import Case
 from ..._core.law import declares, law
 from ..._core.observation import Findings, Unjudged, equal, failed, holds, raised
 from ..._errors import attempted, shown, summary
+from ..functions import purity as function_purity
+from ..functions import randomness
 from ..functions.basic import raises_nothing
-from ..functions.purity import purity as purity_of_a_function
-from ..functions.purity import repeatable
-from ..functions.randomness import keys as keys_of_a_function
-from ..functions.randomness import uses_its_keys_well
-from .steps import Steps, copied, name_of, named, where_raised
-
-
-def _steps(case: Case) -> Steps:
-    return cast(Steps, example_of(case).context.subject.f)
+from .steps import copy_state, name_of, name_states, where_raised
 
 
 @declares(answers_for="exceptions", reads_reference=False)
@@ -42,7 +36,7 @@ def _type(leaf: Tree) -> str:
         return type(leaf).__name__
     is_weak = getattr(leaf, "weak_type", type(leaf) in (int, float, complex))
     dtype = jax.dtypes.result_type(leaf)
-    return f"{'weak ' * is_weak}{dtype}[{','.join(map(str, np.shape(leaf)))}]"
+    return f"{'weak ' if is_weak else ''}{dtype}[{','.join(map(str, np.shape(leaf)))}]"
 
 
 @declares(reads_reference=False)
@@ -82,9 +76,9 @@ def _rows(turns: Sequence[Tree]) -> tuple[list[list[jax.Array]], Function]:
 @law(sizes=["small"], per_shape=2)
 def cache(case: Case) -> Findings:
     """Under jit, only the first step compiles."""
-    (rows, each), step = _rows(case.args[1:]), _steps(case).step
+    (rows, each), step = _rows(case.args[1:]), case.subject.step
     advance = jax.jit(lambda state, row: boxed(step(unboxed(state), *each(row))))
-    state = attempted(advance, boxed(copied(case.result["init"])), rows[0])
+    state = attempted(advance, boxed(copy_state(case.result["init"])), rows[0])
     if isinstance(state, Exception):
         raise Unjudged(f"the step cannot be traced ({summary(state)})")
     for number, row in enumerate(rows[1:], 2):
@@ -97,10 +91,11 @@ def cache(case: Case) -> Findings:
 @law(sizes=["small", "empty"], per_shape=12, after=["carry", "purity"])
 def scan(case: Case) -> Findings:
     """A `lax.scan` over the steps gives the states of a Python loop."""
-    (rows, each), step = _rows(case.args[1:]), _steps(case).step
+    (rows, each), step = _rows(case.args[1:]), case.subject.step
 
     def turn(state: Tree, row: Sequence[jax.Array]) -> tuple[Tree, Tree]:
-        return (after := boxed(step(unboxed(state), *each(row)))), after
+        after = boxed(step(unboxed(state), *each(row)))
+        return after, after
 
     def scanned(first: Tree, rows: Sequence[Sequence[jax.Array]]) -> Tree:
         return lax.scan(turn, first, list(map(jnp.stack, zip(*rows, strict=True))), len(rows))[1]
@@ -111,7 +106,7 @@ def scan(case: Case) -> Findings:
         return
     stacks = jax.tree.map(on_host, stacks)
     states = [jax.tree.map(operator.itemgetter(i), stacks) for i in range(len(rows))]
-    yield equal(named([first, *states]), boxed(case.result), "under lax.scan")
+    yield equal(name_states([first, *states]), boxed(case.result), "under lax.scan")
 
 
 @declares(reads_reference=False)
@@ -121,9 +116,9 @@ def purity(case: Case) -> Findings:
     states, again = list(case.result.values()), []
     for number, each in enumerate(case.args[1:], 1):
         name, before = name_of(number), states[number - 1]
-        state = copied(before)
+        state = copy_state(before)
         held = _leaves_by_path(state)
-        again.append(_steps(case).step(state, *each))
+        again.append(case.subject.step(state, *each))
         now = _leaves_by_path(state)
         for path in now | held:
             is_kept = path in now and path in held and now[path] is held[path]
@@ -131,9 +126,10 @@ def purity(case: Case) -> Findings:
         for path, leaf in _leaves_by_path(before).items():
             if isinstance(leaf, np.ndarray) and leaf.tobytes() != now[path].tobytes():
                 yield failed(f"{name} changed state{path} in place; return a new state")
-    yield from purity_of_a_function.statement(case)
-    repeated = named([case.result["init"], *again])  # this shows a hidden state that `init` sets back
-    yield equal(repeated, case.result, "each step, taken again from the same state", tolerance=repeatable(case))
+    yield from function_purity.purity.statement(case)
+    repeated = name_states([case.result["init"], *again])  # this shows a hidden state that `init` sets back
+    tolerance = function_purity.repeat_tolerance(case)
+    yield equal(repeated, case.result, "each step, taken again from the same state", tolerance=tolerance)
 
 
 def _leaves_by_path(state: Tree) -> dict[str, Tree]:
@@ -141,4 +137,4 @@ def _leaves_by_path(state: Tree) -> dict[str, Tree]:
 
 
 # The result holds every state on the way, and so the keys that later steps have consumed.
-keys = replace(keys_of_a_function, statement=partial(uses_its_keys_well, may_return_consumed=True))
+keys = replace(randomness.keys, statement=partial(randomness.uses_its_keys_well, may_return_consumed=True))

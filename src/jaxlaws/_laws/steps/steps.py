@@ -20,6 +20,16 @@ class Steps(Adapter):
     """`state = init(first)`, and then `count` times `state = step(state, *each)`, with `each` drawn anew.
 
     Called with `first` and a tuple for each step, it gives every state on the way, by name.
+
+    Attributes:
+        init: Makes the first state of one argument.
+        step: Makes the next state of the present one and any further arguments.
+        count: How many steps one example takes.
+
+    Example:
+        >>> total = jl.Steps(jnp.zeros_like, lambda state, x: state + x, count=3)
+        >>> jl.check(total, jl.arrays("2"), jl.arrays("2"), laws=["carry"], examples=2).ok
+        True
     """
 
     init: Function
@@ -41,18 +51,18 @@ class Steps(Adapter):
         try:
             states.append(self.init(first))
             for each in turns:
-                states.append(self.step(copied(states[-1]), *each))
+                states.append(self.step(copy_state(states[-1]), *each))
         except Exception as error:
             vars(error)[_AT_STEP] = name_of(len(states))
             raise
-        return named(states)
+        return name_states(states)
 
 
 def name_of(number: int) -> str:
     return f"step {number}" if number else "init"
 
 
-def named(states: Sequence[Tree]) -> Mapping[str, Tree]:
+def name_states(states: Sequence[Tree]) -> Mapping[str, Tree]:
     return OrderedDict((name_of(number), state) for number, state in enumerate(states))
 
 
@@ -60,7 +70,7 @@ def where_raised(error: Exception) -> str:
     return str(vars(error).get(_AT_STEP, "it"))
 
 
-def copied(state: Tree) -> Tree:
+def copy_state(state: Tree) -> Tree:
     """A step may donate its state, and the earlier states are still to be looked at."""
 
     def copy(leaf: Tree) -> Tree:

@@ -28,7 +28,7 @@ def cause_of(trial: Trial, finding: Finding) -> Cause | None:
 
 
 def _custom_rule(trial: Trial, finding: Finding) -> Cause | None:
-    """The one rule without which the fault is gone."""
+    """The one custom rule without which the fault is gone. Each is replaced in turn by the body that it wraps."""
     example = finding.example
     if not trial.law.rules or example.program.trace_error:
         return None
@@ -45,17 +45,17 @@ def _custom_rule(trial: Trial, finding: Finding) -> Cause | None:
             return name(equation) == without if is_rule(equation) else not walker.has_own_rules(equation)
 
         rewriting = Rewriting(enters=enters)
-        seen = trial.observe(example.derived(object(), lambda f, call: lambda *arrays: rewriting.of(f, *arrays)[0]))
-        return (seen.status, seen.observation.fault) == (finding.status, finding.observation.fault)
+        rewritten = example.derived(object(), lambda f, call: lambda *arrays: rewriting.of(f, *arrays)[0])
+        return trial.observe(rewritten, False).is_like(finding)
 
     rules = {name(chain[0]): chain for chain in walker.chains(example.program.jaxpr) if is_rule(chain[0])}
     if not 0 < len(rules) <= MAX_RULES or not persists(None):
         return None
     guilty = [chain for key, chain in rules.items() if not persists(key)]
-    return _blamed(guilty[0]) if len({line_of(chain) for chain in guilty}) == 1 else None
+    return _blame(guilty[0]) if len({line_of(chain) for chain in guilty}) == 1 else None
 
 
-def _blamed(chain: Chain) -> Cause | None:
+def _blame(chain: Chain) -> Cause | None:
     """The author's line that calls it, or the function's own first line where only JAX calls it."""
     body = next(walker.chains(walker.nested(chain[0])[0]), ())
     line, inside = line_of(chain), line_of(body)
@@ -64,6 +64,5 @@ def _blamed(chain: Chain) -> Cause | None:
     function = (body and function_at(body[0])) or compat.traced_name(walker.opened(walker.nested(chain[0])[0]))
     kind = walker.name_of(chain[0]).partition("_call")[0]
     operands = " and ".join(formatting.array_type(cast(jax.core.ShapedArray, each.aval)) for each in chain[0].invars)
-    return cause_at(
-        line, f"{kind} of {function}", f"the fault is gone without the {kind} rule of {function}, on {operands}"
-    )
+    story = f"the fault is gone without the {kind} rule of {function}, on {operands}"
+    return cause_at(line, f"{kind} of {function}", story)
