@@ -81,6 +81,9 @@ def exercise(name: str) -> Exercise:
 
     Example:
         >>> test_double = jl.conforms(jl.exercise("double"), jl.arrays("n"), reference=lambda x: 2 * x)
+        >>> test_double()  # only `pytest --impl FILE` or `jaxlaws grade` can run it
+        Traceback (most recent call last):
+        jaxlaws._errors.UsageError: An exercise has no implementation of its own...
     """
     return Exercise(name)
 
@@ -96,5 +99,8 @@ def module_with(name: str) -> Exercise:
         ... def has_a_default(case):
         ...     yield jl.holds(case.f().Unit() is not None, "Unit() gives nothing")
         >>> test_units = jl.conforms(jl.module_with("Unit"), pinned=[jl.arguments()], laws=[has_a_default])
+        >>> test_units()  # only `pytest --impl FILE` can run it
+        Traceback (most recent call last):
+        jaxlaws._errors.UsageError: An exercise has no implementation of its own...
     """
     return Exercise(name, is_module=True)

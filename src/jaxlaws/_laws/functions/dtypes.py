@@ -23,7 +23,7 @@ from ..._oracle.compare import Misaligned, align
 from ..._subjects.watch import profiled
 from .tracing import jit
 
-_KINDS: dict[str, type]
+_KINDS: dict[str, Any]
 _KINDS = {"booleans": jnp.bool_, "integers": jnp.integer, "floats": jnp.floating, "complex": jnp.complexfloating}
 _HELPERS_OF_JAX = {"numpy", "jaxlib", "ml_dtypes", "opt_einsum", *sys.stdlib_module_names} - {"__main__"}
 
