@@ -35,14 +35,14 @@ def is_unlikely(counts: np.ndarray, total: int, least: np.ndarray, most: np.ndar
 
 
 def samples_needed(share: float, chance: float) -> float:
-    """So many samples all miss a stretch with this probability only by this chance, since (1 - p)**n < exp(-p n)."""
+    """So many samples all miss an interval with this probability only by this chance, since (1 - p)**n < exp(-p n)."""
     return -math.log(chance) / share if share > 0 else math.inf
 
 
 def find_unlikely_interval(
     samples: np.ndarray, cuts: np.ndarray, least: np.ndarray, most: np.ndarray, chance: float
 ) -> Interval | None:
-    """The stretch that is furthest off, among those below a cut and those between two.
+    """The interval that is furthest off, among those below a cut and those between two.
 
     The probability of a sample up to each cut lies between `least` and `most`.
     """

@@ -14,7 +14,12 @@ from .entries import is_near, largest
 
 @dataclass(frozen=True)
 class Slope:
-    """One-sided difference quotients along a direction, by step (largest first), side and entry of the result."""
+    """One-sided difference quotients along a direction, by step (largest first), side and entry of the result.
+
+    A long step errs by curvature and a short one by rounding, and the best length is not known in advance. Between the
+    two lies a plateau, where neighbouring steps agree; their spread estimates the error. This is the idea of Ridders's
+    method. At a kink the two sides never agree, so the estimate stays as large as the kink.
+    """
 
     quotients: np.ndarray
     noise: np.ndarray  # by step and entry
@@ -108,7 +113,7 @@ class Differences:
         return agrees, (size > 0) & (noise > thresholds.UNRESOLVED * size)
 
     def curvature(self, direction: np.ndarray, weights: np.ndarray) -> tuple[float, float] | None:
-        """The second derivative of a weighted sum and its doubt, if left, middle and right agree at every step."""
+        """The second derivative of a weighted sum and its error, if left, middle and right agree at every step."""
         found = []
         for step in thresholds.CURVATURE_STEPS:
             heights = [self._quotient(direction, k * step) @ weights * k * step if k else 0 for k in range(-2, 3)]

@@ -11,15 +11,13 @@ POLE_COLLAPSE = 2  # an answer that three roundings shrink this many times has n
 POLE_FALL = 0.99  # beside a pole the answer keeps falling, and ever more slowly; a logarithm's falls by 2% a move
 STEADY_MARGIN = 8  # beside a kink or a root, the first move can be this many times the next ones
 JUMP_REACHES = 1, -1, 3, 32, -32, 1024  # in eps, both ways: an intermediate can round by far more than the inputs do
-STOCHASTIC_RUNS = (
-    24  # runs with other rounding errors; a side that half of them take is missed once in ten million times
-)
+STOCHASTIC_RUNS = 24  # a side of a jump that half of the runs take is missed once in ten million times
 MAX_GAIN, MAX_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
 TERMS_PER_ALLOWANCE = 64  # a sum's allowance grows by itself for each this many terms
 MAX_LONG_SUM, MAX_LONG_SUM_IN_16_BITS = 32, 3  # errors partly cancel, and 16 bits have few digits to spare
 OWN_ERROR_MARGIN = 4  # an error measured at a few points is not yet the largest
 PADDING = 1e4  # a constant entry this many times all others, and 1, is a mask; it says nothing of their rounding
-PLAIN_ERROR = 1e-3  # of the largest entry; an error this large is looked for in float64, whatever excuses it
+PLAIN_ERROR = 1e-3  # of the largest entry; an error this large is looked for in float64, whatever exempts it
 LONE = 1000  # an entry is wrong at one input alone if its neighbours are this many times nearer to the answer
 TAIL = 0.01  # a small entry that is this far off, relatively, has two digits at most
 BIAS = 1.5  # in eps: three rounded constants can add up to this much
@@ -45,14 +43,12 @@ STEPS = 8  # about 1.5 decades apart, so that two of them fall between truncatio
 LONGEST_STEP = 1e-2  # relative to the entry; a longer one sees curvature
 SHORTEST_STEP, SHORTEST_STEP_IN_EPS = 1e-3, 500  # whichever is less; a shorter one sees rounding alone
 PROBES = 6  # random directions along which slopes must add up
-STRAY = 8  # a quotient this many doubts from the plateau tells another story
-SURE, SURE_IN_FLOAT32 = (
-    1000,
-    20,
-)  # how many times its doubt a slope must be from the claim; float32 has no room for more
+STRAY = 8  # a quotient this many error estimates from the plateau tells another story
+SURE = 1000  # how many times its error estimate a slope must be from the claim
+SURE_IN_FLOAT32 = 20  # float32 has no room for more
 EPS_OF_FLOAT32 = 1e-10  # between the eps of float64 and of float32
-ROUGHNESS_SHARE = 10  # roughness adds up several doubts, so it needs this much less of a margin
-NEARLY_THE_CLAIM = 4  # a quotient this many times nearer to the claim than the slope is excuses it
+ROUGHNESS_SHARE = 10  # roughness adds up several error estimates, so it needs this much less of a margin
+NEARLY_THE_CLAIM = 4  # a quotient this many times nearer to the claim than the slope is spares it
 CURVATURE_STEPS = 1e-3, 3.7e-4  # a second difference drowns in rounding at shorter ones
 CURVATURE_AGREEMENT, SURE_OF_CURVATURE = 0.01, 30  # one-sided ones differ by about the step; a jump by far more
 FAR_STEP, NEAR_STEP = 1e-4, 1e-9  # far enough apart that even a logarithmic pole shows

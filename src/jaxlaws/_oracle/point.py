@@ -25,7 +25,12 @@ MAX_PLAIN = 16
 
 @dataclass(frozen=True)
 class Point:
-    """One example, with a direction to move it in and weights to sum its result with."""
+    """One example, with a direction to move it in and weights to sum its result with.
+
+    Forward mode gives the Jacobian times the direction, and reverse mode the weights times the Jacobian. A wrong
+    Jacobian almost surely changes its product with a random vector, so one of each tests all entries (as in
+    Freivalds's algorithm). `native` differentiates in the inputs' own dtypes, and `wide` in float64.
+    """
 
     example: Example
     native: Autodiff
@@ -44,7 +49,7 @@ class Point:
 
         def seen(x: np.ndarray) -> str:
             is_square = x.ndim > 1 and x.shape[-1] == x.shape[-2]
-            return "symmetric" * (is_square and np.allclose(widened(x), mirrored(widened(x)), atol=0))
+            return "symmetric" if is_square and np.allclose(widened(x), mirrored(widened(x)), atol=0) else ""
 
         declared = self.example.call.structures
         return [declared.get(i) or seen(x) for i, x in zip(self.native.free, self.native.inputs, strict=True)]
@@ -166,9 +171,11 @@ class Point:
     @cached_property
     def own_error(self) -> np.ndarray:
         """How far the native gradient is from the float64 one, here and nearby."""
+        if self.example.program.traits.is_random:  # float64 draws other numbers
+            return np.zeros(self.x.size)
         near = map(flat, neighbours(self.native.inputs, self.native.modes.eps))
         pairs = np.array([[self.derivatives(by, x).slopes["reverse"] for by in (self.native, self.wide)] for x in near])
-        return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0) * (not self.example.program.traits.is_random))
+        return np.asarray(distance(pairs[:, 0], pairs[:, 1]).max(axis=0))
 
 
 def keep_structure(point: Point, direction: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ def judge_tail(budget: ErrorBudget) -> Observation:
     off &= pair.size > budget.precision.tiny * thresholds.MAX_GAIN * largest_input(example)
     if not off.any() or (traits := example.program.traits).decomposes or traits.transforms or not traits.rounds:
         return HELD
-    off &= ~pair.off(budget.allowed)  # the others have had an excuse of their own
+    off &= ~pair.off(budget.allowed)  # the others have had an exemption of their own
     moved = budget.sensitivity.movement  # an answer that does not move at all is the reference's own rounding
     off &= (moved > 0) & (moved * budget.precision.multiple * long_sum_factor(example, budget.precision) < allowed)
     if not off.any():

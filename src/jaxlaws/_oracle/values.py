@@ -64,7 +64,7 @@ def precision_of(example: Example, pairs: Sequence[Pair]) -> Precision:
 
 def _nudged_answers(example: Example, pairs: Sequence[Pair], eps: float) -> Iterator[Callable[[], Tree]]:
     traits = example.program.traits
-    if not traits.rounds:  # what only compares and moves entries has no excuse at a tie or a jump
+    if not traits.rounds:  # what only compares and moves entries has no exemption at a tie or a jump
         return
     wide = [widened(array) for array in example.call.arrays]
     yield from (partial(example.ask, arrays) for arrays in nudges(wide, eps))
