@@ -13,7 +13,16 @@ PROFILES = {"quick": 25, "default": 100, "thorough": 1000}
 
 
 def arrange_devices() -> None:
-    """Ask for four CPU devices, keeping the user's own flags and count. No effect on a started backend."""
+    """Ask for four CPU devices, keeping the user's own flags and count. No effect on a started backend.
+
+    The laws about placement and sharding need several devices. Call it in conftest.py, before JAX makes an array.
+
+    Example:
+        >>> import os
+        >>> jl.arrange_devices()
+        >>> "--xla_force_host_platform_device_count" in os.environ["XLA_FLAGS"]
+        True
+    """
     share_the_accelerator()
     flags = os.environ.get("XLA_FLAGS", "")
     if DEVICE_FLAG not in flags:
@@ -26,7 +35,20 @@ def share_the_accelerator() -> None:
 
 
 def register_profiles(*, derandomize: bool = True) -> None:
-    """Register the Hypothesis profiles. None has a deadline, which would time the compiler."""
+    """Register the Hypothesis profiles "quick", "default" and "thorough", of 25, 100 and 1,000 examples.
+
+    None has a deadline, which would time the compiler. Call it in conftest.py, and choose with --hypothesis-profile.
+
+    Args:
+        derandomize: Whether every run draws the same examples.
+
+    Example:
+        >>> import subprocess, sys
+        >>> code = "import hypothesis, jaxlaws as jl; jl.register_profiles(); "  # it changes the whole process
+        >>> code += "print(hypothesis.settings.get_profile('thorough').max_examples)"
+        >>> int(subprocess.check_output([sys.executable, "-c", code]))
+        1000
+    """
     from hypothesis import HealthCheck, settings
 
     for name, examples in PROFILES.items():

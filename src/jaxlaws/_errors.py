@@ -18,14 +18,10 @@ class UsageError(ValueError):
     """The caller asked for something that cannot be done. The message says why."""
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(name, list(known), n=1, cutoff=0)), None)
-
-
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is none of `known`."""
-    close = nearest(name, known)
-    return UsageError(f"There is no {kind} named {name!r}." + (f" The nearest is {close!r}." if close else ""))
+    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0)
+    return UsageError(f"There is no {kind} named {name!r}." + (f" The nearest is {close[0]!r}." if close else ""))
 
 
 def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
@@ -55,7 +51,7 @@ def summary(error: BaseException) -> str:
 
 
 def _kind(error: BaseException) -> str:
-    return type(error).__name__ + f" ({UNSUPPORTED_RELEASE})" * _is_name_of_ours(error)
+    return f"{type(error).__name__} ({UNSUPPORTED_RELEASE})" if _is_name_of_ours(error) else type(error).__name__
 
 
 def _is_name_of_ours(error: BaseException) -> bool:
@@ -110,5 +106,5 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    """Users' text with its control characters spelt out, so that it cannot steer a terminal."""
+    """Users' text with its control characters escaped, so that it cannot steer a terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

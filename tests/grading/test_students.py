@@ -9,7 +9,7 @@ import pytest
 import jaxlaws as jl
 from jaxlaws._grading import handouts
 from jaxlaws._grading.canvas import parse_export
-from jaxlaws._grading.files import submissions
+from jaxlaws._grading.files import find_submissions
 from jaxlaws._grading.students import by_canvas, by_folder
 from jaxlaws._reports import storage
 from tests.support import write
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.fast
 def sorted_by(reader, folder, names):
     export = write(folder / "export", {name: name for name in names})
     (folder / "scratch").mkdir()
-    return reader(submissions([export], folder / "scratch"))
+    return reader(find_submissions([export], folder / "scratch"))
 
 
 def summary(students):

@@ -15,7 +15,7 @@ from .._commands.check import Check, run_check
 from .._commands.report import run_report
 from .._environment import PROFILES, RUN_VARIABLE
 from .._errors import UsageError
-from .._grading.command import Marking, run_grade
+from .._grading.command import GradeRequest, run_grade
 from .._grading.views import print_grades
 from .._reports.outputs import Outputs
 from .._reports.report import is_ungraded
@@ -90,13 +90,11 @@ def grade(
     total = total_timeout or (GRADESCOPE_SECONDS if gradescope else math.inf)
     limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB), total)
     options = RunOptions(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
-    outputs = Outputs(json, html, keep_paths)
-    marking = Marking(
-        paths, require or (), jobs, fork, outputs, csv, feedback, gradescope, str(by), _parse_ks(k), resume
-    )
+    outputs, ks = Outputs(json, html, keep_paths), _parse_ks(k)
+    request = GradeRequest(paths, require or (), jobs, fork, outputs, csv, feedback, gradescope, str(by), ks, resume)
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return
-    graded = run_grade(marking, options)
+    graded = run_grade(request, options)
     print_grades(graded)
     if graded.is_interrupted:
         raise typer.Exit(INTERRUPTED)
@@ -123,9 +121,8 @@ def check(
 ) -> None:
     """Hold one function or array type to the laws."""
     options = RunOptions(seed, str(profile), None, tuple(skip_law or ()), Limits(timeout, max_memory * MIB))
-    found = run_check(
-        Check(target, tuple(arg or ()), reference, strict, _split_names(laws)), options, Outputs(json, html)
-    )
+    job = Check(target, tuple(arg or ()), reference, strict, _split_names(laws))
+    found = run_check(job, options, Outputs(json, html))
     terminal.console().print("\n\n".join(map(str, found)), soft_wrap=True)
     raise typer.Exit(not all(found))
 

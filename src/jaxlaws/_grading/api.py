@@ -13,34 +13,22 @@ from .._environment import RUN_VARIABLE
 from .._errors import UsageError
 from .._reports import storage
 from .._reports.files import write
-from .._reports.report import Report, findings
+from .._reports.report import Report, Verdict, findings
 from .._reports.views import page
-from .extracting import as_a_file
+from .extracting import extract_function
 
 
-class Grades(tuple[Report, ...]):
+class Grades(Verdict, tuple[Report, ...]):
     """One report for each exercise in each file. It is true if all of them are ok."""
 
-    @property
-    def ok(self) -> bool:
-        return all(self)
-
     def __bool__(self) -> bool:
-        return self.ok
-
-    def assert_ok(self) -> None:
-        __tracebackhide__ = True
-        if not self.ok:
-            raise AssertionError(repr(self))
+        return all(self)
 
     def __repr__(self) -> str:
         return "\n\n".join(f"{report.source}\n{report}" for report in self)
 
     def _repr_html_(self) -> str:
         return page.render("notebook.html", reports=self, findings=findings)
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
 
 
 def grade(
@@ -54,6 +42,23 @@ def grade(
     """Grade functions, files and folders as `jaxlaws grade` does.
 
     A function is graded as the exercise of its name. Inside a file that is being graded, it grades nothing.
+
+    Args:
+        paths: Files, notebooks, folders, zips and functions. Each runs in a process of its own, with your rights.
+        require: Exercises that each file must define, or "all".
+        skip_laws: Laws to waive. They are shown as skipped.
+        suite: A folder with your own exercises.
+        timeout: Seconds for each exercise in a file, 120 by default.
+        seed: Another seed tries other inputs.
+
+    Returns:
+        A tuple with a `Report` for each exercise in each file. Like a report, it has `ok` and `assert_ok`.
+
+    Example:
+        >>> jl.grade("submissions", suite="course", require="all").assert_ok()  # doctest: +SKIP
+        >>> jl.grade("absent.py")
+        Traceback (most recent call last):
+        jaxlaws._errors.UsageError: There is no file or folder absent.py.
     """
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return Grades()
@@ -63,26 +68,26 @@ def grade(
         flags += [f"--{name}={each}" for each in ([given] if isinstance(given, str) else given)]
     with tempfile.TemporaryDirectory() as scratch:
         stored = Path(scratch, "report.json")
-        written: dict[object, Path] = {
-            path: _written(path, Path(scratch, str(i))) for i, path in enumerate(paths) if callable(path)
-        }
-        files = [written.get(path, path) for path in paths]
+        files = [_write_function(x, Path(scratch, str(i))) if callable(x) else x for i, x in enumerate(paths)]
+        functions = {str(file): Path(file).stem for file, given in zip(files, paths, strict=True) if callable(given)}
         command: list[Any] = [sys.executable, "-P", "-m", "jaxlaws", "grade", f"--json={stored}", *flags, "--", *files]
         run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
         if not stored.exists():
             raise UsageError(run.stderr.removeprefix("Error: ").strip())
-        names = {str(file): file.stem for file in written.values()}
-        reports = storage.load(stored).reports
-        return Grades(
-            _of_a_function(each, names[each.source]) if each.source in names else each
-            for each in reports
-            if names.get(each.source) in (None, each.name) or len(each.results) == 1
-        )
+        reports = []
+        for report in storage.load(stored).reports:
+            function = functions.get(report.source)
+            if function is None:
+                reports.append(report)
+            elif report.name == function or len(report.results) == 1:  # and not a helper that is an exercise too
+                reports.append(_of_a_function(report, function))
+        return Grades(reports)
 
 
-def _written(f: Callable[..., object], folder: Path) -> Path:
-    name, text = as_a_file(f)
-    write(path := folder / f"{name}.py", text)
+def _write_function(f: Callable[..., object], folder: Path) -> Path:
+    name, text = extract_function(f)
+    path = folder / f"{name}.py"
+    write(path, text)
     return path
 
 

@@ -25,7 +25,7 @@ class Unpacker:
     files: int = 0
     size: int = 0
 
-    def unpacked(self, archive: Path, depth: int) -> tuple[Path, list[str]]:
+    def unpack(self, archive: Path, depth: int) -> tuple[Path, list[str]]:
         """A new folder with its contents, and the entries that would have been written outside it."""
         folder = Path(tempfile.mkdtemp(dir=self.scratch))
         try:
@@ -41,14 +41,14 @@ class Unpacker:
     def _admit(self, entries: Sequence[zipfile.ZipInfo], depth: int) -> None:
         """By the sizes that it declares, which is all that zipfile will read."""
         size = sum(entry.file_size for entry in entries)
-        most_files = min(MAX_FILES - self.files, MAX_INNER_FILES if depth else MAX_FILES)
-        most_bytes = min(MAX_BYTES - self.size, MAX_INNER_BYTES if depth else MAX_BYTES)
+        max_files = min(MAX_FILES - self.files, MAX_INNER_FILES if depth else MAX_FILES)
+        max_bytes = min(MAX_BYTES - self.size, MAX_INNER_BYTES if depth else MAX_BYTES)
         if depth > MAX_DEPTH:
             raise BadArchive(f"it lies inside {depth} others, and the limit is {MAX_DEPTH}")
-        if len(entries) > most_files:
-            raise BadArchive(f"it holds {len(entries):,} files, and the limit is {most_files:,}")
-        if size > most_bytes:
-            raise BadArchive(f"it unpacks to {size // 2**20:,} MiB, and the limit is {most_bytes // 2**20:,}")
+        if len(entries) > max_files:
+            raise BadArchive(f"it holds {len(entries):,} files, and the limit is {max_files:,}")
+        if size > max_bytes:
+            raise BadArchive(f"it unpacks to {size // 2**20:,} MiB, and the limit is {max_bytes // 2**20:,}")
         self.files, self.size = self.files + len(entries), self.size + size
 
 
@@ -56,8 +56,9 @@ def _extract(opened: zipfile.ZipFile, entry: zipfile.ZipInfo, folder: Path) -> b
     name = PureWindowsPath(entry.filename)  # which knows both kinds of separator
     if name.anchor or ".." in name.parts or not name.parts:
         return False
-    entry.filename = name.as_posix() + "/" * entry.filename.endswith(("/", "\\"))
+    entry.filename = f"{name.as_posix()}/" if entry.filename.endswith(("/", "\\")) else name.as_posix()
     path = opened.extract(entry, folder)
     with contextlib.suppress(ValueError, OverflowError):
-        os.utime(path, (moment := time.mktime((*entry.date_time, 0, 0, -1)), moment))
+        moment = time.mktime((*entry.date_time, 0, 0, -1))
+        os.utime(path, (moment, moment))  # of a student's two files, the later counts
     return True

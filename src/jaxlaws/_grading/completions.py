@@ -25,9 +25,9 @@ def assemble(text: str, prompt: str, task: str) -> str:
     blocks = _blocks(text.replace("\r\n", "\n"), opening, task)
     for index in reversed(range(len(blocks))):
         if definition := _as_definition(blocks[index], task):
-            return _joined([_preamble(prompt, task), *filter(_has_definitions, blocks[:index]), definition])
+            return _join([_preamble(prompt, task), *filter(_has_definitions, blocks[:index]), definition])
     for block in blocks:
-        if whole := _continued(opening, block, task):
+        if whole := _continue_prompt(opening, block, task):
             if not has_signature:
                 raise NeedsPrompt
             return whole
@@ -39,18 +39,18 @@ def _blocks(text: str, opening: str, task: str) -> list[str]:
     """The pieces of code in an answer. It may begin inside a fence that its prompt opened, and only close that."""
 
     def is_code(piece: str) -> bool:
-        return bool(_has_definitions(piece) or _as_definition(piece, task) or _continued(opening, piece, task))
+        return bool(_has_definitions(piece) or _as_definition(piece, task) or _continue_prompt(opening, piece, task))
 
     if is_code(text):
         return [text]
     for fence in re.finditer(r"(`{3,}|~{3,})(?![`~\w])", text):
         if is_code(head := text[: fence.start()]):
-            return [head, *_fenced(text[fence.end() :])]
+            return [head, *_fenced_blocks(text[fence.end() :])]
     head = re.split(r"^ *```", text, maxsplit=1, flags=re.M)[0]
-    return [head, *_fenced(text)]
+    return [head, *_fenced_blocks(text)]
 
 
-def _fenced(text: str) -> list[str]:
+def _fenced_blocks(text: str) -> list[str]:
     fences = (token for token in MarkdownIt().parse(text) if token.type == "fence")
     return [each.content for each in fences if each.info.strip().lower() in ("", "py", "python", "python3")]
 
@@ -59,7 +59,7 @@ def _code_of_prompt(prompt: str, task: str) -> str:
     """A prompt is Python, perhaps after some prose, or else Markdown whose last fence may be left open."""
     if _is_python(prompt) or _has_definitions(_preamble_before(prompt, task)):
         return prompt
-    if not (blocks := _fenced(prompt)):
+    if not (blocks := _fenced_blocks(prompt)):
         code = re.search(r"^(import |from \S+ import |def |class |@|\w+ *=)", prompt, re.M)
         return prompt[code.start() :] if code else prompt
     last = max((i for i, block in enumerate(blocks) if _defines(block, task)), default=len(blocks))
@@ -68,13 +68,13 @@ def _code_of_prompt(prompt: str, task: str) -> str:
 
 def _as_definition(block: str, task: str) -> str | None:
     """A completion often starts with a space, or is indented as a whole."""
-    spellings = block, textwrap.dedent(block), block.lstrip()
-    return next((each for each in spellings if _defines(each, task) and _is_python(each)), None)
+    variants = block, textwrap.dedent(block), block.lstrip()
+    return next((each for each in variants if _defines(each, task) and _is_python(each)), None)
 
 
-def _continued(prompt: str, body: str, task: str) -> str | None:
+def _continue_prompt(prompt: str, body: str, task: str) -> str | None:
     """The prompt with this body, if they make a function that returns something."""
-    for whole in _joinings(prompt, body) if body.strip() else ():
+    for whole in _ways_to_join(prompt, body) if body.strip() else ():
         functions = (each for each in _statements(whole) if isinstance(each, ast.FunctionDef) and each.name == task)
         if any(map(_returns, functions)):
             return whole
@@ -87,7 +87,7 @@ def _returns(node: ast.AST) -> bool:
     return isinstance(node, ast.Return) or any(map(_returns, own))
 
 
-def _joinings(prompt: str, body: str) -> Iterator[str]:
+def _ways_to_join(prompt: str, body: str) -> Iterator[str]:
     """Chat models and `strip()` take away the indentation of a body, or that of its first line."""
     yield prompt + body
     for indented in body, textwrap.indent(textwrap.dedent(body), "    "), f"    {body.lstrip()}":
@@ -120,7 +120,7 @@ def _runs_or_defines(statement: ast.stmt, task: str) -> bool:
     return any(isinstance(node, ast.Name) and node.id == task for node in ast.walk(statement))
 
 
-def _joined(pieces: list[str]) -> str:
+def _join(pieces: list[str]) -> str:
     """An import from `__future__` has to come first."""
     *earlier, last = filter(str.strip, pieces)
     if not earlier:

@@ -18,7 +18,7 @@ from .._errors import UsageError, attempted
 _IMPORTS = ast.Import, ast.ImportFrom
 
 
-def as_a_file(f: Callable[..., object]) -> tuple[str, str]:
+def extract_function(f: Callable[..., object]) -> tuple[str, str]:
     """Its name, and the text. What no statement defines, such as an argument of an enclosing function, is pickled."""
     inner = inspect.unwrap(f)
     scope = dict(getattr(inner, "__globals__", vars(sys.modules["__main__"])))
@@ -33,9 +33,8 @@ def as_a_file(f: Callable[..., object]) -> tuple[str, str]:
     head = [f"import pickle, sys; sys.path += [each for each in {folders!r} if each not in sys.path]"]
     head += [f"{each} = pickle.loads({cloudpickle.dumps(value)!r})" for each, value in values.items()]
     futures = [each for each in kept if getattr(each, "module", "") == "__future__"]
-    return name, "\n".join(
-        [*map(ast.unparse, futures), *head, *(ast.unparse(each) for each in kept if each not in futures)]
-    )
+    rest = [each for each in kept if each not in futures]
+    return name, "\n".join([*map(ast.unparse, futures), *head, *map(ast.unparse, rest)])
 
 
 def _statements(f: object, scope: Mapping[str, Any]) -> list[ast.stmt]:
@@ -43,20 +42,26 @@ def _statements(f: object, scope: Mapping[str, Any]) -> list[ast.stmt]:
     code = getattr(f, "__code__", None)
     own = "".join(linecache.getlines(code.co_filename, dict(scope))) if code else ""
     cells = scope["In"] if isinstance(scope.get("In"), list) else [own]
-    found = [each for cell in cells if isinstance(tree := attempted(ast.parse, cell), ast.Module) for each in tree.body]
-    blocks = attempted(ast.parse, own)
-    for node in ast.walk(blocks) if code and "<locals>" in code.co_qualname and isinstance(blocks, ast.Module) else ():
-        if isinstance(node, ast.FunctionDef) and code and node.lineno < code.co_firstlineno <= (node.end_lineno or 0):
-            found += [
-                each
-                for each in node.body
-                if each.lineno <= code.co_firstlineno + len(getattr(each, "decorator_list", ()))
-            ]
+    found = [statement for cell in cells for statement in _parse(cell).body]
+    if code and "<locals>" in code.co_qualname:
+        line = code.co_firstlineno  # which is that of the first decorator, if there is one
+        for node in ast.walk(_parse(own)):
+            if isinstance(node, ast.FunctionDef) and node.lineno < line <= (node.end_lineno or 0):
+                found += [x for x in node.body if x.lineno <= line + len(getattr(x, "decorator_list", ()))]
     return found
 
 
+def _parse(text: str) -> ast.Module:
+    tree = attempted(ast.parse, text)
+    return tree if isinstance(tree, ast.Module) else ast.Module([], [])
+
+
 def _slice(statements: Sequence[ast.stmt], name: str) -> tuple[list[ast.stmt], set[str]]:
-    """The statements that the name's last value rests on, and the names that none of them binds."""
+    """The statements that the name's last value rests on, and the names that none of them binds.
+
+    This is a backward program slice. Going up from the end, a statement is kept if it binds or changes a name that is
+    still needed, and then what it reads is needed. The pass is repeated until the kept functions read no new global.
+    """
     modules = {bound for each in statements if isinstance(each, _IMPORTS) for bound in _binds(each)}
     late = {name}  # a function reads its globals when it is called, so those count as they are at the end
     while True:

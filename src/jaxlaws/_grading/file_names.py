@@ -16,7 +16,7 @@ def portable_paths(wanted: Iterable[Sequence[str]], suffix: str) -> list[Path]:
     paths: dict[str, Path] = {}
     for names in wanted:
         stem = "/".join(map(_portable, names))
-        numbered = (stem + f" ({n})" * (n > 1) + suffix for n in itertools.count(1))
+        numbered = (f"{stem} ({n}){suffix}" if n > 1 else stem + suffix for n in itertools.count(1))
         path = next(each for each in numbered if _folded(each) not in paths)
         paths[_folded(path)] = Path(path)
     return list(paths.values())

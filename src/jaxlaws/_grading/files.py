@@ -37,7 +37,7 @@ class Found:
     unreadable: dict[File, str] = field(default_factory=dict)
 
 
-def submissions(paths: Sequence[Path], scratch: Path) -> Found:
+def find_submissions(paths: Sequence[Path], scratch: Path) -> Found:
     """The files named, and those in the folders and zips named, each once."""
     found = Found(Unpacker(scratch))
     for path in dict.fromkeys(paths):
@@ -64,7 +64,7 @@ def nothing_in(paths: Sequence[Path], found: Found) -> UsageError:
 
 def _unpack(archive: File, found: Found) -> None:
     try:
-        folder, outside = found.unpacker.unpacked(archive.path, archive.archives)
+        folder, outside = found.unpacker.unpack(archive.path, archive.archives)
     except BadArchive as reason:
         found.unreadable[archive] = f"this zip is not unpacked: {reason}"
         return
@@ -76,7 +76,7 @@ def _walk(folder: File, found: Found, above: tuple[Path, ...]) -> None:
     """Files come before folders. `above` are the real places of the folders that lead here."""
     above = (*above, folder.path.resolve())
     try:
-        entries = sorted((entry.is_dir(), entry.name, _why_not(entry, above)) for entry in folder.path.iterdir())
+        entries = sorted((x.is_dir(), x.name, _reason_to_pass_over(x, above)) for x in folder.path.iterdir())
     except OSError as error:
         found.unreadable[folder] = f"this folder cannot be read: {error.strerror}"
         return
@@ -94,7 +94,7 @@ def _walk(folder: File, found: Found, above: tuple[Path, ...]) -> None:
             found.files.append(entry)
 
 
-def _why_not(entry: Path, above: Sequence[Path]) -> str | None:
+def _reason_to_pass_over(entry: Path, above: Sequence[Path]) -> str | None:
     if entry.name.startswith("."):
         return "hidden"
     if not entry.is_dir():

@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._errors import clipped, printable
-from .._reports.marks import by_student, marked
-from .._reports.report import Report, breaks, is_ungraded, mark, report_text
+from .._reports.marks import by_student, score_report
+from .._reports.report import Report, breaks, format_score, is_ungraded
 from .file_names import portable_paths
 
 COLUMNS = ("submission", "exercise", "ok", "laws_passed", "laws_total", "laws_failed", "reason")
@@ -23,12 +23,16 @@ def gradebook(reports: Sequence[Report]) -> str:
     students = by_student(reports)
     scored = list(dict.fromkeys(report.name for report in reports if report.max_score is not None))
     has_ids = any(report.student_id for report in reports)
-    of_students = ["student", *scored, *["student_id"] * has_ids] if students else []
-    rows: list[Sequence[object]] = [[*COLUMNS, *of_students, *["score", "max_score"] * bool(scored)]]
+    headings = [*COLUMNS]
+    if students:
+        headings += ["student", *scored, "student_id"] if has_ids else ["student", *scored]
+    rows: list[Sequence[object]] = [[*headings, "score", "max_score"] if scored else headings]
     for own in students.values() or [[report] for report in reports]:
-        scores = [_points([each])[0] for each in own if each.name in scored]
-        parts = [own[0].student, *scores, *[own[0].student_id or ""] * has_ids] if students else []
-        rows.append([*_row(own), *parts, *(_points(own) if scored else ())])
+        row = _summarise(own)
+        if students:
+            row += [own[0].student, *(_points([each])[0] for each in own if each.name in scored)]
+            row += [own[0].student_id or ""] if has_ids else []
+        rows.append([*row, *_points(own)] if scored else row)
     text = io.StringIO()
     csv.writer(text).writerows([_as_text(str(cell)) for cell in row] for row in rows)
     return text.getvalue()
@@ -38,37 +42,26 @@ def _points(own: Sequence[Report]) -> tuple[str, str]:
     """The score and its maximum. A score that is not known is an empty cell."""
     if all(each.max_score is None for each in own):
         return "", ""
-    score, _, most = mark(*own).partition(" of ")
+    score, _, most = format_score(*own).partition(" of ")
     return "" if any(map(is_ungraded, own)) else score, most
 
 
-def _row(own: Sequence[Report]) -> tuple[object, ...]:
-    """A law that does not apply counts as passed. One that a mistake kept from being judged does not."""
-    counted = [
-        (x, r)
-        for x in own
-        for r in x.results
-        if r.waived_by != "--skip-law" and (r.law, r.status) != ("loads", "warned")
-    ]
-    broken = [(f"{x.name}: " * (len(own) > 1), r) for x, r in counted if breaks(r, x.strict)]
-    passed = len(counted) - len(broken) - sum(r.blocked_by is not None for _, r in counted)
-    reasons = [clipped(" ".join(f"{name}{r.reason or r.message}".split()), LONGEST_REASON) for name, r in broken]
-    laws = " ".join(f"{name.strip()}{r.law}" for name, r in broken)
-    name = " ".join(each.name for each in own)
-    return (
-        own[0].student or own[0].source,
-        name,
-        "yes" if all(own) else "no",
-        passed,
-        len(counted),
-        laws,
-        "".join(reasons[:1]),
-    )
+def _summarise(own: Sequence[Report]) -> list[object]:
+    """The cells of COLUMNS. A law that does not apply counts as passed, but not one that waits for another."""
+    results = [(report, result) for report in own for result in report.results if result.waived_by != "--skip-law"]
+    counted = [(report, result) for report, result in results if (result.law, result.status) != ("loads", "warned")]
+    broken = [(f"{x.name}: " if len(own) > 1 else "", result) for x, result in counted if breaks(result, x.strict)]
+    passed = len(counted) - len(broken) - sum(result.blocked_by is not None for _, result in counted)
+    reasons = [f"{prefix}{result.reason or result.message}" for prefix, result in broken]
+    reason = clipped(" ".join(reasons[0].split()), LONGEST_REASON) if reasons else ""
+    laws = " ".join(f"{prefix.strip()}{result.law}" for prefix, result in broken)
+    submission, exercises = own[0].student or own[0].source, " ".join(each.name for each in own)
+    return [submission, exercises, "yes" if all(own) else "no", passed, len(counted), laws, reason]
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
+    return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
 
 
 def feedback_files(reports: Sequence[Report], folder: Path) -> dict[Path, list[Report]]:
@@ -85,14 +78,15 @@ def feedback_files(reports: Sequence[Report], folder: Path) -> dict[Path, list[R
 def feedback(reports: Sequence[Report], suite: Path | None) -> str:
     """For the reports of one file or student."""
     head = reports[0].student or Path(reports[0].source).name
-    head += f": {mark(*reports)} points" * any(report.max_score is not None for report in reports)
+    if any(report.max_score is not None for report in reports):
+        head += f": {format_score(*reports)} points"
     return printable("\n\n".join([head, *(_for_the_student(report, suite) for report in reports)])) + "\n"
 
 
 def _for_the_student(report: Report, suite: Path | None) -> str:
     """Without the instructor's folders, or a command that only the instructor can run."""
     results = tuple(replace(each, reproducer="" if suite else each.reproducer) for each in report.results)
-    text = report_text(replace(report, results=results)) + f"\n\nIt printed:\n{report.output}" * bool(report.output)
+    text = str(replace(report, results=results)) + (f"\n\nIt printed:\n{report.output}" if report.output else "")
     source = Path(report.source)
     folders = {source.absolute().parent, source.resolve().parent, source.parent, *([suite] if suite else [])} - {Path()}
     for folder in sorted(map(str, folders), key=len, reverse=True):
@@ -103,7 +97,7 @@ def _for_the_student(report: Report, suite: Path | None) -> str:
 def gradescope(reports: Sequence[Report], suite: Path | None) -> str:
     """Its results.json. Where no exercise has points, each is worth one."""
     if all(report.max_score is None for report in reports):
-        reports = [marked(report, {"all": 1}) for report in reports]
+        reports = [score_report(report, {"all": 1}) for report in reports]
     tests = [
         {
             "name": report.name,

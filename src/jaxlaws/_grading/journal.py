@@ -6,9 +6,8 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import cast
 
 from .._caches import cache_folder
 from .._errors import UsageError
@@ -36,9 +35,8 @@ class Journal:
         own_suite = [package.parents[1] / name for name in ("properties", "reference", "strategies")]
         suite = [options.suite] if options.suite else own_suite
         code = sorted(file for folder in (package, *suite) for file in folder.rglob("*.py") if file not in graded)
-        data = {
-            path for file in code if not file.is_relative_to(package) for path in _files_named_in(file, file.parent)
-        }
+        of_the_suite = [file for file in code if not file.is_relative_to(package)]
+        data = {path for file in of_the_suite for path in _files_named_in(file, file.parent)}
         variables = sorted(each for each in os.environ.items() if each[0].startswith(("JAX_", "XLA_")))
         facts = options, storage.environment(options.seed), variables, list(map(_digest, [*code, *sorted(data)]))
         return cls(cache_folder("graded"), repr(facts))
@@ -47,9 +45,8 @@ class Journal:
         key = repr((self.run, job.source, job.only, _digest(job.path)))
         return self.folder / hashlib.sha256(key.encode()).hexdigest()
 
-    def keep(self, outcome: Outcome) -> None:
+    def keep(self, job: Grade, outcome: Outcome) -> None:
         """Only a whole result is kept, and not one that a file still to come or a less busy machine could change."""
-        job = cast(Grade, outcome.job)
         results = [each for report in outcome.reports.values() for each in report.results]
         may_change = any(each.status is Status.ERROR or "No module named" in each.message for each in results)
         if not outcome.planned or outcome.refused or not outcome.is_complete or outcome.was_stopped or may_change:
@@ -58,9 +55,7 @@ class Journal:
         read = {Path(name) for note in outcome.notes_of(FilesUsed) for name in note.read}
         named = {path for code in (job.path, *helpers) for path in _files_named_in(code, job.path.parent)}
         entry = {
-            "laws": outcome.planned.laws,
-            "lacks": outcome.planned.lacks,
-            "stubs": outcome.planned.stubs,
+            "planned": asdict(outcome.planned),
             "helpers": _digests(helpers, job.path.parent),
             "data": _digests((read | named) - {job.path}, job.path.parent),
             "reports": list(map(as_json, outcome.reports.values())),
@@ -75,9 +70,8 @@ class Journal:
             digests = entry["helpers"] | entry["data"]
             if all(_digest(job.path.parent / name) == digest for name, digest in digests.items()):
                 reports = {each["name"]: storage.report_of(each) for each in entry["reports"]}
-                planned = Planned(entry["laws"], entry["lacks"], stubs=tuple(entry["stubs"]))
                 helpers = {str(job.path.parent / name) for name in entry["helpers"]}
-                return Outcome(job, planned, reports, [FilesUsed(helpers)])
+                return Outcome(job, Planned(**entry["planned"]), reports, [FilesUsed(helpers)])
         return None
 
 

@@ -19,52 +19,46 @@ _TASK_ID = re.compile(r"""["']task_id["']\s*:\s*["']([^"'\n]*)["']""")
 
 
 @dataclass(frozen=True)
-class Sampled:
-    """One sample. Equal ones have one `path`. A bad one has a `problem`, and a `task` if it names one."""
+class Sample:
+    """One line or entry. `text` is what the model wrote, and `path` the file that is made of it, one for equal ones.
 
-    label: str
-    task: str | None = None
-    path: Path | None = None
-    problem: str = ""
+    A bad sample has a `problem` and no path, and a `task` if it names one.
+    """
 
-
-@dataclass(frozen=True)
-class _Record:
-    """One line or entry. `text` is what the model wrote."""
-
-    label: str
+    label: str = ""
     task: str | None = None
     prompt: str = ""
     text: str = ""
     problem: str = ""
     is_prompt_only: bool = False
+    path: Path | None = None
 
 
 def holds_samples(file: File) -> bool:
     return file.path.suffix.lower() in (".jsonl", ".json")
 
 
-def read_samples(files: Sequence[File], tasks: Collection[str], scratch: Path, most_bytes: int) -> list[Sampled]:
+def read_samples(files: Sequence[File], tasks: Collection[str], scratch: Path, max_bytes: int) -> list[Sample]:
     """A sample without a prompt takes one that its task has elsewhere. A file of prompts alone holds no sample."""
-    by_file = [list(_records(file, tasks, most_bytes)) for file in files]
-    prompts = {each.task: each.prompt for records in by_file[::-1] for each in records[::-1] if each.prompt}
+    by_file = [list(_read_file(file, tasks, max_bytes)) for file in files]
+    prompts = {each.task: each.prompt for samples in by_file[::-1] for each in samples[::-1] if each.prompt}
     return [
-        _sample(replace(each, prompt=each.prompt or prompts.get(each.task, "")), scratch)
-        for records in by_file
-        if not all(each.is_prompt_only for each in records)
-        for each in records
+        _write_code(replace(each, prompt=each.prompt or prompts.get(each.task, "")), scratch)
+        for samples in by_file
+        if not all(each.is_prompt_only for each in samples)
+        for each in samples
     ]
 
 
-def _records(file: File, tasks: Collection[str], most_bytes: int) -> Iterator[_Record]:
-    unit, entries = _entries(file)
+def _read_file(file: File, tasks: Collection[str], max_bytes: int) -> Iterator[Sample]:
+    unit, entries = _split_entries(file)
     for number, entry in entries.items():
-        for record in _parsed(entry, tasks, most_bytes):
-            problem = record.problem and f"{unit} {number} {record.problem}"
-            yield replace(record, label=f"{file.label}:{number}", problem=problem)
+        for sample in _parse_entry(entry, tasks, max_bytes):
+            problem = sample.problem and f"{unit} {number} {sample.problem}"
+            yield replace(sample, label=f"{file.label}:{number}", problem=problem)
 
 
-def _entries(file: File) -> tuple[str, dict[int, str]]:
+def _split_entries(file: File) -> tuple[str, dict[int, str]]:
     """What one is called, and the JSON of each by its number."""
     try:
         text = file.path.read_text(encoding="utf-8-sig", errors="replace")
@@ -83,50 +77,49 @@ def _entries(file: File) -> tuple[str, dict[int, str]]:
     return "line", lines
 
 
-def _parsed(entry: str, tasks: Collection[str], most_bytes: int) -> list[_Record]:
+def _parse_entry(entry: str, tasks: Collection[str], max_bytes: int) -> list[Sample]:
     """One that cannot be read is a failed sample of each task that it names."""
-    if len(entry) > most_bytes:
+    if len(entry) > max_bytes:
         problem = "is too long (--max-file-size)"
     elif isinstance(fields := attempted(json.loads, entry), Exception):
         problem = f"is not JSON in UTF-8 ({summary(fields)})"
     elif not isinstance(fields, dict) or "task_id" not in fields:
         problem = 'is no object with a "task_id"'
     else:
-        return [_record(fields, tasks)]
+        return [_read_fields(fields, tasks)]
     named = [_task_of(each) for each in _TASK_ID.findall(entry)] or [""]
-    return [_Record("", task if task in tasks else None, problem=problem) for task in named]
+    return [Sample(task=task if task in tasks else None, problem=problem) for task in named]
 
 
-def _record(fields: dict[str, object], tasks: Collection[str]) -> _Record:
+def _read_fields(fields: dict[str, object], tasks: Collection[str]) -> Sample:
     prompt = given if isinstance(given := fields.get("prompt"), str) else ""
-    record = _Record("", prompt=prompt, is_prompt_only=bool(prompt) and fields.keys().isdisjoint(_ANSWERS))
+    sample = Sample(prompt=prompt, is_prompt_only=bool(prompt) and fields.keys().isdisjoint(_ANSWERS))
     if (task := _task_of(fields["task_id"])) not in tasks:
-        return replace(
-            record, problem=f"has the task_id {shown(fields['task_id'])}. {unknown('exercise', task, tasks)}"
-        )
+        problem = f"has the task_id {shown(fields['task_id'])}. {unknown('exercise', task, tasks)}"
+        return replace(sample, problem=problem)
     if not isinstance(text := fields.get("solution") or fields.get("completion"), str):
-        return replace(record, task=task, problem='has no text under "completion" or "solution"')
-    return replace(record, task=task, text=text)
+        return replace(sample, task=task, problem='has no text under "completion" or "solution"')
+    return replace(sample, task=task, text=text)
 
 
 def _task_of(task_id: object) -> str:
     return str(task_id).rpartition("/")[2].strip()
 
 
-def _sample(record: _Record, scratch: Path) -> Sampled:
-    if record.problem or record.task is None:
-        return Sampled(record.label, record.task, problem=record.problem)
+def _write_code(sample: Sample, scratch: Path) -> Sample:
+    if sample.problem or sample.task is None:
+        return sample
     try:
-        data = assemble(record.text, record.prompt, record.task).encode(errors="backslashreplace")
+        data = assemble(sample.text, sample.prompt, sample.task).encode(errors="backslashreplace")
     except NeedsPrompt:
         raise UsageError(
-            f'Nothing was graded: {record.label} is only a function\'s body, and no "prompt" holds the def of '
-            f"{record.task}. Add the prompt to a sample of that task, or name the file of prompts too."
+            f'Nothing was graded: {sample.label} is only a function\'s body, and no "prompt" holds the def of '
+            f"{sample.task}. Add the prompt to a sample of that task, or name the file of prompts too."
         ) from None
-    path = scratch / hashlib.sha256(record.task.encode() + b"\0" + data).hexdigest()[:32] / "sample.py"
+    path = scratch / hashlib.sha256(sample.task.encode() + b"\0" + data).hexdigest()[:32] / "sample.py"
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(data)
-    return Sampled(record.label, record.task, path)
+    return replace(sample, path=path)
 
 
 def pass_at(k: int, samples: Sequence[tuple[str, bool]], required: Collection[str] = ()) -> float | None:

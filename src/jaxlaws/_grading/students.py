@@ -30,29 +30,29 @@ class Student:
 
 
 def as_one(found: Found, source: str) -> list[Student]:
-    return [replace(_holding(_everything(found), found), name="submission", source=source)]
+    return [replace(_make_part(_everything(found), found), name="submission", source=source)]
 
 
 def by_folder(found: Found) -> list[Student]:
     parts: dict[Identity, list[Student]] = {}
     folders: dict[Identity, Path] = {}
-    for top, files in _tops(found, _MOODLE.fullmatch, stops_at_code=True).items():
-        part = _holding(files, found)
+    for top, files in _group_by_top(found, _MOODLE.fullmatch, stops_at_code=True).items():
+        part = _make_part(files, found)
         if match := _MOODLE.fullmatch(top):
             identity = match["name"], match["id"]
             if match["file"]:  # an export without folders
                 folders[identity] = folders.get(identity) or _new_folder(found)
-                part = _copied(part, files[0], [folders[identity] / match["file"]])
+                part = _copy_upload(part, files[0], [folders[identity] / match["file"]])
         elif len(files) > 1 or files[0] in found.files or files[0] in found.unreadable or files[0].path.is_dir():
             identity = re.sub(r"\.(zip|py|ipynb)$", "", top, flags=re.I), ""
         else:
             continue
         parts.setdefault(identity, []).append(part)
-    return _joined(parts)
+    return _join_parts(parts)
 
 
 def by_canvas(found: Found) -> list[Student]:
-    tops = _tops(found, canvas.parse_name, stops_at_code=False)
+    tops = _group_by_top(found, canvas.parse_name, stops_at_code=False)
     if not (uploads := canvas.parse_export(tops)):
         raise UsageError("No file is named as Canvas does it, such as lastfirst_123_456_solution.py.")
     for file in (file for top in tops if top not in uploads for file in tops[top] if file.path.is_file()):
@@ -61,7 +61,7 @@ def by_canvas(found: Found) -> list[Student]:
     for top, upload in sorted(uploads.items(), key=lambda item: item[1].attachment or 0):
         identity = upload.student or upload.user, upload.user.removeprefix("anon_")
         students.setdefault(identity, {})[upload] = tops[top]
-    return _joined({identity: _canvas_parts(own, found) for identity, own in students.items()})
+    return _join_parts({identity: _canvas_parts(own, found) for identity, own in students.items()})
 
 
 def _canvas_parts(uploads: Mapping[canvas.Upload, Sequence[File]], found: Found) -> list[Student]:
@@ -73,12 +73,12 @@ def _canvas_parts(uploads: Mapping[canvas.Upload, Sequence[File]], found: Found)
     owners = {re.sub(r"-\d+(?=\.\w+$)", "", each.file): each for each in uploads}
     owners |= {each.file: each for each in uploads}
     for upload, files in uploads.items():
-        part = _holding(files, found)
+        part = _make_part(files, found)
         if upload.attachment is None:
             parts.append(replace(part, others=[_PAGES[upload.file]]))
             continue
         places = [folder / name for name in sorted(owners, key=len) if owners[name] == upload]
-        parts.append(_copied(part, files[0], places or [_new_folder(found) / upload.file]))
+        parts.append(_copy_upload(part, files[0], places or [_new_folder(found) / upload.file]))
     return parts
 
 
@@ -86,7 +86,7 @@ def _everything(found: Found) -> list[File]:
     return list(dict.fromkeys([*found.others, *found.files, *found.unreadable]))
 
 
-def _tops(found: Found, is_platforms: Callable[[str], object], *, stops_at_code: bool) -> dict[str, list[File]]:
+def _group_by_top(found: Found, is_platforms: Callable[[str], object], *, stops_at_code: bool) -> dict[str, list[File]]:
     """By the first part of the path, below any one folder that only wraps them all. That part's own entry is first.
 
     With `stops_at_code`, a folder that holds code under the student's own names is no wrapper.
@@ -105,13 +105,10 @@ def _tops(found: Found, is_platforms: Callable[[str], object], *, stops_at_code:
     return groups
 
 
-def _holding(files: Sequence[File], found: Found) -> Student:
+def _make_part(files: Sequence[File], found: Found) -> Student:
     """Some of a student's work, as yet without a name."""
     known = set(found.files)
-    code = sorted(
-        (file for file in files if file in known),
-        key=lambda file: file.path.stat().st_mtime if file.path.exists() else 0,
-    )
+    code = sorted((x for x in files if x in known), key=lambda x: x.path.stat().st_mtime if x.path.exists() else 0)
     others = [
         f"{file.parts[-1]} ({found.unreadable.get(file, NO_CODE)})"
         for file in files
@@ -124,7 +121,7 @@ def _new_folder(found: Found) -> Path:
     return Path(tempfile.mkdtemp(dir=found.unpacker.scratch))
 
 
-def _copied(part: Student, upload: File, places: Sequence[Path]) -> Student:
+def _copy_upload(part: Student, upload: File, places: Sequence[Path]) -> Student:
     """Uploads go side by side under their original names, so that one can import another. The first place is graded."""
     if not upload.path.is_file() or upload.path.suffix.lower() == ".zip":
         return part
@@ -136,7 +133,7 @@ def _copied(part: Student, upload: File, places: Sequence[Path]) -> Student:
     return replace(part, files=[replace(file, path=places[0]) for file in part.files])
 
 
-def _joined(parts: Mapping[Identity, Sequence[Student]]) -> list[Student]:
+def _join_parts(parts: Mapping[Identity, Sequence[Student]]) -> list[Student]:
     """Two students of one name get their IDs too."""
     names = Counter(unicodedata.normalize("NFC", name) for name, _ in parts)
     students = []

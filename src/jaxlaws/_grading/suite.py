@@ -71,7 +71,7 @@ def answers_used(folder: Path | None, solution: Path, loaded: Loaded) -> str | N
     theirs = {name: module for name, module in sys.modules.items() if name not in _loaded_by_the_suite}
     if _is_an_answer(solution, folder):
         return None
-    for name, module in sorted((theirs | loaded.world.modules).items()):
+    for name, module in sorted((theirs | loaded.state.modules).items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if file and not set(ANSWERS).isdisjoint(Path(file).parts) and _is_an_answer(Path(file), folder):
             return name

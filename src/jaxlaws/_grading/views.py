@@ -8,7 +8,7 @@ from rich.text import Text
 
 from .._errors import printable
 from .._reports.marks import by_student
-from .._reports.report import Report, Status, breaks, counts, findings, is_ungraded, mark
+from .._reports.report import Report, Status, breaks, counts, findings, format_score, is_ungraded
 from .._reports.views.terminal import console, say
 from .command import Graded
 
@@ -45,7 +45,7 @@ def _make_table(reports: Sequence[Report]) -> Table:
             laws = f"{counts(own[0])} ({', '.join(law for _, law in broken)})" if broken else counts(own[0])
         cells["verdict"] = "ok" if all(own) else "NOT OK"
         if has_points:
-            cells["points"] = mark(*own)
+            cells["points"] = format_score(*own)
         cells["laws"] = laws
         if not table.columns:
             for heading in cells:

@@ -62,16 +62,18 @@ def _grade_exercises(job: Grade, worker: Worker) -> None:
         return
     subjects = {name: subject for name in contracts if (subject := Exercise(name).subject(loaded))}
     if not subjects:
-        worker.send(Refused("\n".join([f"{job.source} {loaded.lacks(contracts)}", *loaded.warnings]), is_empty=True))
+        lines = [f"{job.source} {loaded.describe_missing(contracts)}", *loaded.warnings]
+        worker.send(Refused("\n".join(lines), is_empty=True))
         return
-    lacks = {name: f"{job.source} {loaded.lacks([name], contracts)}" for name in contracts if name not in subjects}
+    missing = [name for name in contracts if name not in subjects]
+    lacks = {name: f"{job.source} {loaded.describe_missing([name], contracts)}" for name in missing}
     stubs = tuple(name for name, subject in subjects.items() if is_stub(subject.f))
     worker.send(Planned({name: law_names(contracts[name]) for name in subjects}, lacks, stubs=stubs))
     command = ["jaxlaws", "grade", job.source, *([f"--suite={folder}"] if folder else [])]
     for name, subject in subjects.items():
         if name not in worker.done:
             report = worker.run_laws(contracts[name], subject, command)
-            worker.send(FilesUsed(loaded.world.imported_files(), read.copy()))
+            worker.send(FilesUsed(loaded.state.imported_files(), read.copy()))
             worker.send(_finish_report(report, job, worker.options, loaded))
 
 
@@ -85,13 +87,13 @@ def _load(job: Grade, names: Collection[str], worker: Worker) -> Loaded | None:
     try:
         loaded = Source(job.source, job.path).load()
     except LoadError as error:
-        worker.send(FilesUsed(error.world.imported_files()))
-        ours = our_error_in(str(error), memory, chose_platform=error.world.chose_platform)
+        worker.send(FilesUsed(error.state.imported_files()))
+        ours = our_error_in(str(error), memory, chose_platform=error.state.chose_platform)
         refusal = Refused(str(error), _sole_exercise(job.path, names), output=str(worker.output))
         worker.send(Aborted(ours) if ours else refusal)
         return None
-    worker.send(FilesUsed(loaded.world.imported_files()))
-    if ours := our_error_in("\n".join(loaded.warnings), memory, chose_platform=loaded.world.chose_platform):
+    worker.send(FilesUsed(loaded.state.imported_files()))
+    if ours := our_error_in("\n".join(loaded.warnings), memory, chose_platform=loaded.state.chose_platform):
         worker.send(Aborted(ours))
         return None
     arrange_devices()
@@ -103,7 +105,7 @@ def _load(job: Grade, names: Collection[str], worker: Worker) -> Loaded | None:
 
 def _finish_report(report: Report, job: Grade, options: RunOptions, loaded: Loaded) -> Report:
     """No verdict after an error of ours, no points for the suite's own answers, and a warning for a failed cell."""
-    ours = our_error_of(report, options.limits.memory, chose_platform=loaded.world.chose_platform)
+    ours = our_error_of(report, options.limits.memory, chose_platform=loaded.state.chose_platform)
     if error := ours or suite_error_of(report):
         return ungraded(report.name, report.source, error)
     results = report.results

@@ -36,8 +36,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _is_contract(test: object) -> bool:
-    promises = sys.modules.get("jaxlaws._runner.as_tests")  # which is there if anyone has called `conforms`
-    return bool(promises and promises.find_pending_test(test))
+    as_tests = sys.modules.get("jaxlaws._runner.as_tests")  # which is there if anyone has called `conforms`
+    return bool(as_tests and as_tests.find_pending_test(test))
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

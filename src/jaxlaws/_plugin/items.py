@@ -45,7 +45,7 @@ class Implementation:
     @property
     def problem(self) -> str:
         if self.loaded and not self.found:
-            return f"{self.source.label} {self.loaded.lacks(self.wanted)}"
+            return f"{self.source.label} {self.loaded.describe_missing(self.wanted)}"
         return self.error
 
 
@@ -65,13 +65,15 @@ class LawItem:
         return self.law
 
     def report(self, item: pytest.Function) -> Report:
-        """A plugged-in subject is named as `grade` names it, and any other after its test."""
+        """A implementation-in subject is named as `grade` names it, and any other after its test."""
         result = self.result or Result(self.law, Status.ERROR, message="the test was stopped")
         if isinstance(self.subject, str):
             result = Result(self.law, Status.SKIPPED, message=self.subject)
-        source, name = str(item.nodeid).partition("::")[0], item.originalname + f"[{self.label}]" * bool(self.label)
+        source, name = str(item.nodeid).partition("::")[0], item.originalname
         if self.implementation:
             source, name = self.implementation.source.label, self.contract.target.name
+        elif self.label:
+            name += f"[{self.label}]"
         return Report(name, source, (result,), self.contract.strict)
 
     def __call__(self) -> None:
@@ -115,23 +117,23 @@ class Items:
         subjects = [
             (label, contract, *each)
             for label, contract in contracts_of(metafunc.function).items()
-            for each in self._plugged(contract.target)
+            for each in self._subjects_of(contract.target)
         ]
 
         def item(number: int, law: str) -> object:
-            label, contract, subject, plugged = subjects[number]
-            command = ("pytest", test, f"--impl={plugged.source.label}") if plugged else ()
+            label, contract, subject, implementation = subjects[number]
+            command = ("pytest", test, f"--impl={implementation.source.label}") if implementation else ()
             return pytest.param(
-                LawItem(contract, subject, law, plugged, command, label),
-                id="-".join(filter(None, [label, plugged.source.label if plugged else "", law])),
-                marks=self._group(f"{name}{f'-{number}' * bool(number)}"),
+                LawItem(contract, subject, law, implementation, command, label),
+                id="-".join(filter(None, [label, implementation.source.label if implementation else "", law])),
+                marks=self._group(f"{name}-{number}" if number else name),
             )
 
         metafunc.fixturenames.append("jaxlaws_law")
         items = [item(number, law.name) for number, each in enumerate(subjects) for law in each[1].laws]
         metafunc.parametrize("jaxlaws_law", items)
 
-    def _plugged(self, target: BoundSubject | Exercise) -> list[tuple[BoundSubject | str, Implementation | None]]:
+    def _subjects_of(self, target: BoundSubject | Exercise) -> list[tuple[BoundSubject | str, Implementation | None]]:
         if not isinstance(target, Exercise):
             return [(target, None)]
         suite_folders.add(self.config.rootpath)
@@ -145,8 +147,8 @@ class Items:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         """An implementation that cannot be used is one error, not one for every law."""
-        first: dict[Implementation, pytest.Item] = {}
-        items[:] = [item for item in items if not (bad := _unusable(item)) or first.setdefault(bad, item) is item]
+        first = {_unusable(item): item for item in reversed(items)}
+        items[:] = [item for item in items if _unusable(item) is None or first[_unusable(item)] is item]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, None, None]:

@@ -72,9 +72,8 @@ class Recorder:
             whole = merged.setdefault((subject["source"], subject["name"]), subject | {"results": []})
             whole["results"] += subject["results"]
         backend: Json = next((row["backend"] for row in rows if row.get("backend")), {})
-        environments = [
-            row["environment"] | (row.get("backend") or backend) for row in rows if "environment" in row
-        ] or [storage.environment(None)]
+        known = [row["environment"] | (row.get("backend") or backend) for row in rows if "environment" in row]
+        environments = known or [storage.environment(None)]
         others = [each for i, each in enumerate(environments) if each not in environments[:i]][1:]
         reports = tuple(storage.report_of(subject) for _, subject in sorted(merged.items()))
         stored = storage.Stored(environments[0] | ({"others": others} if others else {}), reports)
@@ -97,5 +96,5 @@ def _as_report(outcome: Any) -> Report:
         result = Result(name, Status.PASSED, 1)
     else:
         status = Status.FAILED if getattr(outcome, "when", "") == "call" else Status.ERROR
-        result = Result(name or "loads", status, 0, clipped(outcome.longreprtext[::-1])[::-1])
+        result = Result(name or "loads", status, 0, clipped(outcome.longreprtext[::-1])[::-1])  # the end says the most
     return Report(Path(file).stem, file, (result,))

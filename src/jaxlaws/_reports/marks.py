@@ -8,7 +8,8 @@ from .report import Report, breaks, has_compared, is_ungraded
 Points = Mapping[str, float]  # by law, or under "all" for all or nothing
 
 
-def marked(report: Report, points: Points) -> Report:
+def score_report(report: Report, points: Points) -> Report:
+    """With its score. A law earns its points unless it is broken, or a mistake kept it from being judged."""
     if not points:
         return report
     if is_ungraded(report):
@@ -22,9 +23,8 @@ def marked(report: Report, points: Points) -> Report:
         is_unjudged = result.blocked_by or (is_broken and not has_compared(result) and not result.waived_by)
         return not (breaks(result, report.strict) or is_unjudged)
 
-    return replace(
-        report, score=sum(worth for law, worth in points.items() if earns(law)), max_score=sum(points.values())
-    )
+    score = sum(worth for law, worth in points.items() if earns(law))
+    return replace(report, score=score, max_score=sum(points.values()))
 
 
 def by_student(reports: Sequence[Report]) -> dict[str, list[Report]]:

@@ -27,12 +27,12 @@ def without_machine_paths(value: T, here: Path, sources: Iterable[str] = ()) -> 
         root = next(filter(folder.is_relative_to, roots), folder)
         return near or Path("...", folder.relative_to(root)).as_posix()
 
-    return _with_texts(value, lambda text: _rewritten(text, shorten))
+    return _map_strings(value, lambda text: _rewrite_paths(text, shorten))
 
 
 def without_checkout_paths(value: T, here: Path) -> T:
     """Only those under `here` and in installed packages, which a remote worker alone can recognise."""
-    return _with_texts(value, lambda text: _rewritten(text, lambda folder: _inside(folder, here)))
+    return _map_strings(value, lambda text: _rewrite_paths(text, lambda folder: _inside(folder, here)))
 
 
 def _inside(folder: Path, here: Path) -> str | None:
@@ -57,7 +57,7 @@ def _common_folders(sources: Iterable[str]) -> list[Path]:
     return [Path(os.path.commonpath(folders)) for folders in groups.values()]
 
 
-def _rewritten(text: str, shorten: Shorten) -> str:
+def _rewrite_paths(text: str, shorten: Shorten) -> str:
     pieces, done = [], 0
     for root in _ROOT.finditer(text):
         if root.start() < done:
@@ -89,14 +89,14 @@ def _is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112  (Path.is_dir raises for a name that is too long)
 
 
-def _with_texts(value: T, change: Callable[[str], str]) -> T:
+def _map_strings(value: T, change: Callable[[str], str]) -> T:
     found: Any = value
     if type(value) is str:  # a Status stays one
         found = change(str(value))
     elif isinstance(value, tuple | list):
-        found = type(value)(_with_texts(each, change) for each in value)
+        found = type(value)(_map_strings(each, change) for each in value)
     elif isinstance(value, dict):
-        found = {_with_texts(key, change): _with_texts(each, change) for key, each in value.items()}
+        found = {_map_strings(key, change): _map_strings(each, change) for key, each in value.items()}
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        found = dataclasses.replace(value, **_with_texts(vars(value), change))
+        found = dataclasses.replace(value, **_map_strings(vars(value), change))
     return cast(T, found)

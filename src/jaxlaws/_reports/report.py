@@ -13,7 +13,21 @@ Waiver = Literal["skip=", "--skip-law"]
 
 
 class Status(StrEnum):
-    """The verdict on one law."""
+    """The verdict on one law. Each member equals its name in lower case.
+
+    Attributes:
+        PASSED: The law held on every example that was compared.
+        FAILED: An example breaks the law.
+        WARNED: Something is suspect. It counts as a failure only under `strict`.
+        KNOWN: The law is broken only where a `jl.Known` says so.
+        SKIPPED: The law does not apply, was waived, or waits for another.
+        REFUSED: An array type declined the operation, as its adapter allows.
+        ERROR: The law could not be carried out. The subject may not be at fault.
+
+    Example:
+        >>> jl.Status.PASSED == "passed"
+        True
+    """
 
     PASSED = "passed"
     FAILED = "failed"
@@ -26,9 +40,28 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Result:
-    """One law on one subject. `compared` counts the examples that yielded an observation.
+    """One law on one subject.
 
-    The message is for people. What a program may want from it is in the other fields: see docs/reports.md.
+    Attributes:
+        law: The law's name.
+        status: The verdict.
+        compared: The number of examples that yielded an observation.
+        message: For people. Its wording may change, so a program should read the other fields.
+        reproducer: In a finding, a script or command that repeats it.
+        asks: In a finding, the sentence that says what the law asks.
+        blocked_by: The law that has to hold before this one can be judged.
+        waived_by: "skip=" or "--skip-law", if the law was left out on purpose.
+        not_judged: Why some examples or parts of the law were not judged.
+        reason: In a finding, what went wrong, without the input.
+        location: FILE:LINE of the line at fault, if it was found.
+        cause: The primitive, rule or exception at that line.
+        unreached: The branches that no example took.
+        exemptions: By the name of an exemption, the number of examples in which it spared an entry.
+
+    Example:
+        >>> (result,) = jl.check(jnp.negative, jl.arrays("3"), laws=["runs"], examples=2).results
+        >>> result.law, str(result.status)
+        ('runs', 'passed')
     """
 
     law: str
@@ -70,40 +103,73 @@ def blocked(law: str, by: str, until: str = "") -> Result:
     return Result(law, Status.SKIPPED, message=f"cannot be judged until {until or f'`{by}` holds'}", blocked_by=by)
 
 
+class Verdict:
+    """What one report and several have in common. A subclass defines `__bool__` and `__repr__`."""
+
+    @property
+    def ok(self) -> bool:
+        return bool(self)
+
+    def assert_ok(self) -> None:
+        """Raise an AssertionError that holds the whole report, unless it is ok."""
+        __tracebackhide__ = True
+        if not self.ok:
+            raise AssertionError(repr(self))
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+
 @dataclass(frozen=True, repr=False)
-class Report:
-    """Every law's result for one subject. `output` is what a graded file printed, if it is not ok."""
+class Report(Verdict):
+    """Every law's result for one subject. It is true if it is ok, and prints as a table followed by the findings.
+
+    Attributes:
+        name: The subject's name.
+        source: Its file or module.
+        results: One for each law.
+        strict: Whether a warning keeps it from being ok.
+        output: What a graded file printed, if it is not ok.
+        domain: In a scan, the inputs that were assumed, or "" if the function was not checked.
+        score: The points that it earned, if there are points and it was graded.
+        max_score: The points that it could have earned.
+        student: The student's name, under `jaxlaws grade --by`.
+        student_id: The student's ID in Canvas or Moodle.
+
+    Example:
+        >>> report = jl.check(jnp.negative, jl.arrays("3"), laws=["runs"], examples=2)
+        >>> report.ok
+        True
+        >>> report.assert_ok()
+    """
 
     name: str
     source: str
     results: tuple[Result, ...]
     strict: bool = False
     output: str = ""
-    domain: str | None = None  # in a scan: the inputs that were assumed, or empty if the function was not checked
+    domain: str | None = None
     score: float | None = None
     max_score: float | None = None
     student: str | None = None
     student_id: str | None = None
 
-    @property
-    def ok(self) -> bool:
+    def __bool__(self) -> bool:
         """Nothing is wrong, and something was compared."""
         return not any(breaks(r, self.strict) for r in self.results) and any(map(has_compared, self.results))
 
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def assert_ok(self) -> None:
-        """Raise an AssertionError that holds the whole report, unless it is ok."""
-        __tracebackhide__ = True
-        if not self.ok:
-            raise AssertionError(str(self))
-
     def __repr__(self) -> str:
-        return report_text(self)
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(repr(self))
+        width = max((len(result.law) for result in self.results), default=0)
+        points = "" if self.max_score is None else f", {format_score(self)} points"
+        lines = [f"{self.name}: {'ok' if self.ok else 'NOT OK'} ({counts(self)}){points}"]
+        for result in self.results:
+            compared = f"{result.compared} compared" if result.compared else ""
+            row = f"  {result.law:{width}}  {result.status:7}  {compared}"
+            notes = [] if is_finding(result) else result.message.splitlines()
+            if notes and not compared:
+                row += notes.pop(0)
+            lines += [row.rstrip(), *(textwrap.indent(note, " " * (width + 13)) for note in notes)]
+        return printable("\n\n".join(["\n".join(lines), *findings(self)]))
 
 
 def ungraded(name: str, source: str, reason: str) -> Report:
@@ -115,11 +181,7 @@ def is_ungraded(report: Report) -> bool:
     return any((result.law, result.status) == ("graded", Status.ERROR) for result in report.results)
 
 
-def verdict(report: Report) -> str:
-    return "ok" if report.ok else "NOT OK"
-
-
-def mark(*reports: Report) -> str:
+def format_score(*reports: Report) -> str:
     """Their sum, such as "6 of 10", or "? of 10" until all of them are graded."""
     score = "?" if any(map(is_ungraded, reports)) else f"{sum(each.score or 0 for each in reports):g}"
     return f"{score} of {sum(each.max_score or 0 for each in reports):g}"
@@ -134,18 +196,4 @@ def findings(report: Report) -> list[str]:
     """The paragraphs that say what is wrong."""
     found = [str(result) for result in report.results if is_finding(result)]
     is_idle = not report.ok and not any(breaks(result, report.strict) for result in report.results)
-    return found + [NOTHING_COMPARED] * is_idle
-
-
-def report_text(report: Report) -> str:
-    width = max((len(result.law) for result in report.results), default=0)
-    points = f", {mark(report)} points" * (report.max_score is not None)
-    lines = [f"{report.name}: {verdict(report)} ({counts(report)}){points}"]
-    for result in report.results:
-        compared = f"{result.compared} compared" if result.compared else ""
-        row = f"  {result.law:{width}}  {result.status:7}  {compared}"
-        notes = [] if is_finding(result) else result.message.splitlines()
-        if notes and not compared:
-            row += notes.pop(0)
-        lines += [row.rstrip(), *(textwrap.indent(note, " " * (width + 13)) for note in notes)]
-    return printable("\n\n".join(["\n".join(lines), *findings(report)]))
+    return [*found, NOTHING_COMPARED] if is_idle else found

@@ -9,12 +9,12 @@ import platform
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from .._errors import UsageError, shown
 from .files import write
 from .paths import without_machine_paths
-from .report import Report, Result, Status, Waiver
+from .report import Report, Result, Status
 
 SCHEMA = 1
 T = TypeVar("T")
@@ -63,11 +63,8 @@ def load(path: Path) -> Stored:
         schema = _field(data, "schema", int)
         if schema > SCHEMA:
             raise ValueError(f"its schema is {schema}, and this jaxlaws reads up to {SCHEMA}. Upgrade jaxlaws")
-        return Stored(
-            _field(data, "environment", dict),
-            tuple(map(report_of, _field(data, "subjects", list))),
-            _field(data, "pass_at_k", dict, {}),
-        )
+        place, subjects = _field(data, "environment", dict), _field(data, "subjects", list)
+        return Stored(place, tuple(map(report_of, subjects)), _field(data, "pass_at_k", dict, {}))
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
@@ -78,43 +75,21 @@ def load(path: Path) -> Stored:
 
 def report_of(subject: Json) -> Report:
     results = tuple(map(_result_of, _field(subject, "results", list)))
-    scores = [
-        None if subject.get(name) is None else _field(subject, name, cast(Any, numbers.Real))
-        for name in ("score", "max_score")
-    ]
-    more = _field(subject, "strict", bool, False), _field(subject, "output", str, ""), _optional(subject, "domain")
-    return Report(
-        _field(subject, "name", str),
-        _field(subject, "source", str),
-        results,
-        *more,
-        scores[0],
-        scores[1],
-        _optional(subject, "student"),
-        _optional(subject, "student_id"),
-    )
+    optional: Json = {name: _optional(subject, name) for name in ("domain", "student", "student_id")}
+    optional |= {name: _optional(subject, name, numbers.Real) for name in ("score", "max_score")}
+    strict, output = _field(subject, "strict", bool, False), _field(subject, "output", str, "")
+    return Report(_field(subject, "name", str), _field(subject, "source", str), results, strict, output, **optional)
 
 
 def _result_of(stored: Json) -> Result:
     law, status = _field(stored, "law", str), Status(_field(stored, "status", str))
     message = _field(stored, "message", str, "")
     stored = stored if "asks" in stored else _migrated(status, message) | stored
-    return Result(
-        law,
-        status,
-        _field(stored, "compared", int, 0),
-        message,
-        _field(stored, "reproducer", str, ""),
-        asks=_field(stored, "asks", str),
-        blocked_by=_optional(stored, "blocked_by"),
-        waived_by=cast(Waiver | None, _optional(stored, "waived_by")),
-        not_judged=tuple(map(str, _field(stored, "not_judged", list, []))),
-        reason=_field(stored, "reason", str, ""),
-        location=_optional(stored, "location"),
-        cause=_field(stored, "cause", str, ""),
-        unreached=tuple(map(str, _field(stored, "unreached", list, []))),
-        exemptions=_field(stored, "exemptions", dict, {}),
-    )
+    fields: Json = {name: _field(stored, name, str, "") for name in ("reproducer", "asks", "reason", "cause")}
+    fields |= {name: _optional(stored, name) for name in ("blocked_by", "waived_by", "location")}
+    fields |= {name: tuple(map(str, _field(stored, name, list, []))) for name in ("not_judged", "unreached")}
+    fields["exemptions"] = _field(stored, "exemptions", dict, {})
+    return Result(law, status, _field(stored, "compared", int, 0), message, **fields)
 
 
 def _migrated(status: Status, message: str) -> Json:
@@ -127,8 +102,8 @@ def _migrated(status: Status, message: str) -> Json:
     }
 
 
-def _optional(holder: Json, name: str) -> str | None:
-    return None if holder.get(name) is None else _field(holder, name, str)
+def _optional(holder: Json, name: str, kind: type = str) -> Any:
+    return None if holder.get(name) is None else _field(holder, name, kind)
 
 
 def _field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:

@@ -11,7 +11,7 @@ from .._core.example import Example, RunContext
 from .._core.law import Law
 from .._errors import attempted
 from .._jaxpr.unoptimised import compiling_unoptimised
-from .._reports.marks import marked
+from .._reports.marks import score_report
 from .._reports.report import Report, Result, Status, blocked
 from .._reproducer.script import write_command, write_script
 from .._subjects.subject import BoundSubject
@@ -50,7 +50,7 @@ class Run:
     def report(self) -> Report:
         results = tuple(map(self.result, self.laws))
         report = Report(self.subject.name, self.subject.source, results, self.contract.strict)
-        return marked(report, self.contract.points)
+        return score_report(report, self.contract.points)
 
     def result(self, name: str) -> Result:
         if name not in self.results:

@@ -24,7 +24,7 @@ answer_keys: set[str] = set()  # modules of the suite that a graded file cannot 
 
 
 @dataclass
-class World:
+class IsolatedState:
     """What one file has changed. `folder` holds the modules that are its own."""
 
     folder: Path
@@ -35,7 +35,7 @@ class World:
     path: list[str] = field(default_factory=list)  # what the file has added to sys.path
 
     @classmethod
-    def beside(cls, folder: Path, own_package: str = "") -> "World":
+    def beside(cls, folder: Path, own_package: str = "") -> "IsolatedState":
         def is_hidden(name: str) -> bool:
             top = name.partition(".")[0]
             return top == own_package or top in answer_keys or (top in local and _home(top) in {folder, *suite_folders})

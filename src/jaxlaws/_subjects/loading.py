@@ -14,9 +14,9 @@ from types import ModuleType
 
 from .._environment import names_a_file
 from .._errors import UsageError, summary, with_user_frames
-from .isolation import World, home
+from .isolation import IsolatedState, home
 from .notebooks import run_cells
-from .reloading import Again
+from .reloading import Reloader
 
 _LASTING_SCOPES = contextlib.ExitStack()  # never closed: see `load_module`
 _HINTS = {
@@ -27,11 +27,11 @@ _HINTS = {
 
 
 class LoadError(UsageError):
-    """The file or module cannot be loaded. `world` is what it got as far as changing."""
+    """The file or module cannot be loaded. `state` is what it got as far as changing."""
 
-    def __init__(self, message: str, world: World) -> None:
+    def __init__(self, message: str, state: IsolatedState) -> None:
         super().__init__(message)
-        self.world = world
+        self.state = state
 
 
 @dataclass(frozen=True)
@@ -40,25 +40,21 @@ class Loaded:
 
     source: "Source"
     module: ModuleType
-    world: World
+    state: IsolatedState
     warnings: tuple[str, ...] = ()
 
     def scope(self) -> contextlib.AbstractContextManager[object]:
-        return self.world.entered()
+        return self.state.entered()
 
-    def again(self, *, asserts: bool) -> tuple["Loaded", list[Exception]]:
+    def reload(self, *, asserts: bool) -> tuple["Loaded", list[Exception]]:
         """A fresh copy, and the errors that only the second load met."""
-        again = Again({**self.world.modules, self.module.__name__: self.module}, asserts)
-        return self.source.load(again), again.errors
+        reloader = Reloader({**self.state.modules, self.module.__name__: self.module}, asserts)
+        return self.source.load(reloader), reloader.errors
 
-    def lacks(self, names: Collection[str], taken: Collection[str] = ()) -> str:
+    def describe_missing(self, names: Collection[str], taken: Collection[str] = ()) -> str:
         """Says that none of these names is defined, and which defined one comes closest, other than those taken."""
-        own = {name for name, x in vars(self.module).items() if callable(x)} - {
-            "get_ipython",
-            "display",
-            *names,
-            *taken,
-        }
+        defined = {name for name, x in vars(self.module).items() if callable(x)}
+        own = defined - {"get_ipython", "display", *names, *taken}
         pairs = [(mine, wanted) for mine in sorted(own) for wanted in sorted(names)]
         near = max(pairs, key=lambda pair: difflib.SequenceMatcher(None, *pair).ratio(), default=None)
         hint = f" The nearest name that it defines is {near[0]!r}, for {near[1]!r}." if near else ""
@@ -76,14 +72,14 @@ class Source:
     def of(cls, text: str, base: Path | None = None) -> "Source":
         return cls(text, ((base or Path.cwd()) / text).resolve() if names_a_file(text) else None)
 
-    def load(self, again: Again | None = None) -> Loaded:
-        world = World(Path())
+    def load(self, reloader: Reloader | None = None) -> Loaded:
+        state = IsolatedState(Path())
         try:
-            world = self._world()
-            with world.entered(), again.importing() if again else contextlib.nullcontext():
+            state = self._new_state()
+            with state.entered(), reloader.importing() if reloader else contextlib.nullcontext():
                 if self.path is None:
-                    return Loaded(self, importlib.import_module(self.label), world)
-                return self._run_file(self.path, world, again)
+                    return Loaded(self, importlib.import_module(self.label), state)
+                return self._run_file(self.path, state, reloader)
         except UsageError as error:
             cause = str(error)
         except SystemExit as leaving:
@@ -91,29 +87,29 @@ class Source:
         except Exception as error:
             cause = with_user_frames(error)
             cause += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in summary(error))
-        raise LoadError(f"{self.label} cannot be loaded: {cause}", world)
+        raise LoadError(f"{self.label} cannot be loaded: {cause}", state)
 
-    def _run_file(self, path: Path, world: World, again: Again | None) -> Loaded:
+    def _run_file(self, path: Path, state: IsolatedState, reloader: Reloader | None) -> Loaded:
         module = ModuleType(f"_solution_{zlib.crc32(bytes(path)):08x}")
         module.__file__ = str(path)
         sys.modules[module.__name__] = module  # dataclasses and pickle look it up
         if path.suffix.lower() == ".ipynb":
-            return Loaded(self, module, world, run_cells(path, module, again))
-        if again:
-            again.run(module)
+            return Loaded(self, module, state, run_cells(path, module, reloader))
+        if reloader:
+            reloader.exec_module(module)
         else:
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-        return Loaded(self, module, world)
+        return Loaded(self, module, state)
 
-    def _world(self) -> World:
+    def _new_state(self) -> IsolatedState:
         if self.path is not None:
             if not self.path.is_file():
                 raise UsageError("it is a folder." if self.path.is_dir() else "there is no such file.")
-            return World.beside(self.path.parent)
+            return IsolatedState.beside(self.path.parent)
         top = self.label.partition(".")[0]
         spec = importlib.util.find_spec(top)
         # These register types and rules, and cannot be imported a second time.
-        return World.beside(home(spec) or Path.cwd(), "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
+        return IsolatedState.beside(home(spec) or Path.cwd(), "" if top in ("jax", "jaxlaws", "numpy", "quax") else top)
 
 
 @functools.cache

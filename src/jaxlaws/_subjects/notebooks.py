@@ -22,9 +22,9 @@ from unittest import mock
 
 from .._environment import RUN_VARIABLE
 from .._errors import UsageError, attempted, summary
-from .reloading import FUTURES, Again
+from .reloading import FUTURES, Reloader
 
-HOLD_PYTHON = ("time", "timeit", "capture", "prun", "memit")
+MAGICS_AROUND_PYTHON = ("time", "timeit", "capture", "prun", "memit")
 
 
 class Anything:
@@ -44,7 +44,7 @@ class Shell(Anything):
     """Stands in for IPython, whose transformer turns magics and shell lines into calls of these methods."""
 
     module: ModuleType
-    again: Again | None
+    reloader: Reloader | None
     name: str = ""
     flags: int = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     failures: list[BaseException] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Shell(Anything):
         python = TransformerManager().transform_cell(source)
         linecache.cache[self.name] = len(python), None, python.splitlines(keepends=True), self.name
         for statement in ast.parse(python, self.name).body:
-            optimize = bool(self.again and not self.again.asserts)
+            optimize = bool(self.reloader and not self.reloader.asserts)
             code = compile(ast.Module([statement], []), self.name, "exec", self.flags, True, optimize)
             self.flags |= code.co_flags & FUTURES
             try:
@@ -69,19 +69,19 @@ class Shell(Anything):
                     asyncio.run(awaited)
             except (Exception, SystemExit) as failure:
                 self.failures.append(failure)
-                if self.again and not self._failed_at_first(statement):
-                    self.again.errors.extend([failure] if isinstance(failure, Exception) else [])
-                    self.again.fill(self.module, code.co_names)
+                if self.reloader and not self._failed_at_first(statement):
+                    self.reloader.errors.extend([failure] if isinstance(failure, Exception) else [])
+                    self.reloader.fill(self.module, code.co_names)
                 elif not isinstance(self.failures[0], ImportError):
                     self.user_ns.setdefault(_FAILED, set()).add((self.name, statement.lineno))
                     return
 
     def _failed_at_first(self, statement: ast.stmt) -> bool:
-        assert self.again
-        return (self.name, statement.lineno) in vars(self.again.first[self.module.__name__]).get(_FAILED, ())
+        assert self.reloader
+        return (self.name, statement.lineno) in vars(self.reloader.first[self.module.__name__]).get(_FAILED, ())
 
     def run_cell_magic(self, name: str, line: str, body: str) -> None:
-        if name in HOLD_PYTHON:
+        if name in MAGICS_AROUND_PYTHON:
             self.run_cell(body)
         elif name in ("writefile", "file"):
             *options, file = shlex.split(line)
@@ -122,7 +122,7 @@ class Shell(Anything):
     def adopt_written(self) -> None:
         """What the written modules define counts as the notebook's, unless it has a name of its own like that."""
         for path in (each for each in reversed(self.written.values()) if each.suffix == ".py"):
-            spec = importlib.util.spec_from_file_location(path.stem, path, loader=self.again)
+            spec = importlib.util.spec_from_file_location(path.stem, path, loader=self.reloader)
             assert spec and spec.loader
             module = importlib.util.module_from_spec(spec)
             sys.modules.setdefault(path.stem, module)
@@ -136,14 +136,13 @@ class Shell(Anything):
 _FAILED = "__jaxlaws_failed__"  # the statements at which a cell ended
 
 
-def run_cells(path: Path, module: ModuleType, again: Again | None) -> tuple[str, ...]:
+def run_cells(path: Path, module: ModuleType, reloader: Reloader | None) -> tuple[str, ...]:
     """Run the code cells in order, and say which of them failed."""
-    sources, shell, warnings = _sources(path), Shell(module, again), []
-    steps: list[tuple[str, Callable[[], None]]] = [
-        (f"cell {number}", partial(shell.run_cell, source)) for number, source in sources
-    ]
+    sources, shell, warnings = _read_cells(path), Shell(module, reloader), []
+    steps: dict[str, Callable[[], None]] = {f"cell {n}": partial(shell.run_cell, source) for n, source in sources}
+    steps["a file that it writes"] = shell.adopt_written
     with _as_ipython(shell):
-        for name, step in [*steps, ("a file that it writes", shell.adopt_written)]:
+        for name, step in steps.items():
             shell.name, shell.failures = f"{path.name}, {name}", []
             try:
                 step()
@@ -153,7 +152,7 @@ def run_cells(path: Path, module: ModuleType, again: Again | None) -> tuple[str,
     return tuple(warnings)
 
 
-def _sources(path: Path) -> list[tuple[int, str]]:
+def _read_cells(path: Path) -> list[tuple[int, str]]:
     if missing := missing_for_notebooks():
         raise UsageError(missing)
     import nbformat
@@ -166,10 +165,10 @@ def _sources(path: Path) -> list[tuple[int, str]]:
 
 
 def missing_for_notebooks() -> str:
-    lacking = [
-        name for name in ("IPython", "nbformat") if isinstance(attempted(importlib.import_module, name), Exception)
-    ]
-    return f"a notebook needs {lacking[0]}. Install jaxlaws with its notebooks extra." if lacking else ""
+    for name in "IPython", "nbformat":
+        if isinstance(attempted(importlib.import_module, name), Exception):
+            return f"a notebook needs {name}. Install jaxlaws with its notebooks extra."
+    return ""
 
 
 @contextlib.contextmanager

@@ -17,7 +17,7 @@ FUTURES = sum(getattr(__future__, name).compiler_flag for name in ("annotations"
 
 
 @dataclass(frozen=True)
-class Again(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class Reloader(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """A second load. `first` holds the modules of the first, and `errors` collects what is passed over.
 
     A statement that raises now and did not then, such as `os.mkdir`, is passed over, and what it would have
@@ -28,7 +28,7 @@ class Again(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     asserts: bool
     errors: list[Exception] = field(default_factory=list)
 
-    def run(self, module: ModuleType) -> None:
+    def exec_module(self, module: ModuleType) -> None:
         path, flags = Path(str(module.__file__)), 0
         for statement in ast.parse(path.read_bytes(), path).body:
             code = compile(ast.Module([statement], []), path, "exec", flags, True, optimize=not self.asserts)
@@ -45,16 +45,10 @@ class Again(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         file = vars(self.first[name]).get("__file__") if name in self.first else None
-        is_source = file and file.endswith(".py")
-        folders = vars(self.first[name]).get("__path__") if is_source else None
-        return (
-            importlib.util.spec_from_file_location(name, file, loader=self, submodule_search_locations=folders)
-            if is_source
-            else None
-        )
-
-    def exec_module(self, module: ModuleType) -> None:
-        self.run(module)
+        if not (file and file.endswith(".py")):
+            return None
+        folders = vars(self.first[name]).get("__path__")
+        return importlib.util.spec_from_file_location(name, file, loader=self, submodule_search_locations=folders)
 
     @contextlib.contextmanager
     def importing(self) -> Iterator[None]:

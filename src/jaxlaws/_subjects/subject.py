@@ -50,7 +50,7 @@ class BoundSubject:
         """A copy that remembers no call, where the function can be loaded again, and what that load passed over."""
         if self.origin is None:
             return self, []
-        loaded, errors = self.origin.again(asserts=asserts)
+        loaded, errors = self.origin.reload(asserts=asserts)
         return replace(self, f=getattr(loaded.module, self.name, self.f), scope=loaded.scope), errors
 
 

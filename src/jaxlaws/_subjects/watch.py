@@ -40,7 +40,12 @@ def _aliases(real: Function, name: str, subject: BoundSubject) -> Iterator[tuple
         yield from ((home, alias) for alias, value in vars(home).items() if value is real)
 
 
+def _is_local(frame: FrameType) -> bool:
+    return is_users(frame) and not is_installed(Path(frame.f_code.co_filename))
+
+
 def _spied(spy: Spy, watched: "Watched", real: Function, args: Sequence[object], kwargs: Mapping[str, object]) -> Tree:
+    """Its frame marks the place in a traceback where a spy was called."""
     return spy(watched, real, *args, **kwargs)
 
 
@@ -48,9 +53,24 @@ def _spied(spy: Spy, watched: "Watched", real: Function, args: Sequence[object],
 class Watched:
     """A function whose calls of some JAX names go through spies. Call it as you would the function.
 
-    A spy is called as `spy(watched, real, *args, **kwargs)`. It may add to `notes`, which last as long as
-    this copy, since a cached trace is not seen twice. `args` are those of the call in progress; they are
-    None while the file is loading, when a spy should change no value.
+    A law gets one from `case.watched`. A spy is called as `spy(watched, real, *args, **kwargs)`.
+
+    Attributes:
+        notes: For the spies to add to. They last as long as this copy, since a cached trace is not seen twice.
+        args: Those of the call in progress. None while the file is loading, when a spy should change no value.
+
+    Example:
+        >>> def note_the_call(watched, real, *args):
+        ...     watched.notes.append("sin")
+        ...     return real(*args)
+        >>> spies = {"jax.numpy.sin": note_the_call}
+        >>> @jl.law
+        ... def calls_sin(case):
+        ...     watched = case.watched(spies)
+        ...     watched(*case.args)
+        ...     yield jl.holds("sin" in watched.notes, "it does not call jnp.sin")
+        >>> jl.check(lambda x: jnp.sin(x), jl.arrays("3"), laws=[calls_sin], examples=2).ok
+        True
     """
 
     notes: list[Any] = field(default_factory=list)
@@ -67,7 +87,8 @@ class Watched:
             module_name, _, name = dotted.rpartition(".")
             watched._files.add(getattr(getattr(getattr(spy, "func", spy), "__code__", None), "co_filename", ""))
             module = importlib.import_module(module_name)
-            proxy = watched._proxy(name, real := getattr(module, name), spy)
+            real = getattr(module, name)
+            proxy = watched._proxy(name, real, spy)
             watched._proxies |= dict.fromkeys([(module, name), *_aliases(real, name, subject)], proxy)
         # Asserts are left out: they are right to reject the values that a spy marks.
         with watched._installed(), recording() as compiled:
@@ -96,16 +117,12 @@ class Watched:
 
     def _blame_the_spy(self, error: Exception) -> None:
         """An error is the spy's if it arose in the spy's own code. An `assert` there is a verdict on the solution."""
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        own = [
-            f
-            for f in frames
-            if f.f_code is _spied.__code__ or (is_users(f) and not is_installed(Path(f.f_code.co_filename)))
-        ]
-        is_spys = own and (own[-1].f_code is _spied.__code__ or own[-1].f_code.co_filename in self._files)
+        frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+        own = [frame.f_code for frame in frames if frame.f_code is _spied.__code__ or _is_local(frame)]
+        is_spys = bool(own) and (own[-1] is _spied.__code__ or own[-1].co_filename in self._files)
         is_one_file = getattr(getattr(self._subject.f, "__code__", None), "co_filename", None) in self._files
         if is_spys and is_one_file:  # then only the spy's own frames can be told from the function's
-            is_spys = own[-1].f_code is _spied.__code__ or any(f.f_code is _spied.__code__ for f in own[-2:])
+            is_spys = _spied.__code__ in own[-2:]
         if is_spys and not isinstance(error, AssertionError):
             raise BrokenSpy from error
 
@@ -117,8 +134,9 @@ class Watched:
             by_jax = caller.f_globals.get("__name__", "").startswith(_PLUMBING) and name in caller.f_code.co_names
             return real(*args, **kwargs) if by_jax or not self._active else _spied(spy, self, real, args, kwargs)
 
-        for method in ("reduce", "accumulate", "outer", "at", "reduceat") * hasattr(real, "reduce"):  # of a ufunc
-            setattr(proxy, method, getattr(real, method))
+        if hasattr(real, "reduce"):  # a ufunc
+            for method in "reduce", "accumulate", "outer", "at", "reduceat":
+                setattr(proxy, method, getattr(real, method))
         return proxy
 
     @contextlib.contextmanager

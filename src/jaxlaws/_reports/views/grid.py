@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from ..report import Report, Result, Status, breaks
 from ..storage import Json, Stored
 
+DIFFERS, WRONG, PARTLY_RUN, SAME = "Differs", "Wrong wherever it ran", "Not run everywhere", "The same everywhere"
+
 
 @dataclass(frozen=True)
 class Row:
@@ -72,20 +74,21 @@ def by_release(runs: Sequence[tuple[str, Stored]]) -> list[Grid]:
     tables = [{(r.source, r.name, each.law): each for r in run.reports for each in r.results} for _, run in runs]
     keys = list(dict.fromkeys(key for table in tables for key in table))
     sources = Counter(name for _, name in {key[:2] for key in keys})
-    sections: dict[str, list[Row]] = {title: [] for title in _SECTIONS}
+    sections: dict[str, list[Row]] = {title: [] for title in (DIFFERS, WRONG, PARTLY_RUN, SAME)}
     for source, name, law in keys:
         cells = [table.get((source, name, law)) for table in tables]
-        sections[_section(cells)].append(Row(f"{source} " * (sources[name] > 1) + f"{name}: {law}", cells))
+        subject = f"{source} {name}" if sources[name] > 1 else name
+        sections[_section(cells)].append(Row(f"{subject}: {law}", cells))
     return [Grid(title, "law", _labels(runs), rows) for title, rows in sections.items() if rows]
-
-
-_SECTIONS = ("Differs", "Wrong wherever it ran", "Not run everywhere", "The same everywhere")
 
 
 def _section(cells: Sequence[Result | None]) -> str:
     statuses = {cell.status for cell in cells if cell}
-    tests = [len(statuses) > 1, statuses <= {Status.FAILED, Status.ERROR}, None in cells, True]
-    return _SECTIONS[tests.index(True)]
+    if len(statuses) > 1:
+        return DIFFERS
+    if statuses <= {Status.FAILED, Status.ERROR}:
+        return WRONG
+    return PARTLY_RUN if None in cells else SAME
 
 
 def _labels(runs: Sequence[tuple[str, Stored]]) -> list[str]:
@@ -95,9 +98,8 @@ def _labels(runs: Sequence[tuple[str, Stored]]) -> list[str]:
 
     def label(place: Json) -> str:
         device = " ".join(dict.fromkeys(str(place[key]) for key in ("backend", "device_kind") if key in place))
-        return " ".join(
-            filter(None, [str(place.get("jax", "?")), "x64" * bool(place.get("x64")), device * has_several])
-        )
+        words = [str(place.get("jax", "?")), "x64" if place.get("x64") else "", device if has_several else ""]
+        return " ".join(filter(None, words))
 
     labels = list(map(label, places))
-    return [each + f" ({name})" * (labels.count(each) > 1) for each, (name, _) in zip(labels, runs, strict=True)]
+    return [f"{x} ({name})" if labels.count(x) > 1 else x for x, (name, _) in zip(labels, runs, strict=True)]
