@@ -41,7 +41,8 @@ def repeat_counts() -> st.SearchStrategy[float]:
 
 def dtypes() -> st.SearchStrategy[np.dtype[Any]]:
     """Every ordinary dtype, with the 64-bit ones under x64."""
-    return jl.pooled([jnp.dtype(name) for name in _ORDINARY + _WIDE * jax.config.read("jax_enable_x64")])
+    names = _ORDINARY + _WIDE if jax.config.read("jax_enable_x64") else _ORDINARY
+    return jl.pooled([jnp.dtype(name) for name in names])
 
 
 def vectors(dtype: Any = "float32", *, headroom: float = 1) -> st.SearchStrategy[np.ndarray]:
