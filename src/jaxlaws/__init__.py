@@ -51,9 +51,30 @@ if TYPE_CHECKING:
     from ._runner.as_tests import LawWarning as LawWarning
     from ._subjects.watch import Watched as Watched
 
-# The imports above are the list of public names. Type checkers follow them, and `__getattr__` runs one on demand.
-_IMPORTS = re.findall(r"^    from (\.[\w.]+) import (\w+) as", inspect.getsource(sys.modules[__name__]), re.MULTILINE)
-_HOMES = {name: module for module, name in _IMPORTS}
+_EXPORTS = {
+    "_compat.compiles": ("compiles",),
+    "_core.case": ("Case",),
+    "_core.example": ("jax_reference",),
+    "_core.law": ("law",),
+    "_core.observation": ("Findings", "equal", "holds", "skipped", "warned"),
+    "_core.options": ("Known",),
+    "_core.subject": ("exercise", "module_with"),
+    "_environment": ("arrange_devices", "register_profiles"),
+    "_generation.call": ("arguments",),
+    "_generation.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
+    "_grading.api": ("grade",),
+    "_laws.array_types.adapter": ("ArrayType",),
+    "_laws.functions.inverses": ("inverts",),
+    "_laws.functions.sampling": ("follows",),
+    "_laws.mechanisms.calls": ("avoids", "uses"),
+    "_laws.mechanisms.loops": ("no_python_loop",),
+    "_laws.steps.steps": ("Steps",),
+    "_reports.report": ("Report", "Result", "Status"),
+    "_runner.api": ("check", "conforms"),
+    "_runner.as_tests": ("LawWarning",),
+    "_subjects.watch": ("Watched",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)
 
 
@@ -62,7 +83,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'jaxlaws' has no attribute {name!r}")
     if "PYTEST_XDIST_WORKER" in os.environ:  # the first use of a name is the last moment before JAX may start
         _environment.share_the_accelerator()
-    return getattr(importlib.import_module(_HOMES[name], __name__), name)
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
