@@ -4,10 +4,7 @@ Names are imported on first use, so that the pytest plugin and `jaxlaws --help` 
 """
 
 import importlib
-import inspect
 import os
-import re
-import sys
 from typing import TYPE_CHECKING, Any
 
 from . import _environment
