@@ -36,7 +36,6 @@ EXCUSED = {
     "beside a zero, which cannot be moved": (7.5, 1.5, [7.5, 1.5], [1.5], 0),
     "a count that rounding shakes": (12, 10, [11, 13, 14], [9, 10], 1),
     "a count that the reference moves less": (30, 10, [30, 10], [10, 10 + 2], 1),
-    "the reference's own tie": (4.5, 1.5, [7.5, 1.5], [4.5], 1),
 }
 NOT_EXCUSED = {
     "a third value": (4.5, 1.5, [7.5, 1.5], [7.5, 1.5], 1),

@@ -37,19 +37,9 @@ def _is_sum_of_jumps(budget: ErrorBudget, off: Mask) -> Mask:
     return _scatters_as_far(budget, runs) & ~_has_two_values(budget, runs) & is_sum & answer_moves
 
 
-def _is_on_the_jump(budget: ErrorBudget, off: Mask) -> Mask:
-    """The result is neither side's value, but the answer takes it one rounding away, as `sign` takes 0."""
-    runs = budget.runs
-    if runs is None:
-        return np.zeros_like(off)
-    is_taken = _is_like(budget.sensitivity.ray(1), real_or_complex(budget.pair.got), budget.allowed).any(axis=0)
-    return _scatters_as_far(budget, runs) & _has_two_values(budget, runs) & is_taken
-
-
 JUMP_EXEMPTIONS: Exemptions[ErrorBudget] = {
     "jump": _is_other_side,
     "many_jumps": _is_sum_of_jumps,
-    "on_a_jump": _is_on_the_jump,
 }
 
 
