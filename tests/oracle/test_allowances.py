@@ -1,4 +1,4 @@
-"""For each allowance: the error that it must not let through, beside a correct twin that it must spare."""
+"""For each allowance: the error that it must not let through, beside a correct function that it must spare."""
 
 from dataclasses import replace
 from functools import partial

@@ -93,6 +93,7 @@ def safe_norm(z):
         (lambda x: norm(x - 0.1), [0.1, 0.1], "warned"),
         (norm, [1e-30, 0], "warned"),
         # No slope exists.
+        (lambda x: x[0] ** x[1], [0, 0], "passed"),
         (lambda x: jnp.sqrt(jnp.abs(x[0] * x[0] * x[1])) + jnp.cbrt(x[1]), [0, 0], "skipped"),
         (lambda x: jnp.where(x > 0, x * jnp.log(x), 0) + 100 * x, [0], "passed"),
     ],

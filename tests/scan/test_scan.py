@@ -14,7 +14,7 @@ from jaxlaws._core.example import BrokenReference
 from jaxlaws._errors import UsageError
 from jaxlaws._generation.notation import parse_domain
 from jaxlaws._generation.search import Search
-from jaxlaws._laws import CATALOGUE
+from jaxlaws._laws import FOR_FUNCTIONS
 from jaxlaws._scan import catalogue, worker
 from jaxlaws._scan.guessing import guess_domain, list_narrowings
 from jaxlaws._scan.jobs import Scan
@@ -167,7 +167,7 @@ def check_here(folder, monkeypatch, law):
     ("error", "status"), [(KeyError("ours"), "error"), (UsageError("unfit"), "skipped"), (BrokenReference(), "skipped")]
 )
 def test_our_crash_is_an_error_and_a_poor_guess_is_not(error, status, tmp_path, monkeypatch):
-    monkeypatch.setitem(CATALOGUE, "runs", replace(CATALOGUE["runs"], statement=Mock(side_effect=error)))
+    monkeypatch.setitem(FOR_FUNCTIONS, "runs", replace(FOR_FUNCTIONS["runs"], statement=Mock(side_effect=error)))
     assert check_here(tmp_path, monkeypatch, "runs").status == status
 
 

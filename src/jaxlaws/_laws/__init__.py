@@ -19,7 +19,7 @@ def _by_name(*laws: Law) -> dict[str, Law]:
     return {law.name: replace(law, needs_a_number=True) for law in laws}
 
 
-CATALOGUE = _by_name(
+FOR_FUNCTIONS = _by_name(
     runs, reference, dtype, jit, vmap, grad, purity, cache, placement, sharding, export, grad2, keys, finite, backend
 )
 FOR_EXERCISES = _by_name(runs, reference, purity_without_tracing)

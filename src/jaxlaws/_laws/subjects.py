@@ -16,7 +16,7 @@ from .._errors import UsageError, shown
 from .._generation.annotations import from_annotations
 from .._generation.call import Arguments, Marked
 from .._subjects.subject import BoundSubject
-from . import CATALOGUE, FOR_EXERCISES, FOR_STEPS
+from . import FOR_EXERCISES, FOR_FUNCTIONS, FOR_STEPS
 from .array_types.adapter import ArrayType
 from .array_types.laws import make_catalogue
 from .array_types.operands import draw_operands, wrap_pinned
@@ -39,7 +39,7 @@ def as_subject(f: object) -> Subject:
 @dataclass
 class FunctionSubject(Subject):
     f: Any
-    offered_laws = CATALOGUE
+    offered_laws = FOR_FUNCTIONS
     searches_boundaries = True
 
     def bind(self) -> BoundSubject | Exercise:
@@ -54,7 +54,7 @@ class FunctionSubject(Subject):
 @dataclass
 class ExerciseSubject(Subject):
     exercise: Exercise
-    offered_laws = CATALOGUE
+    offered_laws = FOR_FUNCTIONS
     searches_boundaries = True
     is_graded = True
 
@@ -63,7 +63,7 @@ class ExerciseSubject(Subject):
 
     def choose_laws(self, options: Options) -> tuple[Law, ...]:
         """A student needs one finding per mistake, so some laws wait for all that come before them."""
-        laws = order_laws(options.get("laws") or list(FOR_EXERCISES), CATALOGUE | FOR_EXERCISES)
+        laws = order_laws(options.get("laws") or list(FOR_EXERCISES), FOR_FUNCTIONS | FOR_EXERCISES)
         reference = options.get("reference")
         task = first_paragraph(reference) if callable(reference) else ""
 

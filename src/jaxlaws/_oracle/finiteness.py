@@ -11,7 +11,7 @@ from .._core.observation import Observation, failed, skipped, softened
 from .._diagnosis.causes import blame_non_finite
 from .._numerics import thresholds
 from .._numerics.entries import is_near, largest
-from .._numerics.limits import limit_of_gradient
+from .._numerics.limits import Limit, limit_of_gradient
 from .derivatives import flat, float_leaves
 from .naming import derivative_name
 from .point import Point
@@ -77,13 +77,18 @@ def _is_steady(point: Point, mode: str, lost: np.ndarray) -> bool:
 def _classify(point: Point, mode: str, lost: np.ndarray, x: np.ndarray) -> Place:
     """By the gradients around `x`, and where those cannot tell, by differences of the values."""
 
-    def evaluate(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found = point.derivatives(point.wide, at)
-        return found.value, found.slopes[mode][lost]
+    def limit_of(entries: np.ndarray) -> Limit:
+        def evaluate(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            found = point.derivatives(point.wide, at)
+            return found.value, found.slopes[mode][entries]
 
-    limit = limit_of_gradient(evaluate, x, _moves(point), point.wide.modes.eps)
-    if limit in ("one", "several"):
-        return "smooth" if limit == "one" else "kink"
+        return limit_of_gradient(evaluate, x, _moves(point), point.wide.modes.eps)
+
+    limit = limit_of(lost)
+    if limit == "one":
+        return "smooth"
+    if limit == "several":  # another entry's slope may still be infinite, as that of x**y by y is at 0 and 0
+        return "pole" if limit_of(np.ones_like(lost)) == "infinite" else "kink"
     suspects = [int(i) for i in np.flatnonzero(lost)[:MAX_SUSPECTS] if mode == "reverse"]
     own, theirs = (point.own, point.authority) if x is point.x else (replace(point.own, x=x),) * 2
     if own.is_smooth(suspects) and theirs.is_smooth(suspects):

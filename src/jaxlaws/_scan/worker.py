@@ -18,7 +18,7 @@ from .._errors import UsageError, attempted, require_known, summary
 from .._generation.domain import Domain
 from .._jaxpr import walker
 from .._jaxpr.origins import is_authors_call, line_of
-from .._laws import CATALOGUE
+from .._laws import FOR_FUNCTIONS
 from .._reports.report import Report, Result, Status
 from .._runner.contracts import make_contract
 from .._runner.examples import NOT_DRAWN
@@ -55,7 +55,7 @@ def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[st
     module = load_module(job.source)
     if job.reference:
         load_module(job.reference)
-    require_known("law", {*job.laws, *waived} - {"all"}, CATALOGUE)
+    require_known("law", {*job.laws, *waived} - {"all"}, FOR_FUNCTIONS)
     if not job.like:
         return list_functions(module), {}
     if any(isinstance(attempted(importlib.import_module, name), Exception) for name in catalogue.SCIPY_MODULES):
@@ -125,7 +125,7 @@ def _find_accepted_run(job: Scan, worker: Worker, f: Function, reference: Functi
         for domain in list_narrowings(avoid_nan(called, guess_domain(called, reference))):
             for options, written in alternatives:
                 run = _start_run(job, worker, f, domain, options, [f"library.{job.name}", *domain.source(), *written])
-                rejection = run.first_rejection(CATALOGUE["runs"])
+                rejection = run.first_rejection(FOR_FUNCTIONS["runs"])
                 if isinstance(rejection, Exception):  # the function's own, so only a narrower domain can help
                     rejection = summary(rejection)
                     break
@@ -142,7 +142,7 @@ def _allow_for_a_guess(run: Run, result: Result) -> Result:
         return result
     if result.law == "export":
         return replace(result, status=Status.WARNED, message=f"{result.message}\nWhich axes may vary was only a guess.")
-    is_gradient = run.laws[result.law].rules == CATALOGUE["grad"].rules
+    is_gradient = run.laws[result.law].rules == FOR_FUNCTIONS["grad"].rules
     if is_gradient and not result.location and (line := _find_stop_gradient(run)):
         message = f"{result.message}\nThe stop_gradient at {line} may mean that."
         return replace(result, status=Status.WARNED, message=message)
