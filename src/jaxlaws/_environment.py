@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 from collections.abc import Callable, Iterator
+from typing import Any
 
 DEVICE_FLAG = "--xla_force_host_platform_device_count"
 DEVICES = 4
@@ -51,15 +52,9 @@ def register_profiles(*, derandomize: bool = True) -> None:
     """
     from hypothesis import HealthCheck, settings
 
+    common: dict[str, Any] = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
     for name, examples in PROFILES.items():
-        settings.register_profile(
-            name,
-            max_examples=examples,
-            deadline=None,
-            database=None,
-            derandomize=derandomize,
-            suppress_health_check=[HealthCheck.too_slow],
-        )
+        settings.register_profile(name, max_examples=examples, derandomize=derandomize, **common)
 
 
 STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

@@ -75,11 +75,8 @@ def is_users(frame: FrameType) -> bool:
 
 
 def user_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    return [
-        traceback.FrameSummary(frame.f_code.co_filename, line, frame.f_code.co_name)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if is_users(frame)
-    ]
+    own = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__) if is_users(frame)]
+    return [traceback.FrameSummary(code.co_filename, line, code.co_name) for code, line in own]
 
 
 def with_user_frames(error: BaseException, *, brief: bool = False) -> str:

@@ -83,7 +83,6 @@ def _is_branch(equation: JaxprEqn) -> bool:
 def _condition(chain: Chain, place: slice) -> Condition:
     equation = chain[0]
     if _is_branch(equation):
-        return Condition(
-            "branch", place, branching_line(chain), len(equation.params.get("branches", equation.invars[1:]))
-        )
+        ways = equation.params.get("branches", equation.invars[1:])
+        return Condition("branch", place, branching_line(chain), len(ways))
     return Condition("square" if is_square(equation) else "boundary", place)

@@ -52,11 +52,8 @@ def measure_max_entries(context: SearchContext) -> float:
 
 def count_entries(record: DrawRecord, sizes: Mapping[str, int]) -> int:
     """About how many the largest array that grows with these sizes would have, before anything is drawn."""
-    shapes = (
-        [sizes.get(name or "", side) for name, side in zip(x.axes, x.values.shape, strict=True)]
-        for x in record.arrays
-        if any(x.axes)
-    )
+    named = (zip(x.axes, x.values.shape, strict=True) for x in record.arrays if any(x.axes))
+    shapes = ([sizes.get(name or "", side) for name, side in axes] for axes in named)
     powers = (size ** record.requirements.repeats[name] for name, size in sizes.items())
     return max([*map(math.prod, shapes), *powers], default=0)
 

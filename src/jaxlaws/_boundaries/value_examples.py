@@ -91,9 +91,7 @@ def _sources(seen: Sequence[tuple[Call, DrawRecord]]) -> list[int | None] | None
 
     call, record = seen[0]
     candidates = range(len(record.arrays))
-    found = [
-        next((j for j in sorted(candidates, key=lambda j: abs(j - i)) if is_same_array(i, j)), None)
-        for i in range(len(call.arrays))
-    ]
+    nearest_first = [sorted(candidates, key=lambda j: abs(j - i)) for i in range(len(call.arrays))]
+    found = [next((j for j in order if is_same_array(i, j)), None) for i, order in enumerate(nearest_first)]
     is_explained = all(j is not None or is_key(x) for j, x in zip(found, call.arrays, strict=True))
     return found if is_explained and set(candidates) <= set(found) else None

@@ -42,6 +42,9 @@ Waived = Annotated[list[str] | None, Option(metavar="NAME", help="Waive this law
 Laws = Annotated[list[str] | None, Option("--laws", metavar="all|A,B", help="These laws in place of the usual.")]
 Memory = Annotated[int, Option(min=1, metavar="MIB", help="Memory for each process and its children.")]
 FileSize = Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")]
+StoredReports = Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")]
+TOTAL_TIMEOUT_HELP = f"Seconds in all; {GRADESCOPE_SECONDS} with --gradescope."
+ARG_HELP = "One per argument: 'float32[b n] -1..1', 'key', 'axis=static 0, 1'."
 
 
 def _split_names(given: list[str] | None) -> tuple[str, ...]:
@@ -75,9 +78,7 @@ def grade(
     suite: Annotated[Path | None, Option(metavar="DIR", exists=True, file_okay=False, help="Other exercises.")] = None,
     jobs: Annotated[int, Option(min=1, help="Files at a time.")] = os.cpu_count() or 1,
     timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds per exercise in a file.")] = Limits.seconds,
-    total_timeout: Annotated[
-        float | None, Option(min=1, metavar="S", help=f"Seconds in all; {GRADESCOPE_SECONDS} with --gradescope.")
-    ] = None,
+    total_timeout: Annotated[float | None, Option(min=1, metavar="S", help=TOTAL_TIMEOUT_HELP)] = None,
     max_memory: Memory = Limits.memory // MIB,
     max_output: Annotated[int, Option(min=0, metavar="KIB", help="Printed text to keep.")] = Limits.output // KIB,
     max_file_size: FileSize = Limits.file_size // MIB,
@@ -104,10 +105,7 @@ def grade(
 @app.command()
 def check(
     target: Annotated[str, Argument(metavar="MODULE:NAME|FILE:NAME", help="A function, contract or adapter.")],
-    arg: Annotated[
-        list[str] | None,
-        Option(metavar="TEXT", help="One per argument: 'float32[b n] -1..1', 'key', 'axis=static 0, 1'."),
-    ] = None,
+    arg: Annotated[list[str] | None, Option(metavar="TEXT", help=ARG_HELP)] = None,
     reference: Annotated[str | None, Option(metavar="MODULE:NAME", help="Gives the right answer.")] = None,
     json: Json = None,
     html: Html = None,
@@ -159,10 +157,6 @@ def scan(
 
 
 @app.command()
-def report(
-    files: Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")],
-    html: Html = None,
-    json: Json = None,
-) -> None:
+def report(files: StoredReports, html: Html = None, json: Json = None) -> None:
     """Set runs side by side, by JAX release and backend, or merge the shares of a scan."""
     raise typer.Exit(not run_report(files, Outputs(json, html)))

@@ -37,9 +37,8 @@ def _make_contracts(job: Check) -> list[tuple[Contract, BoundSubject]]:
     contracts = contracts_of(target)
     if not contracts:
         reference = _resolve(job.reference) if job.reference else None
-        contracts[""] = make_contract(
-            target, args, {"kwargs": kwargs, "reference": reference, "laws": job.laws or None}
-        )
+        laws = job.laws or None
+        contracts[""] = make_contract(target, args, {"kwargs": kwargs, "reference": reference, "laws": laws})
     elif job.arguments or job.reference or job.laws:
         raise UsageError(f"{job.source} is a contract and has its own inputs. Leave out --arg, --reference and --laws.")
     source, _, name = job.source.rpartition(":")

@@ -27,9 +27,8 @@ def run_report(files: Sequence[Path], outputs: Outputs) -> bool:
         raise UsageError("--json takes the shares of one scan, and these reports are of several runs.")
     elif outputs.html:
         portable = [(without_machine_paths(name, Path.cwd()), storage.portable(run, Path.cwd())) for name, run in runs]
-        write(
-            outputs.html, page.render(headline=f"{len(runs)} runs, by law and JAX release", grids=by_release(portable))
-        )
+        headline = f"{len(runs)} runs, by law and JAX release"
+        write(outputs.html, page.render(headline=headline, grids=by_release(portable)))
     if is_one_scan:
         print_scan(first.reports)
     else:

@@ -1,11 +1,11 @@
 """A law. It knows nothing of Hypothesis, pytest or printing."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict, Unpack, overload
 
-from .._errors import UsageError, unknown
+from .._errors import UsageError, require_known, unknown
 from .case import Case
 from .observation import Findings
 from .selection import SIZES, BoundarySelection, Selection, Size, covering, first_of_each_shape, select_all_boundaries
@@ -87,7 +87,7 @@ def law(statement: Statement | None = None, /, **options: Unpack[LawOptions]) ->
         if isinstance(given, str):
             raise UsageError(f"{name}= takes a list of names, such as {name}=[{given!r}].")
     sizes, each = options.get("sizes", ()), options.get("per_shape")
-    reject_unknown("size", sizes, SIZES)
+    require_known("size", sizes, SIZES)
     select = covering(*sizes, variants=options.get("variants", 3), each=each) if sizes else first_of_each_shape(each)
 
     def make(function: Statement) -> Law:
@@ -107,7 +107,7 @@ def order_laws(chosen: Sequence[str | Law], catalogue: Mapping[str, Law]) -> tup
     ordered: dict[str, Law] = {}
 
     def add(name: str, waiting: tuple[str, ...] = ()) -> None:
-        reject_unknown("law", [name], offered)
+        require_known("law", [name], offered)
         if name in waiting:
             raise UsageError(f"The law {name!r} needs itself, by way of {' and '.join(waiting)}.")
         for need in offered[name].needs:
@@ -121,12 +121,6 @@ def order_laws(chosen: Sequence[str | Law], catalogue: Mapping[str, Law]) -> tup
             raise UsageError(f"Two of the laws are named {each.name!r}.")
         add(each if isinstance(each, str) else each.name)
     return tuple(ordered.values())
-
-
-def reject_unknown(what: str, given: Iterable[str], valid: Collection[str]) -> None:
-    for name in given:
-        if name not in valid:
-            raise unknown(what, name, valid)
 
 
 def reject_unknown_keywords(given: Iterable[str], options: type) -> None:

@@ -75,11 +75,9 @@ def _rounds(equation: JaxprEqn) -> bool:
 
 def _names_a_device(equation: JaxprEqn) -> bool:
     given = [value for name, value in equation.params.items() if re.search("device|sharding|mesh", name)]
-    return any(
-        isinstance(each, jax.Device | jax.sharding.Sharding | jax.sharding.Mesh)
-        and not getattr(getattr(each, "mesh", each), "empty", False)
-        for each in jax.tree.leaves(given)
-    )
+    kinds = jax.Device, jax.sharding.Sharding, jax.sharding.Mesh
+    places = (each for each in jax.tree.leaves(given) if isinstance(each, kinds))
+    return any(not getattr(getattr(each, "mesh", each), "empty", False) for each in places)
 
 
 def _floats(dtypes: list[np.dtype]) -> bool:

@@ -55,10 +55,8 @@ def _sources(value: Value, mask: Mask) -> Iterator[tuple[Value, Mask]]:
         if value.primitive == "select_n":
             yield operand, mask & (value.operands[0].array == number - 1)
         elif value.primitive in primitives.MOVING - {"scatter"}:
-            yield (
-                operand,
-                np.isin(widened(operand.array), widened(value.array)[mask]) | np.isnan(widened(operand.array)),
-            )
+            entries = widened(operand.array)
+            yield operand, np.isin(entries, widened(value.array)[mask]) | np.isnan(entries)
         else:
             is_entrywise = operand.array.shape == mask.shape and value.primitive not in primitives.ACCUMULATING
             yield operand, mask if is_entrywise else np.ones(operand.array.shape, bool)
@@ -81,18 +79,14 @@ def _cause(value: Value, mask: Mask, did: str, primal: ClosedJaxpr | None) -> Ca
         array = operand.array
         if not is_array(array) or is_key(array):
             return formatting.value(array)
-        return (
-            formatting.number(np.asarray(array)[mask].flat[0])
-            if array.shape == mask.shape
-            else formatting.values(array)
-        )
+        if array.shape == mask.shape:
+            return formatting.number(np.asarray(array)[mask].flat[0])
+        return formatting.values(array)
 
     if (line := line_of(value.chain)) is None:
         return None
-    name, story = (
-        _operation(value, primal),
-        f"{value.primitive} of {' and '.join(map(shown, value.operands[:3]))} {did}",
-    )
+    name = _operation(value, primal)
+    story = f"{value.primitive} of {' and '.join(map(shown, value.operands[:3]))} {did}"
     return Cause(line, name, story if name == value.primitive else f"in the derivative of {name}, {story}")
 
 

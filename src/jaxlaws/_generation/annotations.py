@@ -27,10 +27,8 @@ def from_annotations(f: Function, given: Mapping[str, object]) -> Arguments:
         if p.name in given or p.default is not p.empty or p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
             by_position = False
         elif (strategy := _strategy(p.annotation)) is None:
-            raise UsageError(
-                f"No strategy was given for {p.name!r}. Pass one for each argument, "
-                'or annotate it with jaxtyping, such as Float[Array, "n"].'
-            )
+            advice = 'Pass one for each argument, or annotate it with jaxtyping, such as Float[Array, "n"].'
+            raise UsageError(f"No strategy was given for {p.name!r}. {advice}")
         elif by_position and p.kind is not p.KEYWORD_ONLY:
             args.append(strategy)
         else:

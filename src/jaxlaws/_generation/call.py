@@ -113,9 +113,8 @@ class Call:
 
     def restored(self, arrays: Sequence[Array]) -> list[Array]:
         """Values near this call's, such as widened or nudged ones, with their declared structure made exact again."""
-        return [
-            restored(self.structures[i], np.asarray(x)) if i in self.structures else x for i, x in enumerate(arrays)
-        ]
+        structures = self.structures
+        return [restored(structures[i], np.asarray(x)) if i in structures else x for i, x in enumerate(arrays)]
 
     def names(self, f: object) -> list[str]:
         """Each leaf as the function's author would write it, such as `params['offset']`."""

@@ -41,9 +41,8 @@ class Sample:
         """It knows the structure of each array that has reached it as it was drawn."""
         call = Call.of(self.arguments)
         if any(isinstance(leaf, st.DataObject) for leaf in call.leaves):
-            raise UsageError(
-                "st.data() cannot be an argument, since each input is used again. Draw in an @st.composite."
-            )
+            advice = "Draw in an @st.composite."
+            raise UsageError(f"st.data() cannot be an argument, since each input is used again. {advice}")
         structured = [x for x in self.record.arrays if x.elements.structure]
         drawn = {(x.values.shape, x.values.tobytes()): x.elements.structure for x in structured}
         found = (drawn.get((x.shape, x.tobytes())) if isinstance(x, np.ndarray) else None for x in call.arrays)

@@ -67,9 +67,8 @@ def _axis(word: str, shape: str) -> Axis:
         size = ast.parse(_NAME.sub(r"_\g<0>", text), mode="eval").body
         evaluate(size, lambda name: 64)
     except (SyntaxError, ValueError, TypeError):
-        raise UsageError(
-            f"shape={shape!r} has the axis {word!r}, which is no size, name or sum of them. Separate axes by spaces."
-        ) from None
+        problem = f"shape={shape!r} has the axis {word!r}, which is no size, name or sum of them"
+        raise UsageError(f"{problem}. Separate axes by spaces.") from None
     if "*" in prefix and not isinstance(size, ast.Name):
         raise UsageError(f"shape={shape!r} has the axis {word!r}, but only a name can follow a *.")
     return Axis(size, "*" in prefix, "#" in prefix)

@@ -98,11 +98,8 @@ def _preamble(prompt: str, task: str) -> str:
     """The prompt's imports, constants and helpers, without its own unfinished definition of the task."""
     before = _preamble_before(prompt, task)
     kinds = ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign
-    after = [
-        ast.unparse(each)
-        for each in _statements(prompt[len(before) :])
-        if isinstance(each, kinds) and not _runs_or_defines(each, task)
-    ]
+    later = _statements(prompt[len(before) :])
+    after = [ast.unparse(each) for each in later if isinstance(each, kinds) and not _runs_or_defines(each, task)]
     if not _has_definitions(before):  # prose, perhaps with imports among it
         before = "\n".join(filter(_is_python, re.findall(r"^(?:import|from) .*", before, re.M)))
     return "\n".join([before, *after])

@@ -9,10 +9,8 @@ from types import FrameType
 from typing import Any
 
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
-_INSTALLED = (
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[1]) + os.sep,
-)
+_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+_INSTALLED = tuple(f"{folder}{os.sep}" for folder in (*_LIBRARIES, Path(__file__).parents[1]))
 _NO_DATA = ("/dev/", "/proc/", "/sys/")
 
 

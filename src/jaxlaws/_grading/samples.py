@@ -42,12 +42,8 @@ def read_samples(files: Sequence[File], tasks: Collection[str], scratch: Path, m
     """A sample without a prompt takes one that its task has elsewhere. A file of prompts alone holds no sample."""
     by_file = [list(_read_file(file, tasks, max_bytes)) for file in files]
     prompts = {each.task: each.prompt for samples in by_file[::-1] for each in samples[::-1] if each.prompt}
-    return [
-        _write_code(replace(each, prompt=each.prompt or prompts.get(each.task, "")), scratch)
-        for samples in by_file
-        if not all(each.is_prompt_only for each in samples)
-        for each in samples
-    ]
+    answers = [each for samples in by_file if not all(x.is_prompt_only for x in samples) for each in samples]
+    return [_write_code(replace(each, prompt=each.prompt or prompts.get(each.task, "")), scratch) for each in answers]
 
 
 def _read_file(file: File, tasks: Collection[str], max_bytes: int) -> Iterator[Sample]:

@@ -109,11 +109,8 @@ def _make_part(files: Sequence[File], found: Found) -> Student:
     """Some of a student's work, as yet without a name."""
     known = set(found.files)
     code = sorted((x for x in files if x in known), key=lambda x: x.path.stat().st_mtime if x.path.exists() else 0)
-    others = [
-        f"{file.parts[-1]} ({found.unreadable.get(file, NO_CODE)})"
-        for file in files
-        if file in found.unreadable or found.passed_over.get(file.label) == NO_CODE
-    ]
+    unusable = [file for file in files if file in found.unreadable or found.passed_over.get(file.label) == NO_CODE]
+    others = [f"{file.parts[-1]} ({found.unreadable.get(file, NO_CODE)})" for file in unusable]
     return Student("", files[0].label if files else "", code, others)
 
 

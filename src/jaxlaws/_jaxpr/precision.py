@@ -32,10 +32,8 @@ def run_lifted(program: ClosedJaxpr, operands: Values) -> Values:
 
 def can_lift(program: ClosedJaxpr) -> bool:
     """Whether nothing in it would stay in a narrower float."""
-    return not any(
-        each.primitive.name in primitives.TIED_TO_DTYPE or (nested(each) and not kind_of(each))
-        for each in equations(program)
-    )
+    is_tied = any(each.primitive.name in primitives.TIED_TO_DTYPE for each in equations(program))
+    return not is_tied and all(kind_of(each) for each in equations(program) if nested(each))
 
 
 def _lift(value: Tree) -> Tree:

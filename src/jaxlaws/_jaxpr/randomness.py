@@ -199,13 +199,10 @@ def _use(chain: Chain, forward_modes: int) -> Use:
     transforms = [name for equation in reversed(chain) for name in compat.transforms_around(equation)]
     over_tangents = min(list(itertools.pairwise(transforms)).count(("vmap", "jvp")), forward_modes)
     in_custom_jvp = any(function == CUSTOM_JVP_FRAME for each in chain for *_, function in own_frames(each))
-    return Use(
-        chain,
-        is_split=chain[0].primitive.name == "random_split",
-        is_shared=transforms.count("vmap") - over_tangents > _keys_of(chain[0])[0].ndim,
-        derivatives=transforms.count("jvp"),
-        is_in_a_rule="transpose" in transforms or in_custom_jvp,
-    )
+    is_split = chain[0].primitive.name == "random_split"
+    is_shared = transforms.count("vmap") - over_tangents > _keys_of(chain[0])[0].ndim
+    is_in_a_rule = "transpose" in transforms or in_custom_jvp
+    return Use(chain, is_split, is_shared, derivatives=transforms.count("jvp"), is_in_a_rule=is_in_a_rule)
 
 
 def _forward_modes(equation: JaxprEqn) -> int:

@@ -15,10 +15,8 @@ FURTHER_TURNS = 1000  # enough for an iteration that gains 2% a turn
 
 
 def _orders_floats(program: Jaxpr | ClosedJaxpr) -> bool:
-    return any(
-        each.primitive.name in ("lt", "le", "gt", "ge") and jnp.issubdtype(each.invars[0].aval.dtype, jnp.floating)  # type: ignore[attr-defined]
-        for each in walker.equations(program)
-    )
+    orderings: list[Tree] = [x for x in walker.equations(program) if x.primitive.name in ("lt", "le", "gt", "ge")]
+    return any(jnp.issubdtype(each.invars[0].aval.dtype, jnp.floating) for each in orderings)
 
 
 def _tests_a_float(equation: JaxprEqn) -> bool:

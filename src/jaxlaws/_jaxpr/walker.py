@@ -16,6 +16,7 @@ from .expansions import expansion_of
 Site = tuple[int, ...]  # the place of an equation: its number in each program on the way to it
 Taps = dict[Site, jax.Array]
 Values = list[Tree]
+Apply = Callable[[int, JaxprEqn, Values], Values]  # from an equation's number, itself and its operands to its results
 CALLS = frozenset(
     """call checkpoint closed_call composite core_call custom_jvp_call custom_vjp_call custom_vjp_call_jaxpr
     custom_vmap_call eval_jaxpr jit pjit remat remat2 xla_metadata_call""".split()  # noqa: SIM905
@@ -61,10 +62,7 @@ def chains(program: Jaxpr | ClosedJaxpr, above: tuple[JaxprEqn, ...] = ()) -> It
 
 
 def evaluate(
-    program: Jaxpr | ClosedJaxpr,
-    operands: Sequence[Tree],
-    apply: Callable[[int, JaxprEqn, Values], Values],
-    constant: Function = lambda value: value,
+    program: Jaxpr | ClosedJaxpr, operands: Sequence[Tree], apply: Apply, constant: Function = lambda value: value
 ) -> Values:
     """Run one program. `apply` carries out each numbered equation, and `constant` sees each literal first."""
     jaxpr = opened(program)

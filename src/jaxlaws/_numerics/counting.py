@@ -48,11 +48,8 @@ def find_unlikely_interval(
     """
     below = np.searchsorted(np.sort(samples), cuts, "right")
     lows, highs = np.append(np.full(cuts.size, -np.inf), cuts[:-1]), np.append(cuts, cuts[1:])
-    counts, least, most = (
-        np.append(below, np.diff(below)),
-        np.append(least, least[1:] - most[:-1]),
-        np.append(most, most[1:] - least[:-1]),
-    )
+    counts = np.append(below, np.diff(below))
+    least, most = np.append(least, least[1:] - most[:-1]), np.append(most, most[1:] - least[:-1])
     if not (off := is_unlikely(counts, samples.size, least, most, chance)).any():
         return None
     shares = np.clip((least + most) / 2, 0, 1)

@@ -154,10 +154,8 @@ class Differences:
     def is_smooth(self, suspects: Sequence[int]) -> bool:
         """Whether every entry is differentiable, from all sides. `suspects` are entries of `x` to try alone."""
         for slope in (self.slope(self.scale * (np.arange(self.x.size) == i)) for i in suspects):
-            if not (
-                np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all()
-                and _is_small(slope.error_estimate, slope.value)
-            ):
+            is_defined = np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all()
+            if not (is_defined and _is_small(slope.error_estimate, slope.value)):
                 return False
         singles = self._probes[0]
         is_inside = all(np.isfinite(slope.quotients[thresholds.STEPS // 2 :]).all() for slope in singles)

@@ -66,9 +66,8 @@ class Sensitivity:
     def reaches(self, value: np.ndarray) -> np.ndarray:
         """Where some small move takes the answer most of the way to this value."""
         near = distance(value, self.centre) / thresholds.OWN_ERROR_MARGIN
-        return np.asarray(
-            is_near(np.concatenate(list(map(self.ray, thresholds.JUMP_REACHES))), value, near).any(axis=0)
-        )
+        answers = np.concatenate(list(map(self.ray, thresholds.JUMP_REACHES)))
+        return np.asarray(is_near(answers, value, near).any(axis=0))
 
     @property
     def leaves_range(self) -> np.ndarray:

@@ -29,9 +29,8 @@ def leaves_of(example: Example, evaluate: Callable[[], Tree]) -> list[np.ndarray
     """Another answer, leaf by leaf beside the result. None if there is no such answer."""
     with contextlib.suppress(Exception):
         if (answer := evaluate()) is not None:
-            return [
-                pair.expected for pair in align(observed(example, example.result), observed(example, boxed(answer)))
-            ]
+            pairs = align(observed(example, example.result), observed(example, boxed(answer)))
+            return [pair.expected for pair in pairs]
     return None
 
 

@@ -110,10 +110,8 @@ def align(got: Tree, expected: Tree, path: str = "") -> list[Pair]:
     if _is_numeric(got) and (_is_numeric(expected) or _is_list_of_numbers(expected)):
         pair = Pair(path, _array(got), _array(expected))
         if pair.got.shape != pair.expected.shape:
-            raise Misaligned(
-                f"{where}got {formatting.values(pair.got)} of shape {pair.got.shape}, "
-                f"expected {formatting.values(pair.expected)} of shape {pair.expected.shape}"
-            )
+            ours, theirs = (f"{formatting.values(x)} of shape {x.shape}" for x in (pair.got, pair.expected))
+            raise Misaligned(f"{where}got {ours}, expected {theirs}")
         return [pair]
     (kind, children), (other_kind, others) = _opened(got), _opened(expected)
     if _is_numeric(got) or _is_numeric(expected) or not is_same((kind, children.keys()), (other_kind, others.keys())):
@@ -162,10 +160,11 @@ def within(pairs: Sequence[Pair], allowances: Sequence[Allowance], prefix: str =
 def within_tolerance(pairs: Sequence[Pair], tolerance: float, prefix: str = "") -> Observation:
     """As `within`, with one number that is both relative and absolute. Zero is exact, in the result's dtype."""
     with np.errstate(all="ignore"):
-        rounded = [
-            Pair(p.path, p.got, p.expected.astype(p.got.dtype))
-            if is_inexact(p.got) and p.expected.dtype.kind == widened(p.got).dtype.kind
-            else p
-            for p in pairs
-        ]
+        rounded = list(map(_in_own_dtype, pairs))
     return within(rounded, [tolerance * (1 + pair.size) for pair in pairs], prefix)
+
+
+def _in_own_dtype(pair: Pair) -> Pair:
+    """The pair with what is expected rounded to the dtype of the result, if both are real or both complex."""
+    is_same_kind = is_inexact(pair.got) and pair.expected.dtype.kind == widened(pair.got).dtype.kind
+    return Pair(pair.path, pair.got, pair.expected.astype(pair.got.dtype)) if is_same_kind else pair

@@ -28,9 +28,8 @@ def _weights(like: Sequence[Array]) -> list[np.ndarray]:
 
 def describe_gradient(example: Example) -> str:
     weights = np.concatenate([each.ravel() for each in _weights(float_leaves(example.result))])
-    return "`gradient` is that of " + (
-        "the result" if weights.size == 1 else f"the sum of the result times {formatting.values(weights)}"
-    )
+    what = "the result" if weights.size == 1 else f"the sum of the result times {formatting.values(weights)}"
+    return f"`gradient` is that of {what}"
 
 
 def make_gradient_example(example: Example, free: tuple[int, ...]) -> Example:
@@ -76,38 +75,23 @@ def _is_quadratic(point: Point, direction: np.ndarray, weights: np.ndarray, gap:
 
 def judge_curvature(example: Example, free: tuple[int, ...], point: Point) -> Iterator[Observation]:
     """Inside a narrow special case, such as a short series, the gradient agrees with its own wrong slope."""
-    if (
-        point.wide is point.native
-        or point.example.context.reference
-        or point.native.free != free
-        or example.call.structures
-        or point.slack
-    ):
+    is_measurable = point.wide is not point.native and point.native.free == free
+    if not is_measurable or point.example.context.reference or example.call.structures or point.slack:
         return
     native = Autodiff(example, example.program.apply, free)
     first = Point(example, native, replace(point.wide, example=example, apply=native.apply))
-    if (
-        not first.wide.modes.run
-        or first.wide.modes.eps > FLOAT64.eps
-        or any(x.dtype.kind == "c" for x in native.outputs)
-    ):
+    runs_in_float64 = first.wide.modes.run and first.wide.modes.eps <= FLOAT64.eps
+    if not runs_in_float64 or any(x.dtype.kind == "c" for x in native.outputs):
         return
     direction = keep_structure(point, point.direction * point.own.scale)
     slopes = point.wide.at(point.x, direction, direction).slopes
     claim, weights = next(iter(slopes.values())) @ direction, flat(_weights(native.outputs))
     measured = first.authority.curvature(direction, np.append(weights, 0))
-    if (
-        measured
-        and is_far(
-            claim,
-            measured[0],
-            thresholds.SURE_OF_CURVATURE * measured[1] + example.context.fixed_tolerance * (1 + abs(claim)),
-        )
-        and not point.own.is_steep(direction)
-        and _is_quadratic(first, direction, np.append(weights, 0), abs(claim - measured[0]))
-    ):
-        yield failed(
-            f"the second derivative {along(point, direction)}: got {claim:.7g}, "
-            f"expected {measured[0]:.4g} from second differences of the values",
-            "curvature",
-        )
+    if measured is None:
+        return
+    expected, error = measured
+    allowed = thresholds.SURE_OF_CURVATURE * error + example.context.fixed_tolerance * (1 + abs(claim))
+    is_suspect = is_far(claim, expected, allowed) and not point.own.is_steep(direction)
+    if is_suspect and _is_quadratic(first, direction, np.append(weights, 0), abs(claim - expected)):
+        values = f"got {claim:.7g}, expected {expected:.4g} from second differences of the values"
+        yield failed(f"the second derivative {along(point, direction)}: {values}", "curvature")

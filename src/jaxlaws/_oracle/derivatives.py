@@ -44,12 +44,8 @@ def shaped(vector: np.ndarray, like: Sequence[Array]) -> list[np.ndarray]:
     for array in like:
         is_complex = array.dtype.kind == "c"
         end = start + array.size * (1 + is_complex)
-        arrays.append(
-            vector[start:end]
-            .view(complex if is_complex else float)
-            .reshape(array.shape)
-            .astype(array.dtype, copy=False)
-        )
+        entries = vector[start:end].view(complex if is_complex else float)
+        arrays.append(entries.reshape(array.shape).astype(array.dtype, copy=False))
         start = end
     return arrays
 
@@ -234,9 +230,7 @@ def _of_free(apply: Function, free: Sequence[int], arrays: Sequence[Array]) -> t
     return f, [jnp.asarray(arrays[i]) for i in free]
 
 
-def pull_back(
-    apply: Function, free: Sequence[int], arrays: Sequence[Array], weights: Sequence[Array]
-) -> tuple[Leaves, Leaves]:
+def pull_back(apply: Function, free: Sequence[int], arrays: Leaves, weights: Leaves) -> tuple[Leaves, Leaves]:
     """Conjugated on both sides, so that real and imaginary parts are differentiated like any other entries."""
     f, values = _of_free(apply, free, arrays)
     result, pull = jax.vjp(f, values)

@@ -34,13 +34,9 @@ Part = Callable[[Point], Iterator[Observation]]
 def judge_derivatives(point: Point, last: Part | None = None) -> list[Observation]:
     reference = point.example.context.reference
     slopes = _judge_against_jax_reference if reference and reference.is_jax else judge_against_differences
-    parts: list[Part] = [
-        _judge_values,
-        partial(_allow_for_solvers, slopes),
-        judge_finiteness,
-        _judge_in_own_dtype,
-        partial(_allow_for_solvers, last) if last else _judge_through_vmap,
-    ]
+    judge_slopes = partial(_allow_for_solvers, slopes)
+    judge_last = partial(_allow_for_solvers, last) if last else _judge_through_vmap
+    parts: list[Part] = [_judge_values, judge_slopes, judge_finiteness, _judge_in_own_dtype, judge_last]
     seen: list[Observation] = []
     with np.errstate(all="ignore"):
         for part in parts:
@@ -135,13 +131,7 @@ def _spread_of_sides(point: Point, theirs: Autodiff, mode: str, expected: np.nda
 
 
 def _compare(
-    point: Point,
-    mode: str,
-    got: np.ndarray,
-    expected: np.ndarray,
-    allowed: np.ndarray,
-    how: str,
-    source: str,
+    point: Point, mode: str, got: np.ndarray, expected: np.ndarray, allowed: np.ndarray, how: str, source: str
 ) -> Observation:
     """Entries that are not finite are left to `judge_finiteness`."""
     if mode == "reverse":
@@ -210,23 +200,16 @@ def _find_lone_errors(point: Point, mode: str, got: np.ndarray, expected: np.nda
 def _judge_tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Iterator[Observation]:
     """A slope that vanishes although the dtype could hold it. In a sum it may be a difference of large ones."""
     off = (got == 0) & (np.abs(expected) > thresholds.MAX_GAIN * point.tiny)
-    if (
-        mode != "reverse"
-        or not off.any()
-        or point.example.program.traits.accumulates
-        or point.multiple < thresholds.ROUNDINGS
-    ):
+    is_16_bit = point.multiple < thresholds.ROUNDINGS
+    if mode != "reverse" or not off.any() or point.example.program.traits.accumulates or is_16_bit:
         return
     moved = point.movement(point.wide, mode, expected)
     off &= all(x.dtype.kind != "c" for x in point.native.inputs)  # one part of a complex slope is lost beside the other
     if (off := off & (moved > 0) & (point.multiple * moved < thresholds.TAIL * np.abs(expected))).any():
         source = "as in float64, so the slope is lost in this tail"
         seen = _compare(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
-        yield (
-            replace(softened(seen), clue=point.clue(blame_lost_digits, mode, int(off.argmax())))
-            if seen.message
-            else seen
-        )
+        clue = point.clue(blame_lost_digits, mode, int(off.argmax()))
+        yield replace(softened(seen), clue=clue) if seen.message else seen
 
 
 def _judge_through_vmap(point: Point) -> Iterator[Observation]:

@@ -33,14 +33,14 @@ class Inverses:
 
     `near` has a row for each result a few roundings away, and `rays` has RAY upwards and RAY downwards.
     `of_rounded` and `of_exact` are computed in float64, from the result as it is and as float64 gives it.
-    `of_shaken` has a row for each run of the function with other rounding errors, if the inverse gave an infinity.
+    `of_runs` has a row for each run of the function with other rounding errors, if the inverse gave an infinity.
     """
 
     near: np.ndarray
     rays: np.ndarray
     of_rounded: np.ndarray
     of_exact: np.ndarray
-    of_shaken: np.ndarray
+    of_runs: np.ndarray
 
 
 def judge_round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Observation:
@@ -65,26 +65,18 @@ def judge_round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Ob
         with compat.enable_x64():
             return undone(list(map(widened, result)), list(map(widened, arrays)))
 
-    moved = [
-        *nudges(leaves, precision.multiple * precision.eps),
-        *(_off_zero(leaves, w * precision.tiny) for w in (1, -1)),
-    ]
+    off_zero = [_off_zero(leaves, way * precision.tiny) for way in (1, -1)]
+    moved = [*nudges(leaves, precision.multiple * precision.eps), *off_zero]
     near = list(map(undone, moved))
     rays = [undone_in_float64([_moved(x, way * far, precision) for x in leaves]) for way in (1, -1) for far in RAY]
     exact, of_rounded = example.program.in_float64(arrays), undone_in_float64(leaves)
     of_exact = of_rounded if exact is None else undone_in_float64(jax.tree.leaves(unboxed(exact)))
-    trials = (
-        range(1, thresholds.STOCHASTIC_RUNS + 1) if any(np.isinf(widened(pair.got)).any() for pair in pairs) else ()
-    )
+    has_infinity = any(np.isinf(widened(pair.got)).any() for pair in pairs)
+    trials = range(1, thresholds.STOCHASTIC_RUNS + 1) if has_infinity else ()
     runs = (example.program.round_stochastically(arrays, precision.eps, trial) for trial in trials)
-    round_stochastically = [
-        of_exact,
-        *(undone_in_float64(jax.tree.leaves(unboxed(run))) for run in runs if run is not None),
-    ]
-    inverses = [
-        Inverses(_rows(near, i), _rows(rays, i), of_rounded[i], of_exact[i], _rows(round_stochastically, i))
-        for i in range(len(pairs))
-    ]
+    of_runs = [of_exact, *(undone_in_float64(jax.tree.leaves(unboxed(run))) for run in runs if run is not None)]
+    places = range(len(pairs))
+    inverses = [Inverses(_rows(near, i), _rows(rays, i), of_rounded[i], of_exact[i], _rows(of_runs, i)) for i in places]
     seen = worst_of(_verdict(example, pair, precision, each) for pair, each in zip(pairs, inverses, strict=True))
     if seen.status is not Status.PASSED and _overflows(example):
         return skipped("a result that overflows cannot be undone")
@@ -130,7 +122,7 @@ def _verdict(example: Example, pair: Pair, precision: Precision, inverses: Inver
 
 def _is_lost_on_the_way(pair: Pair, inverses: Inverses) -> np.ndarray:
     """As in `log(1 + exp(-60))`: other rounding errors give a finite inverse, and the input lies beyond it."""
-    got, start, others = real_or_complex(pair.got).real, real_or_complex(pair.expected).real, inverses.of_shaken.real
+    got, start, others = real_or_complex(pair.got).real, real_or_complex(pair.expected).real, inverses.of_runs.real
     with np.errstate(all="ignore"):
         return np.asarray(np.isinf(got) & (np.isfinite(others) & (np.sign(got) * (start - others) >= 0)).any(axis=0))
 

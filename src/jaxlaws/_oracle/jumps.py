@@ -37,10 +37,7 @@ def _is_sum_of_jumps(budget: ErrorBudget, off: Mask) -> Mask:
     return _scatters_as_far(budget, runs) & ~_has_two_values(budget, runs) & is_sum & answer_moves
 
 
-JUMP_EXEMPTIONS: Exemptions[ErrorBudget] = {
-    "jump": _is_other_side,
-    "many_jumps": _is_sum_of_jumps,
-}
+JUMP_EXEMPTIONS: Exemptions[ErrorBudget] = {"jump": _is_other_side, "many_jumps": _is_sum_of_jumps}
 
 
 def _is_within_a_jump(budget: ErrorBudget) -> Mask:

@@ -51,11 +51,8 @@ def _input_names(point: Point) -> list[str]:
 
 def _result_names(point: Point) -> list[str]:
     result = point.example.result
-    return [
-        f"{point.example.context.result_name}{path}"
-        for path, leaf in zip(paths_of(result), jax.tree.leaves(result), strict=True)
-        if float_leaves(leaf)
-    ]
+    leaves = zip(paths_of(result), jax.tree.leaves(result), strict=True)
+    return [f"{point.example.context.result_name}{path}" for path, leaf in leaves if float_leaves(leaf)]
 
 
 def _entry(names: Sequence[str], arrays: Sequence[np.ndarray], place: int) -> str:

@@ -11,14 +11,12 @@ from .._numerics.entries import largest
 
 def nudges(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
     """The arrays with every float moved by one eps: all up, down, outward and inward, then each its own way."""
-    random = np.random.default_rng(0)
+    random, reach = np.random.default_rng(0), thresholds.NUDGE_REACH
     for way in 1, -1:
         yield _scaled(arrays, lambda wide: way * eps * np.sign(wide.real))  # noqa: B023
         yield _scaled(arrays, lambda wide: way * eps)  # noqa: B023
     for _ in range(thresholds.RANDOM_NUDGES):
-        yield _scaled(
-            arrays, lambda wide: eps * random.uniform(-thresholds.NUDGE_REACH, thresholds.NUDGE_REACH, wide.shape)
-        )
+        yield _scaled(arrays, lambda wide: eps * random.uniform(-reach, reach, wide.shape))
 
 
 def nudges_by_norm(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
@@ -38,9 +36,8 @@ def neighbours(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
     """The arrays, and others near enough to be computed the same way but far enough to round differently."""
     random = np.random.default_rng(0)
     yield list(arrays)
-    for reach in np.geomspace(
-        thresholds.NEAREST_NEIGHBOUR * eps, thresholds.FARTHEST_NEIGHBOUR, thresholds.RANDOM_NUDGES
-    ):
+    nearest = thresholds.NEAREST_NEIGHBOUR * eps
+    for reach in np.geomspace(nearest, thresholds.FARTHEST_NEIGHBOUR, thresholds.RANDOM_NUDGES):
         yield _scaled(arrays, lambda wide: reach * random.uniform(-1, 1, wide.shape))  # noqa: B023
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._arrays import formatting
-from .._arrays.pytrees import Array, Tree, boxed, is_inexact, widened
+from .._arrays.pytrees import Function, Tree, boxed, is_inexact, widened
 from .._core.example import Example
 from .._core.observation import HELD, Observation, failed, softened
 from .._core.traits import narrowest
@@ -53,9 +53,7 @@ def _judge_lost(example: Example, leaf: int, pair: Pair, lost: np.ndarray) -> Ob
     return softened(_describe(example, pair, lost)) if lost.any() else HELD
 
 
-def _is_determined(
-    example: Example, wide: Callable[[Sequence[Array]], Tree], pairs: Sequence[Pair], leaf: int
-) -> np.ndarray:
+def _is_determined(example: Example, wide: Function, pairs: Sequence[Pair], leaf: int) -> np.ndarray:
     """Where rounded inputs leave the answer some digits. At a pole they do not, and float64 is finite only by luck."""
     precision = narrowest(array.dtype for array in example.call.arrays if is_inexact(array))
     arrays = list(map(widened, example.call.arrays))
@@ -73,8 +71,7 @@ def _is_determined(
 
 def _describe(example: Example, pair: Pair, lost: np.ndarray) -> Observation:
     index = [int(i) for i in np.argwhere(lost)[0]] if lost.ndim else ""
-    message = (
-        f"the result{pair.path}{index} is {formatting.number(pair.got[lost].flat[0])}, although every input is finite"
-    )
+    value = formatting.number(pair.got[lost].flat[0])
+    message = f"the result{pair.path}{index} is {value}, although every input is finite"
     clue = partial(blame_non_finite, example.program.apply, example.call.arrays, like(pair.got, lost))
     return replace(failed(message), clue=clue)

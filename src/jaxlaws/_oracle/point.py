@@ -121,9 +121,8 @@ class Point:
         """Below this a derivative may be flushed to zero on its way."""
         gain = min(max(largest(self.x), 1), thresholds.MAX_GAIN)
         precision = narrowest(array.dtype for array in self.native.inputs)
-        return precision.tiny * (
-            precision.multiple if precision.tiny > FLOAT64.eps else thresholds.GRADIENT_ROUNDINGS * gain
-        )
+        multiple = precision.multiple if precision.tiny > FLOAT64.eps else thresholds.GRADIENT_ROUNDINGS * gain
+        return precision.tiny * multiple
 
     @property
     def multiple(self) -> int:
@@ -155,12 +154,8 @@ class Point:
         multiple = thresholds.GRADIENT_ROUNDINGS_IN_16_BITS if is_16_bit else thresholds.GRADIENT_ROUNDINGS
         tolerance, size = self.example.context.fixed_tolerance, np.abs(expected) + largest(expected)
         constants = thresholds.CONSTANT_ROUNDINGS * modes.constant_eps * size
-        return np.asarray(
-            (multiple * modes.eps + tolerance) * (size + usual)
-            + self.slack * (size + thresholds.SOLVER_ERROR)
-            + constants
-            + tolerance
-        )
+        relative = (multiple * modes.eps + tolerance) * (size + usual)
+        return np.asarray(relative + self.slack * (size + thresholds.SOLVER_ERROR) + constants + tolerance)
 
     def movement(self, by: Autodiff, mode: str, centre: np.ndarray, roundings: int = 1) -> np.ndarray:
         """How far this derivative moves when the inputs move by so many roundings of their own dtype."""

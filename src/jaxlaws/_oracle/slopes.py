@@ -87,11 +87,9 @@ class Claim:
             unit, by = self.around.scale[self.alone], f"by {input_name(point, self.alone)}"
         else:
             unit, by = 1, along(point, self.direction)
-        return failed(
-            f"{mode} mode, the derivative of {result_name(point, place)} {by}: got {self.slopes[place] / unit:.7g}, "
-            f"expected {slope / unit:.7g} from differences (allowance {allowed / unit:.2g}){remark}",
-            "slope",
-        )
+        what = f"{mode} mode, the derivative of {result_name(point, place)} {by}"
+        values = f"got {self.slopes[place] / unit:.7g}, expected {slope / unit:.7g} from differences"
+        return failed(f"{what}: {values} (allowance {allowed / unit:.2g}){remark}", "slope")
 
 
 @dataclass(frozen=True)

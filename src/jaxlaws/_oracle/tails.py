@@ -49,20 +49,13 @@ def judge_bias(budget: ErrorBudget) -> Observation:
             errors = _relative_errors(other, budget.leaf) | errors
             used.append(other)
     middle, all_errors = np.median(list(errors.values())), np.array(list(errors.values()))
-    if (
-        len(errors) < thresholds.BIAS_ENTRIES
-        or abs(middle) < limit
-        or (all_errors * middle > 0).mean() < thresholds.BIASED
-    ):
+    is_negligible = len(errors) < thresholds.BIAS_ENTRIES or abs(middle) < limit
+    if is_negligible or (all_errors * middle > 0).mean() < thresholds.BIASED:
         return HELD
     example.note_companions(used)
     way = "high" if middle > 0 else "low"
-    return Observation(
-        Status.WARNED,
-        f"the result{budget.pair.path} is typically {abs(middle):.1%} too {way} in size, over {len(errors)} entries; "
-        f"rounding to {budget.pair.got.dtype} would average out",
-        ("bias",),
-    )
+    bias = f"the result{budget.pair.path} is typically {abs(middle):.1%} too {way} in size, over {len(errors)} entries"
+    return Observation(Status.WARNED, f"{bias}; rounding to {budget.pair.got.dtype} would average out", ("bias",))
 
 
 def _relative_errors(example: Example, leaf: int) -> dict[float, float]:

@@ -19,13 +19,8 @@ def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, None
         group = parser.getgroup("jaxlaws")
         group.addoption("--jaxlaws-json", metavar="FILE", type=Path, help="write every law's result as a JSON report")
         with contextlib.suppress(ValueError, argparse.ArgumentError):
-            group.addoption(
-                "--impl",
-                action="append",
-                dest="jaxlaws_impl",
-                metavar="FILE|MODULE",
-                help="hold this implementation to the exercises' laws (repeatable; write it with an equals sign)",
-            )
+            meaning = "hold this implementation to the exercises' laws (repeatable; write it with an equals sign)"
+            group.addoption("--impl", action="append", dest="jaxlaws_impl", metavar="FILE|MODULE", help=meaning)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -114,20 +114,15 @@ class Items:
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         name, test = metafunc.definition.name, metafunc.definition.nodeid.partition("::")[2]
         test = f"{metafunc.definition.path}::{test}".removeprefix(f"{Path.cwd()}{os.sep}")
-        subjects = [
-            (label, contract, *each)
-            for label, contract in contracts_of(metafunc.function).items()
-            for each in self._subjects_of(contract.target)
-        ]
+        contracts = contracts_of(metafunc.function).items()
+        subjects = [(label, one, *each) for label, one in contracts for each in self._subjects_of(one.target)]
 
         def item(number: int, law: str) -> object:
             label, contract, subject, implementation = subjects[number]
             command = ("pytest", test, f"--impl={implementation.source.label}") if implementation else ()
-            return pytest.param(
-                LawItem(contract, subject, law, implementation, command, label),
-                id="-".join(filter(None, [label, implementation.source.label if implementation else "", law])),
-                marks=self._group(f"{name}-{number}" if number else name),
-            )
+            value = LawItem(contract, subject, law, implementation, command, label)
+            item_id = "-".join(filter(None, [label, implementation.source.label if implementation else "", law]))
+            return pytest.param(value, id=item_id, marks=self._group(f"{name}-{number}" if number else name))
 
         metafunc.fixturenames.append("jaxlaws_law")
         items = [item(number, law.name) for number, each in enumerate(subjects) for law in each[1].laws]

@@ -97,7 +97,6 @@ def _run_whole(contracts: Mapping[str, Contract], pending: PendingTest) -> None:
 
 def run_contract(contract: Contract) -> Report:
     if isinstance(contract.target, Exercise):
-        raise UsageError(
-            "An exercise has no implementation of its own. Use jl.conforms outside a TestCase with --impl, or jl.grade."
-        )
+        advice = "Use jl.conforms outside a TestCase with --impl, or jl.grade."
+        raise UsageError(f"An exercise has no implementation of its own. {advice}")
     return Run(contract, contract.target).report()

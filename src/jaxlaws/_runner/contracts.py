@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from .._core.contract import Contract
 from .._core.example import Reference
-from .._core.law import Law, reject_unknown
+from .._core.law import Law
 from .._core.options import Options, by_law, validate
-from .._errors import UsageError
+from .._errors import UsageError, require_known
 from .._laws.subjects import as_subject
 
 T = TypeVar("T")
@@ -22,10 +22,9 @@ def make_contract(f: object, strategies: Sequence[object], options: Options) -> 
     offered = {**subject.offered_laws, **chosen}
     skip, known, reference = options.get("skip") or {}, tuple(options.get("known") or ()), options.get("reference")
     tolerance, observe, points = (by_law(options.get(name)) for name in ("tolerance", "observe", "points"))
-    reject_unknown(
-        "law", [*skip, *(each.law for each in known), *(name for law in laws for name in law.after)], offered
-    )
-    reject_unknown("law", {*tolerance, *observe} - {"all"}, offered)
+    followed = [name for law in laws for name in law.after]
+    require_known("law", [*skip, *(each.law for each in known), *followed], offered)
+    require_known("law", {*tolerance, *observe} - {"all"}, offered)
     for name in points:
         if name != "all" and name not in chosen:
             raise UsageError(f"points= names {name!r}, which is not among this contract's laws.")

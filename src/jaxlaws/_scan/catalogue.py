@@ -58,9 +58,8 @@ class Entry:
 @cache
 def load_entries() -> dict[str, Entry]:
     """By the function's full name."""
-    files = {
-        file.name: tomllib.loads(file.read_text("utf-8")) for file in _FOLDER.iterdir() if file.name.endswith(".toml")
-    }
+    paths = [path for path in _FOLDER.iterdir() if path.name.endswith(".toml")]
+    files = {path.name: tomllib.loads(path.read_text("utf-8")) for path in paths}
     shared = files.pop("shared.toml")
     found = {}
     for module, table in (each for _, file in sorted(files.items()) for each in file.items()):
@@ -81,8 +80,5 @@ def _expand(text: str, domains: Mapping[str, str]) -> str:
 
 def entries_under(module: str) -> dict[str, Entry]:
     """The entries of a module and its submodules, by their names within it."""
-    return {
-        name.removeprefix(f"{module}."): entry
-        for name, entry in load_entries().items()
-        if name.startswith(f"{module}.")
-    }
+    prefix = f"{module}."
+    return {name.removeprefix(prefix): entry for name, entry in load_entries().items() if name.startswith(prefix)}

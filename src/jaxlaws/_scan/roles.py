@@ -18,12 +18,8 @@ class NoGuess(Exception):
 
 SHAPES = "n", "m n", "m", "n m", "", "n n", "k m n", "k m", "k n", "k"
 REAL, INDEX, MASK = ArraySpec(bounds=(-100, 100)), ArraySpec("", ("int32",), (0, 1)), ArraySpec("", ("bool",))
-COUNT, FRACTION, AXIS, FLAG = (
-    StaticSpec((2, 3)),
-    StaticSpec((0.25, 0.5)),
-    StaticSpec((-1, 0)),
-    StaticSpec((False, True)),
-)
+COUNT, FRACTION = StaticSpec((2, 3)), StaticSpec((0.25, 0.5))
+AXIS, FLAG = StaticSpec((-1, 0)), StaticSpec((False, True))
 _SHARE, _POSITIVE = ArraySpec(bounds=(0, 1)), ArraySpec(bounds=(0.1, 10))
 _TARGET = replace(_SHARE, is_differentiable=False)
 # The first pattern that matches a whole name, or its last word, gives the guesses, the likeliest first.

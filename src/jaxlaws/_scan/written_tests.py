@@ -45,9 +45,8 @@ def _render_import(name: str, place: str, tests: Path) -> str:
 
 
 def _render_test(report: Report, arguments: Sequence[str]) -> str:
-    notes = [
-        _render_comment(f"{each.law} fails: {each.reason or each.message}") for each in report.results if breaks(each)
-    ]
+    broken = filter(breaks, report.results)
+    notes = [_render_comment(f"{each.law} fails: {each.reason or each.message}") for each in broken]
     name = re.findall(r"library\.([\w.]+)", arguments[0])[0]
     start = f"test_{name.replace('.', '_')} = jl.conforms("
     line = f"{start}{', '.join(arguments)})"

@@ -39,9 +39,8 @@ class BoundSubject:
                 try:
                     return self.f(*args, **kwargs)
                 except SystemExit as leaving:
-                    raise LeftEarly(f"sys.exit({leaving.code!r}) was called").with_traceback(
-                        leaving.__traceback__
-                    ) from None
+                    message = f"sys.exit({leaving.code!r}) was called"
+                    raise LeftEarly(message).with_traceback(leaving.__traceback__) from None
         except Exception as error:
             vars(error)[_RAISED_BY_SUBJECT] = True
             raise

@@ -22,23 +22,8 @@ import psutil
 from .._environment import RUN_VARIABLE, arrange_devices
 from .._errors import UsageError, clipped, summary, with_user_frames
 from .._reports import storage
-from . import processes
-from .jobs import (
-    MIB,
-    PRELOAD_VARIABLE,
-    SURVEY_LOG,
-    Aborted,
-    Event,
-    Finished,
-    Job,
-    Limits,
-    Loading,
-    Planned,
-    Refused,
-    RunOptions,
-    SharedInputBuffer,
-    Starting,
-)
+from . import jobs, processes
+from .jobs import Aborted, Event, Finished, Job, Loading, Planned, Refused, RunOptions, SharedInputBuffer, Starting
 from .outcome import Outcome
 
 J = TypeVar("J", bound=Job)
@@ -54,7 +39,7 @@ class Stopped(Exception):
     """The worker did not finish. The message says what happened to it."""
 
 
-def seconds_for_a_step(limits: Limits, left: float) -> float:
+def seconds_for_a_step(limits: jobs.Limits, left: float) -> float:
     """Under a limit for the whole run, a step gets only a share of what is `left`, so a hang spares the next one."""
     return max(0, min(limits.seconds, left, max(left * LARGEST_SHARE, SMALLEST_SHARE_SECONDS)))
 
@@ -104,13 +89,13 @@ class Supervisor:
             if not self.interrupted.is_set():
                 outcome.stop(str(cause), input_buffer.read())
 
-    def run_all(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
+    def run_all(self, pending: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         """As they finish. After an interruption, those that are left come with nothing done.
 
         A job that meets an error of ours is done again at the end, alone: another worker may have held the device.
         """
         again = []
-        for job, outcome in self._run_together(jobs, at_a_time):
+        for job, outcome in self._run_together(pending, at_a_time):
             if outcome.our_error:
                 again.append((job, outcome))
             else:
@@ -120,10 +105,10 @@ class Supervisor:
             is_cut_short = self.interrupted.is_set() or time.monotonic() > self.ends_at
             yield job, first if is_cut_short else second
 
-    def _run_together(self, jobs: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
+    def _run_together(self, pending: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
         with ThreadPoolExecutor(at_a_time) as pool:
-            futures = {pool.submit(self.run, job): job for job in jobs}
+            futures = {pool.submit(self.run, job): job for job in pending}
             for future in futures:
                 future.add_done_callback(finished.put)
             while futures:
@@ -140,7 +125,7 @@ class Supervisor:
             return outcome.planned
         if self.interrupted.is_set():
             raise KeyboardInterrupt
-        log = Path(self.scratch, SURVEY_LOG)
+        log = Path(self.scratch, jobs.SURVEY_LOG)
         last_words = log.read_text(errors="replace").strip() if log.exists() else ""
         refusal = outcome.refused.message if outcome.refused else outcome.error or "The suite could not be read."
         raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
@@ -186,7 +171,7 @@ class Supervisor:
                 next_look = now + LOOK_SECONDS
                 family |= processes.family(worker.pid)
                 if sum(map(processes.memory, family)) > limits.memory:
-                    raise Stopped(f"used more than {limits.memory // MIB} MiB of memory (--max-memory)")
+                    raise Stopped(f"used more than {limits.memory // jobs.MIB} MiB of memory (--max-memory)")
 
 
 def _receive(connection: Connection, worker: BaseProcess) -> Event | None:
@@ -220,7 +205,7 @@ def supervising(
     context.set_forkserver_preload([*ours, f"{__package__}.preload"])
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
-        os.environ.update({RUN_VARIABLE: scratch, PRELOAD_VARIABLE: " ".join(preload), "PYTHONSAFEPATH": "1"})
+        os.environ.update({RUN_VARIABLE: scratch, jobs.PRELOAD_VARIABLE: " ".join(preload), "PYTHONSAFEPATH": "1"})
         try:
             yield Supervisor(options, context, scratch, interrupted, time.monotonic() + options.limits.total_seconds)
         finally:

@@ -37,10 +37,8 @@ class HiValue(quax.ArrayValue):
 
     def __check_init__(self) -> None:
         if not is_hi(self.leaf):
-            raise TypeError(
-                f"{type(self).__name__} wraps a hijax value, not {type(self.leaf).__name__}. "
-                "Register the value's class with register_hitype."
-            )
+            problem = f"{type(self).__name__} wraps a hijax value, not {type(self.leaf).__name__}"
+            raise TypeError(f"{problem}. Register the value's class with register_hitype.")
         if not jax.tree_util.all_leaves([self.leaf]):
             raise TypeError(f"{type(self.leaf).__name__} is a pytree, so JAX would never see its hijax type.")
 

@@ -43,9 +43,8 @@ class Quantity(HiValue):
     def __init__(self, array: Any, units: Any = "") -> None:
         array = array.leaf if isinstance(array, Quantity) else array
         if is_hi(array) and units and normalise(units) != units_of(array):
-            raise UnitError(
-                f"cannot give {format_units(normalise(units))} to a value in {format_units(units_of(array))}"
-            )
+            wanted, own = format_units(normalise(units)), format_units(units_of(array))
+            raise UnitError(f"cannot give {wanted} to a value in {own}")
         self.leaf = array if is_hi(array) else attach(array, units)
 
     @property

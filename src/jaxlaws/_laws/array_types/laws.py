@@ -8,9 +8,9 @@ from jax.tree_util import PyTreeDef
 
 from ..._arrays.pytrees import is_same
 from ..._core.case import Case, example_of
-from ..._core.law import Law, Statement, first_paragraph, reject_unknown
+from ..._core.law import Law, Statement, first_paragraph
 from ..._core.observation import HELD, Observation, failed, holds, skipped
-from ..._errors import UsageError, attempted
+from ..._errors import UsageError, attempted, require_known
 from ..._numerics import thresholds
 from ..._oracle.compare import align, within_tolerance
 from . import transforms
@@ -47,7 +47,7 @@ def make_catalogue(adapter: ArrayType) -> dict[str, Law]:
     for statement in transforms.jit_outside, transforms.vmap_outside, transforms.grad_outside:
         laws.append(law(statement.__name__.replace("_", "."), statement, pairs, ["square"]))
     laws.append(law("cache", transforms.cache, _differing, ["square"]))
-    reject_unknown("law", adapter.requires, [each.name for each in laws])
+    require_known("law", adapter.requires, [each.name for each in laws])
     return {each.name: each for each in laws}
 
 

@@ -141,12 +141,9 @@ def _outside(
     row, *index = np.argwhere(impossible)[0].tolist()
     low, high = (end[*index] for end in expected.support)
     words = np.asarray(bits_of(jax.random.split(key, sampler.count)))[row].tolist()
-    return failed(
-        f"{_at(index)}{impossible[:, *index].sum()} of {sampler.count:,} samples, such as "
-        f"{float(samples[row, *index]):.7g}, lie outside the support, {low:g} to {high:g}. "
-        f"That one comes from jax.random.wrap_key_data(jnp.uint32({words}))",
-        "support",
-    )
+    share = f"{impossible[:, *index].sum()} of {sampler.count:,} samples, such as {float(samples[row, *index]):.7g}"
+    source = f"That one comes from jax.random.wrap_key_data(jnp.uint32({words}))"
+    return failed(f"{_at(index)}{share}, lie outside the support, {low:g} to {high:g}. {source}", "support")
 
 
 def _miscounted(samples: np.ndarray, expected: Expected) -> Iterator[Observation]:
@@ -157,11 +154,9 @@ def _miscounted(samples: np.ndarray, expected: Expected) -> Iterator[Observation
         if off := find_unlikely_interval(column, cuts[at], least[at], most[at], expected.chance):
             span = f"up to {off.high:.5g}" if off.low == -np.inf else f"above {off.low:.5g} and up to {off.high:.5g}"
             mean = np.broadcast_to(expected.frozen.mean(), expected.shape)[*index]
-            yield failed(
-                f"{_at(index)}{off.count / column.size:.3%} of {column.size:,} samples are {span}, "
-                f"expected {off.share:.3%}; their mean is {column.mean():.4g}, and should be {mean:.4g}",
-                "counts",
-            )
+            share = f"{off.count / column.size:.3%} of {column.size:,} samples are {span}, expected {off.share:.3%}"
+            means = f"their mean is {column.mean():.4g}, and should be {mean:.4g}"
+            yield failed(f"{_at(index)}{share}; {means}", "counts")
 
 
 def _rare_key(sampler: Sampler, expected: Expected) -> Observation:
@@ -200,11 +195,8 @@ def _cut_tail(
     at: Any = slice(None), *index
     if not any((way * sampler.batch(key)[at].astype(float) > bound[*index]).any() for key in further):
         total, side = (1 + len(further)) * sampler.count, "above" if way > 0 else "below"
-        yield failed(
-            f"{_at(index)}none of {total:,} samples is {side} {way * bound[*index]:.7g}, "
-            f"expected {total * shares[*index]:,.0f} or more; the tail is cut off",
-            "tail",
-        )
+        found = f"{_at(index)}none of {total:,} samples is {side} {way * bound[*index]:.7g}"
+        yield failed(f"{found}, expected {total * shares[*index]:,.0f} or more; the tail is cut off", "tail")
 
 
 def _at(index: list[int]) -> str:

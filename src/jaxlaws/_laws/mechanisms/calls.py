@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..._arrays.pytrees import Array, Tree, boxed, is_array, is_inexact, is_key, keys_like
+from ..._compat.compat import with_value
 from ..._core.case import Case
 from ..._core.law import Law, law
 from ..._core.observation import HELD, Findings, failed, skipped
@@ -96,11 +97,8 @@ def _follows(watched: Watched, case: Case) -> bool:
     """Two nudges must give two further results. A comparison with the nudged value would give one at most."""
 
     def result(nudge: float) -> Tree:
-        token = _NUDGE.set(nudge)
-        try:
+        with with_value(_NUDGE, nudge):
             return attempted(call_watched, watched, case)
-        finally:
-            _NUDGE.reset(token)
 
     plain = result(0)
     for nudge in NUDGES if watched.notes else ():

@@ -95,10 +95,8 @@ def _trace_stretched(own: Example, shapes: Sequence[np.ndarray], steps: Sequence
     """These shapes lie outside the domain, so nothing is run on them, and the function is free to refuse them."""
     longest_step = max(step.max(initial=0) for step in steps)
     for stretch in STRETCHES:
-        types = [
-            jax.ShapeDtypeStruct((shape + math.ceil(stretch / longest_step) * step).tolist(), array.dtype)
-            for array, shape, step in zip(own.call.arrays, shapes, steps, strict=True)
-        ]
+        sides = [shape + math.ceil(stretch / longest_step) * step for shape, step in zip(shapes, steps, strict=True)]
+        types = [jax.ShapeDtypeStruct(shape.tolist(), x.dtype) for shape, x in zip(sides, own.call.arrays, strict=True)]
         if isinstance(program := attempted(jax.make_jaxpr(own.program.apply), *types), Exception):
             return
         yield _trace(program)
