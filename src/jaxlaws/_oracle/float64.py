@@ -9,6 +9,7 @@ import numpy as np
 
 from .._arrays.pytrees import is_inexact, on_host, widened
 from .._core.traits import FLOAT64, narrowest
+from .._jaxpr import primitives, walker
 from .._numerics import thresholds
 from .._numerics.entries import distance, is_far, is_near
 from .answers import leaves_of, stochastic_runs
@@ -101,12 +102,15 @@ def find_persistent_errors(budget: ReferenceBudget) -> tuple[Mask, np.ndarray]:
 def find_lone_errors(budget: ReferenceBudget, off: Mask) -> Mask:
     """The entries that are wrong at this one input, since it is a tie that float64 misses, as `x == 0.3` is.
 
-    Random rounding errors would never hit such a tie. So no run gives the result, many give the answer, and the
-    function is right at the neighbouring inputs.
+    Many runs with random rounding errors give the answer, and the function is right at the neighbouring inputs.
+    Counts that those runs scatter, as in a histogram whose edges run together, are no single tie.
     """
     example, pair, runs = budget.example, budget.pair, budget.runs
+    if runs is None:
+        return np.zeros_like(off)
     near = distance(pair.got, pair.expected) / thresholds.LONE
-    if runs is None or (off & is_near(runs, pair.got, near).any(axis=0)).any():
+    adds_up = any(each.primitive.name in primitives.ACCUMULATING for each in walker.equations(example.program.jaxpr))
+    if adds_up and (runs == np.round(runs)).all() and (off & is_near(runs, pair.got, near).any(axis=0)).any():
         return np.zeros_like(off)
     off = off & (is_near(runs, pair.expected, near).mean(axis=0) >= 1 / 4)
     if not off.any():
