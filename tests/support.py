@@ -7,13 +7,16 @@ import sys
 import textwrap
 from pathlib import Path
 
+import jax
 import numpy as np
+import pytest
 
 import jaxlaws as jl
 
 ROOT = Path(__file__).parent.parent
 VECTORS = jl.arrays("n", min_value=-10, max_value=10)
 FILLED = jl.arrays("n", min_value=-10, max_value=10, min_side=1)
+needs_mesh_in_types = pytest.mark.skipif(not hasattr(jax, "typeof"), reason="this JAX keeps no mesh in an array's type")
 RIGHT_SUM = "import jax.numpy as jnp\n\ndef polymorphic_sum(x):\n    return jnp.sum(x)\n"
 WRONG_SUM = RIGHT_SUM.replace("jnp.sum(x)", "jnp.sum(x[1:])")
 

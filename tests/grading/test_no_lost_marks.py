@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import jax
 import pytest
 
 from tests.grading.test_grading import QUICK, messages, notebook
@@ -13,8 +14,9 @@ from tests.support import RIGHT_SUM, ROOT, jaxlaws, subjects, write
 DOUBLE = "import jax\ndef device_put_then_double(x):\n    return 2 * jax.device_put(x)\n"
 TILE = "import jax, jax.numpy as jnp\ntile = jax.jit(lambda x, n: jnp.tile(x, n), static_argnames='n')\n"
 TILES = "def jit_with_named_static(x, n):\n    return tile(x, int(n))\n"
+DEVICES = "jax.config.update('jax_num_cpu_devices', 8)" if "jax_num_cpu_devices" in jax.config.values else ""
 RIGHT = {
-    "once.py": f"import jax, os\njax.config.update('jax_num_cpu_devices', 8)\nos.mkdir('results')\n{DOUBLE}",
+    "once.py": f"import jax, os\n{DEVICES}\nos.mkdir('results')\n{DOUBLE}",
     "on_the_path.py": f"from course import tile\n{TILES}",
     "itself.py": f"{RIGHT_SUM}import jaxlaws\njaxlaws.grade(__file__).assert_ok()\n",
     "modern.ipynb": notebook(

@@ -59,7 +59,7 @@ EXAMPLES = {
         lambda x: 1 - x / jnp.abs(x), lambda x: 1 - x * jax.lax.rsqrt(x * x), np.arange(1, 20) / 7
     ),
     "uncertain_slope": ("grad", jax.nn.relu, [0], None),
-    "another_step": ("grad", lambda x: (x + 1e9) - 1e9, [0], None),
+    "another_step": ("grad", lambda x: jnp.abs(x + 1e9) - 1e9, [0], None),
     "not_linear": ("grad", jnp.median, [1, 1, 1], None),
     "noisy_derivative": ("grad", jnp.corrcoef, [[1, 2], [1e-3, 1e-3 + 1e-9]], None),
     "steep": ("grad", lambda x: jnp.stack([jnp.sign(x), jnp.abs(x) * jnp.sign(x)]), [0], None),

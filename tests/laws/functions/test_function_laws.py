@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import jaxlaws as jl
 from tests.specimens import functions as specimens
 from tests.specimens.functions import double, is_traced, linear, with_batching
-from tests.support import FILLED, VECTORS, findings, only, result, statuses
+from tests.support import FILLED, VECTORS, findings, needs_mesh_in_types, only, result, statuses
 
 ALONE = {
     "runs": specimens.raises_on_empty,
@@ -141,6 +141,7 @@ def test_placement_lets_a_constant_lie_anywhere_but_not_a_committed_result():
     assert "is committed to device 0" in moved.message
 
 
+@needs_mesh_in_types
 def test_sharding_is_checked_under_jit_on_both_meshes():
     def wrong_on(count):
         def f(x):
@@ -153,6 +154,7 @@ def test_sharding_is_checked_under_jit_on_both_meshes():
     assert "on a mesh of shape (2, 2)" in only("sharding", wrong_on(2), FILLED).message
 
 
+@needs_mesh_in_types
 def test_refusals_under_explicit_axes_and_symbolic_shapes_are_noted_and_the_rest_is_reported():
     report = jl.check(lambda x: jnp.sort(x) / len(x), FILLED, laws=["sharding", "export"], examples=20)
     assert statuses(report) == {"sharding": "passed", "export": "passed"}
@@ -188,7 +190,7 @@ def test_sharding_asks_for_a_sharded_result_too(monkeypatch):
 def test_weak_types_reach_the_function_under_every_law():
     seen = set()
     report = jl.check(
-        lambda s, x: seen.add(jax.typeof(s).weak_type) or s * x,
+        lambda s, x: seen.add(s.weak_type) or s * x,
         jl.like(jnp.asarray(0.1), min_value=-9, max_value=9),
         HALVES,
         examples=8,

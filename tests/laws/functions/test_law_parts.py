@@ -10,7 +10,7 @@ from jaxlaws._compat import compat
 from jaxlaws._laws.functions.devices import _spec
 from tests import mutate
 from tests.specimens.functions import double, is_traced, mistakes_a_symbol, reads_a_value, with_batching
-from tests.support import at, cases_of, only
+from tests.support import at, cases_of, needs_mesh_in_types, only
 
 pytestmark = pytest.mark.fast
 
@@ -73,6 +73,7 @@ def test_an_untraceable_function_is_told_so(law):
     assert at(law, reads_a_value, [1, 2, 3, 4]).message.startswith("cannot be traced")
 
 
+@needs_mesh_in_types
 @pytest.mark.parametrize(
     ("is_random", "is_partitionable", "status"),
     [(True, False, "warned"), (True, True, "failed"), (False, False, "failed")],
