@@ -44,6 +44,14 @@ def test_a_variance_that_goes_below_zero_fails_and_a_clamped_one_passes():
     assert only("finite", lambda x: one_pass_scale(x, jax.nn.relu), pinned=pinned).status == "passed"
 
 
+def test_an_infinity_is_right_only_beside_a_pole_of_the_reference():
+    def hyperbola(x):
+        return 1 / (3 * x - 1)
+
+    assert at("finite", hyperbola, [1 / 3], reference=hyperbola).status == "passed"
+    assert at("finite", lambda x: jnp.log(jnp.exp(x)), [100], reference=lambda x: x).status == "failed"
+
+
 def test_random_code_is_judged_on_the_same_draws():
     def f(key, x):
         return jnp.log(jnp.exp(x + jax.random.uniform(key)))

@@ -108,3 +108,7 @@ def test_an_overflow_in_16_bits_has_no_bias():
     values = [65000, *(1 + np.arange(30) / 32)]
     found = at("reference", scaled([1.002]), values, dtype="float16", reference=np.copy)
     assert "too high" in found.message
+
+
+def test_the_curvature_of_a_softmax_may_be_lost_beside_one():
+    assert at("grad2", lambda x: jnp.exp(x) / jnp.exp(x).sum(), [-6, -20]).status == "passed"

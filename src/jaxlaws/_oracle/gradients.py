@@ -163,8 +163,8 @@ def _judge_mode_in_own_dtype(point: Point, mode: str) -> Iterator[Observation]:
     got, expected = point.rough.slopes[mode], point.exact.slopes[mode]
     # Forward mode sums over the input, so its terms are as large as the gradient's.
     terms = largest(point.exact.slopes.get("reverse", np.zeros(0)))
-    if point.is_gradient:  # a curvature is what is left of terms as large as the gradient, as s - s**2 is
-        terms = max(terms, largest(point.exact.value))
+    if point.is_gradient:  # a curvature is what is left of terms as large as the gradient, or as the weights of 1
+        terms = max(terms, largest(point.exact.value), 1)
     allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
     extras = {
         "conditioning": lambda: point.multiple * point.movement(point.wide, mode, expected),

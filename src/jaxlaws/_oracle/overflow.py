@@ -50,6 +50,8 @@ def _judge_lost(example: Example, leaf: int, pair: Pair, lost: np.ndarray) -> Ob
         if needless.any() and (needless := needless & _is_determined(example, wide, pairs, leaf)).any():
             seen = _describe(example, pair, needless)
             return replace(seen, message=f"{seen.message} and float64 gives {exact[needless].flat[0]:.7g}")
+        if example.context.reference:  # beside a pole an infinity will do, and `reference` judges whether there is one
+            lost = lost & ~(_fits(pairs[leaf]) & np.isinf(widened(pair.got)))
     return softened(_describe(example, pair, lost)) if lost.any() else HELD
 
 
