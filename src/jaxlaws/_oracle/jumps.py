@@ -22,7 +22,7 @@ def _is_other_side(budget: ErrorBudget, off: Mask) -> Mask:
     is_either_side = _gives(budget, runs, pair.got).any(axis=0) & _gives_the_answer(budget, runs).any(axis=0)
     is_unseen = _hides_its_jumps(budget)
     if budget.as_traced or not (off & is_either_side & ~is_unseen).any():
-        return is_either_side
+        return np.asarray(is_either_side)
     answer_jumps = budget.sensitivity.reaches(real_or_complex(pair.got))
     return is_either_side & (is_unseen | answer_jumps | (_is_count(budget, runs) & _is_within_a_jump(budget)))
 
