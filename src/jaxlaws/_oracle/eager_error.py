@@ -15,7 +15,7 @@ from .budget import ROUNDING_EXEMPTIONS, ErrorBudget, is_at_a_pole
 from .compare import Pair
 from .exemptions import Exemptions, Mask, apply_exemptions
 from .jumps import JUMP_EXEMPTIONS
-from .nudging import neighbours, nudges, nudges_by_norm
+from .nudging import all_nudges, neighbours
 
 
 def judge_against_eager(example: Example, pairs: Sequence[Pair], precision: Precision, prefix: str) -> Observation:
@@ -25,8 +25,8 @@ def judge_against_eager(example: Example, pairs: Sequence[Pair], precision: Prec
 
     def moves(eps: float) -> Iterator[Callable[[], Tree]]:
         if program.traits.rounds or as_traced:
-            by_norm = nudges_by_norm(arrays, eps) if program.traits.decomposes else ()
-            yield from (partial(program.eager, near) for near in (*nudges(arrays, eps), *by_norm))
+            decomposes = program.traits.decomposes
+            yield from (partial(program.eager, near) for near in all_nudges(arrays, eps, decomposes=decomposes))
 
     eager, used = leaves_of(example, lambda: example.result) or [], []
     for leaf, sensitivity in enumerate(sensitivities(example, moves, precision.eps, eager)):

@@ -70,8 +70,8 @@ def _is_steady(point: Point, mode: str, lost: np.ndarray) -> bool:
     exact, reach = point.exact.slopes[mode][lost], thresholds.NEAREST_NEIGHBOUR * point.native.modes.eps
     allowed = thresholds.SAME_BRANCH * largest(exact)
     there = [point.derivatives(point.wide, point.x + reach * move) for move in _moves(point)]
-    inside = [each.slopes[mode][lost] for each in there if np.isfinite(each.value).all()]
-    return len(inside) == len(there) and all(is_near(slopes, exact, allowed).all() for slopes in inside)
+    is_inside = all(np.isfinite(each.value).all() for each in there)
+    return is_inside and all(is_near(each.slopes[mode][lost], exact, allowed).all() for each in there)
 
 
 def _classify(point: Point, mode: str, lost: np.ndarray, x: np.ndarray) -> Place:

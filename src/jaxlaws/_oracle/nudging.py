@@ -32,6 +32,12 @@ def nudges_by_norm(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]
         yield [moved(np.asarray(x)) if is_inexact(x) and x.ndim > 1 else x for x in arrays]
 
 
+def all_nudges(arrays: Sequence[Array], eps: float, *, decomposes: bool) -> list[list[Array]]:
+    """The nudges by entry, and for a program that decomposes a matrix also those by norm."""
+    by_norm = nudges_by_norm(arrays, eps) if decomposes else ()
+    return [*nudges(arrays, eps), *by_norm]
+
+
 def neighbours(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
     """The arrays, and others near enough to be computed the same way but far enough to round differently."""
     random = np.random.default_rng(0)

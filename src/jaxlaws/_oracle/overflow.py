@@ -16,7 +16,7 @@ from .._errors import attempted
 from .._numerics.entries import real_or_complex
 from .answers import sensitivities
 from .compare import Pair, align
-from .nudging import nudges, nudges_by_norm
+from .nudging import all_nudges
 
 TINY = float(np.finfo(np.float32).tiny)  # 16-bit floats are computed in float32
 
@@ -63,8 +63,8 @@ def _is_determined(example: Example, wide: Function, pairs: Sequence[Pair], leaf
         return np.zeros((), bool)  # XLA takes a subnormal input for zero
 
     def moves(eps: float) -> Iterator[Callable[[], Tree]]:
-        by_norm = nudges_by_norm(arrays, eps) if example.program.traits.decomposes else ()
-        return (partial(wide, near) for near in (*nudges(arrays, eps), *by_norm))
+        decomposes = example.program.traits.decomposes
+        return (partial(wide, near) for near in all_nudges(arrays, eps, decomposes=decomposes))
 
     unobserved = example.under(replace(example.context, observe=None))
     moved = sensitivities(unobserved, moves, precision.eps, [pair.expected for pair in pairs])[leaf]

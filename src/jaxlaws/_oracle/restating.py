@@ -17,7 +17,7 @@ from .._numerics.entries import Precision, Sensitivity, distance, is_far, real_o
 from .budget import ErrorBudget, is_at_a_pole
 from .compare import Pair, align
 from .exemptions import Exemptions, Mask, apply_exemptions
-from .nudging import neighbours, nudges, nudges_by_norm
+from .nudging import all_nudges, neighbours, nudges
 
 Restate = Callable[[Example], Equation]  # the same equation of a law, on another example
 
@@ -63,8 +63,8 @@ class Sides:
 
         def at_distance(roundings: int) -> list[Sequence[Pair]]:
             arrays, size = self.example.call.arrays, roundings * self.precision.eps
-            by_norm = nudges_by_norm(arrays, size) if self.example.program.traits.decomposes else ()
-            return [self.at(near) or self.pairs for near in (*nudges(arrays, size), *by_norm)]
+            decomposes = self.example.program.traits.decomposes
+            return [self.at(near) or self.pairs for near in all_nudges(arrays, size, decomposes=decomposes)]
 
         return cache(at_distance)
 
