@@ -31,7 +31,7 @@ def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> No
             raise unknown(kind, name, known)
 
 
-def clipped(text: str, limit: int = LONGEST_MESSAGE) -> str:
+def shorten(text: str, limit: int = LONGEST_MESSAGE) -> str:
     """Cut between words, unless one word alone is past the limit."""
     if len(text) <= limit:
         return text
@@ -39,15 +39,15 @@ def clipped(text: str, limit: int = LONGEST_MESSAGE) -> str:
     return f"{whole[0] if whole else text[:limit]} ..."
 
 
-def shown(value: object) -> str:
+def show(value: object) -> str:
     """A value that was given wrongly, in a few words."""
-    return clipped(repr(value), 80)
+    return shorten(repr(value), 80)
 
 
 def summary(error: BaseException) -> str:
     """An exception's type and first paragraph, on one line."""
     words = " ".join(str(error).strip().split("\n\n")[0].split())
-    return clipped(_kind(error) + (f": {words}" if words else ""), 400)
+    return shorten(_kind(error) + (f": {words}" if words else ""), 400)
 
 
 def _kind(error: BaseException) -> str:
@@ -88,10 +88,10 @@ def with_user_frames(error: BaseException, *, brief: bool = False) -> str:
         words = f"{type(error).__name__}: {error}\n    {(error.text or '').strip()}"
     else:
         words = f"{_kind(error)}: {str(error).strip()}".removesuffix(": ")
-    return (clipped(words) + "\n" + clipped("".join(traceback.format_list(frames[-4:])))).rstrip()
+    return (shorten(words) + "\n" + shorten("".join(traceback.format_list(frames[-4:])))).rstrip()
 
 
-def attempted(function: Callable[..., T], *args: object) -> T | Exception:
+def attempt(function: Callable[..., T], *args: object) -> T | Exception:
     """What the function returns, or else what it raises."""
     try:
         return function(*args)

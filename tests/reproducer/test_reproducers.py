@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxlaws as jl
-from jaxlaws._errors import clipped
+from jaxlaws._errors import shorten
 from tests.laws.functions.test_function_laws import ALONE
 from tests.specimens import functions as specimens
 from tests.support import FILLED, VECTORS, only, python, write
@@ -110,4 +110,4 @@ def test_it_imports_public_names_and_prints_no_long_pickle():
 
 
 def test_text_is_cut_between_words():
-    assert clipped("got 12345 for x", 8) == "got ..."
+    assert shorten("got 12345 for x", 8) == "got ..."

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from .._errors import clipped
+from .._errors import shorten
 from .pytrees import Array, Tree, is_array, is_key
 
 SHOWN = 12
@@ -46,5 +46,5 @@ def value(tree: Tree) -> str:
         weak = "weak " if getattr(tree, "weak_type", False) else ""
         return f"{weak}{array_type(tree)} {values(tree)}{where}"
     if type(tree) in (list, tuple, dict):
-        return clipped(repr(jax.tree.map(lambda x: Text(value(x)), tree, is_leaf=lambda x: x is not tree)), 600)
-    return clipped(" ".join(repr(tree).split()), 600)
+        return shorten(repr(jax.tree.map(lambda x: Text(value(x)), tree, is_leaf=lambda x: x is not tree)), 600)
+    return shorten(" ".join(repr(tree).split()), 600)

@@ -43,7 +43,7 @@ def on_host(leaf: Tree) -> Tree:
     return np.asarray(leaf) if is_array(leaf) and not is_key(leaf) else leaf
 
 
-def widened(leaf: Tree) -> Tree:
+def widen(leaf: Tree) -> Tree:
     """A NumPy copy of an array, floats in 64 bits."""
     if not is_array(leaf) or is_key(leaf):
         return leaf
@@ -83,19 +83,19 @@ def is_same(one: object, other: Any) -> bool:
     return False
 
 
-def boxed(result: Tree) -> Tree:
+def box(result: Tree) -> Tree:
     """The result in a form that jit can return: each leaf that is no array or number becomes `Opaque`."""
 
-    def box(leaf: Tree) -> object:
+    def box_leaf(leaf: Tree) -> object:
         if is_symbolic_dim(leaf):
             return jnp.asarray(leaf)
         return leaf if is_array(leaf) or isinstance(leaf, int | float | complex) else Opaque(leaf)
 
-    return jax.tree.map(box, result)
+    return jax.tree.map(box_leaf, result)
 
 
-def unboxed(result: Tree) -> Tree:
-    """The inverse of `boxed`. A result without boxes is not rebuilt."""
+def unbox(result: Tree) -> Tree:
+    """The inverse of `box`. A result without boxes is not rebuilt."""
 
     def is_box(node: object) -> bool:
         return isinstance(node, Opaque)
@@ -104,7 +104,7 @@ def unboxed(result: Tree) -> Tree:
     return jax.tree.map(lambda x: x.value if is_box(x) else x, result, is_leaf=is_box) if any(boxes) else result
 
 
-def stacked(leaves: Sequence[Array], axis: int) -> Array:
+def stack_leaves(leaves: Sequence[Array], axis: int) -> Array:
     """Stacked on the host, which compiles nothing."""
     if is_key(leaves[0]):
         bits = np.stack([jax.random.key_data(leaf) for leaf in leaves], axis)

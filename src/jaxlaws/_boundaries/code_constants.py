@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType
 
-from .._errors import attempted
+from .._errors import attempt
 from .._jaxpr.origins import JAX_ITSELF, owner
 
 MAX_OBJECTS = 2000
@@ -37,7 +37,7 @@ def _parts(value: object) -> Iterator[object]:
     elif isinstance(value, FunctionType) and owner(value.__code__.co_filename) < JAX_ITSELF:
         yield from (value.__code__, value.__defaults__, *(value.__kwdefaults__ or {}).values())
         yield from (value.__globals__.get(name) for name in _names(value.__code__))
-        yield from (attempted(getattr, cell, "cell_contents") for cell in value.__closure__ or ())  # it may be empty
+        yield from (attempt(getattr, cell, "cell_contents") for cell in value.__closure__ or ())  # it may be empty
     elif callable(value) and not isinstance(value, type):
         yield inspect.getattr_static(value, "__wrapped__", None)
         yield inspect.getattr_static(type(value), "__call__", None)

@@ -9,7 +9,7 @@ import jax
 from .._core.example import Boundary, Example, RunContext, by_signature, is_inside
 from .._core.program import Program
 from .._core.selection import covering
-from .._errors import attempted
+from .._errors import attempt
 from .._generation.call import Call
 from .._generation.pool import Edits
 from .._generation.search import Sample, Search
@@ -32,7 +32,7 @@ class SearchContext:
     @cached_property
     def traced_subject(self) -> BoundSubject:
         """What is traced: where the subject can be loaded again, a copy, whose state tracing may spoil."""
-        copy = attempted(self.run.subject.afresh)
+        copy = attempt(self.run.subject.afresh)
         return self.run.subject if isinstance(copy, Exception) else copy[0]
 
     @cached_property
@@ -69,7 +69,7 @@ class SearchContext:
     def branches(self, example: Example) -> Branches | Exception:
         call = example.call
         if call.signature not in self._branches:
-            self._branches[call.signature] = attempted(find_branches, self.program(call).apply, call.arrays)
+            self._branches[call.signature] = attempt(find_branches, self.program(call).apply, call.arrays)
         return self._branches[call.signature]
 
     def reference_branches(self, example: Example) -> Branches | Exception | None:
@@ -77,4 +77,4 @@ class SearchContext:
         reference = self.run.reference
         if reference is None or not reference.is_jax:
             return None
-        return attempted(find_branches, Program(reference.call, example.call).apply, example.call.arrays)
+        return attempt(find_branches, Program(reference.call, example.call).apply, example.call.arrays)

@@ -14,10 +14,10 @@ from types import FrameType
 
 import jax
 
-from .._arrays.pytrees import Tree, widened
+from .._arrays.pytrees import Tree, widen
 from .._core.example import Example, by_signature
 from .._core.program import Program
-from .._errors import attempted
+from .._errors import attempt
 from .._generation import pool
 from .._generation.pool import DrawRecord, Edits
 from .._generation.search import Sample
@@ -89,11 +89,11 @@ def _count_work(example: Example) -> Work:
     """Python cannot see the buffers of a reference in JAX, but its trace tells of them."""
     reference, call = example.context.reference, example.call
     if reference and reference.is_jax:
-        program = attempted(jax.make_jaxpr(Program(reference.call, call).apply), *call.arrays)
+        program = attempt(jax.make_jaxpr(Program(reference.call, call).apply), *call.arrays)
         if not isinstance(program, Exception):
             return Work(sum(1 for _ in walker.equations(program)), BYTES_AN_ENTRY * work_of(program))
-    arrays = [widened(x) for x in call.arrays]
-    return _watch(lambda: attempted(example.ask, arrays))
+    arrays = [widen(x) for x in call.arrays]
+    return _watch(lambda: attempt(example.ask, arrays))
 
 
 def _watch(run: Callable[[], object]) -> Work:

@@ -8,7 +8,7 @@ import numpy as np
 from .._arrays.pytrees import is_key
 from .._core.example import Example, by_signature
 from .._core.selection import covering, size_of
-from .._errors import attempted, summary
+from .._errors import attempt, summary
 from .._jaxpr import walker
 from .._jaxpr.origins import Line
 from .branches import Branches
@@ -60,7 +60,7 @@ class BoundarySearch:
                 continue
             named = [(each.place, (each.line, each.ways)) for each in branches.conditions if each.line]
             wanted = [(place, key) for place, key in named if is_first or missing.get(key)]
-            sides = [attempted(branches.sides, each.call.arrays) for each in group if wanted]
+            sides = [attempt(branches.sides, each.call.arrays) for each in group if wanted]
             for place, (line, count) in wanted:
                 taken = {way for each in sides if isinstance(each, np.ndarray) for way in np.unique(each[place])}
                 missing[line, count] = missing.get((line, count), set(range(count))) - taken

@@ -9,7 +9,7 @@ from .._arrays.pytrees import is_inexact
 from .._core.example import Boundary, Example
 from .._core.program import Program
 from .._core.traits import narrowest
-from .._errors import attempted
+from .._errors import attempt
 from .._generation import pool
 from .._generation.call import Call
 from .._generation.elements import NONFINITE, ZEROS
@@ -44,7 +44,7 @@ def find_shape_examples(context: SearchContext, base: Example, max_entries: floa
         if sample is None or list(sample.record.sizes) != names:
             return None
         call = Call.of(sample.arguments)
-        traced = attempted(jax.make_jaxpr(Program(context.traced_subject.call, call).apply), *call.arrays)
+        traced = attempt(jax.make_jaxpr(Program(context.traced_subject.call, call).apply), *call.arrays)
         outline = Outline(type(traced).__name__) if isinstance(traced, Exception) else outline_of(traced)
         is_affordable = not isinstance(traced, Exception) or max(sizes) <= pool.LONG
         return (tuple(sample.record.sizes.values()), outline) if is_affordable else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._arrays.pytrees import is_key
 from .._core.example import Example
-from .._errors import attempted
+from .._errors import attempt
 from .._generation.call import Call
 from .._generation.pool import DrawRecord
 from .._generation.search import Sample
@@ -36,7 +36,7 @@ def find_value_examples(context: SearchContext, group: Sequence[Example]) -> lis
         for x in (*degenerate_matrices(drawn), *(exponential_tails(drawn) if has_tails else ()))
     ]
     programs = context.branches(base), context.reference_branches(base)
-    searches = [attempted(_bisect, context, group, each) for each in programs if isinstance(each, Branches)]
+    searches = [attempt(_bisect, context, group, each) for each in programs if isinstance(each, Branches)]
     by_boundary = [beside for found in searches if not isinstance(found, Exception) for beside in found]
     in_turn = itertools.chain(*itertools.zip_longest(*by_boundary))
     distinct = {b"".join(x.tobytes() for x in inputs): inputs for inputs in in_turn if inputs}

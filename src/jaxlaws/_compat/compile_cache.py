@@ -10,7 +10,7 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 
 from .._arrays.pytrees import Function, Tree
-from .._errors import attempted
+from .._errors import attempt
 from .private_names import replacing
 
 MAX_KEPT, MAX_CHARACTERS = 128, 2_000_000  # programs, and the length of one with its constants
@@ -64,7 +64,7 @@ def _compile_once(compile_it: Function) -> Function:
     parameters = inspect.signature(compile_it)
 
     def compiled(*args: Tree, **kwargs: Tree) -> Tree:
-        key = attempted(lambda: _identity(**parameters.bind(*args, **kwargs).arguments))
+        key = attempt(lambda: _identity(**parameters.bind(*args, **kwargs).arguments))
         if key is None or isinstance(key, Exception):
             return compile_it(*args, **kwargs)
         _KEPT[key] = found = _KEPT.pop(key, None) or compile_it(*args, **kwargs)

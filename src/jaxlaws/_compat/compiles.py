@@ -13,7 +13,7 @@ import jax
 
 from .._arrays import formatting
 from .._arrays.pytrees import Function, Tree, is_array
-from .._errors import UsageError, clipped, shown
+from .._errors import UsageError, shorten, show
 from . import compat
 
 MAX_EXPLAINED = 8
@@ -106,7 +106,7 @@ def _cause(now: Compilation) -> str:
     if not same_code:
         given = ", ".join(f"{kind} {fact}" for (_, kind), fact in now.facts.items() if kind != "weak type")
         first = "its first compilation that was seen"
-        return clipped(f"{first}, for {given}" if given else first, 300)
+        return shorten(f"{first}, for {given}" if given else first, 300)
     before = min(same_code, key=lambda b: (is_other_object(b), len(b.facts.items() ^ now.facts.items())))
     changes = [
         f"{kind} of {name} changed from {before.facts[name, kind]} to {fact}"
@@ -136,7 +136,7 @@ def _describe(fallback_name: str) -> Compilation:
     facts: dict[tuple[str, str], str] = {}
     for key, argument in arguments.items():
         if key in static:
-            facts[f"argument {key}", "static value"] = f"{shown(argument)} ({type(argument).__name__})"
+            facts[f"argument {key}", "static value"] = f"{show(argument)} ({type(argument).__name__})"
             continue
         for path, leaf in jax.tree_util.tree_leaves_with_path(argument):
             facts |= {(f"argument {key}{jax.tree_util.keystr(path)}", kind): x for kind, x in _facts(leaf).items()}

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._errors import UNSUPPORTED_RELEASE, attempted
+from .._errors import UNSUPPORTED_RELEASE, attempt
 
 REQUIRED = None
 # For each name, what is lost without it. The other modules ask for a name by its last part.
@@ -53,7 +53,7 @@ def probe() -> dict[str, object]:
     holders = {}
     for path, loss in NAMES.items():
         parent, _, name = path.rpartition(".")
-        if hasattr(holder := attempted(pkgutil.resolve_name, parent), name):
+        if hasattr(holder := attempt(pkgutil.resolve_name, parent), name):
             holders[name] = holder
         elif loss is REQUIRED:
             package = path.partition(".")[0]

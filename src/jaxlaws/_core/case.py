@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import jax
 from jax.extend.core import ClosedJaxpr
 
-from .._arrays.pytrees import Array, Function, Tree, on_device, unboxed
+from .._arrays.pytrees import Array, Function, Tree, on_device, unbox
 from .._subjects.watch import Spy, Watched
 from .example import Example
 from .traits import Traits
@@ -52,7 +52,7 @@ class Case:
     @property
     def result(self) -> Tree:
         """`f(*args, **kwargs)`. Where that raises, the example is left to the `runs` law, if the contract has it."""
-        return unboxed(self._example.result)
+        return unbox(self._example.result)
 
     @property
     def error(self) -> Exception | None:

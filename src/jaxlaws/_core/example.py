@@ -11,9 +11,9 @@ import jax
 import numpy as np
 from hypothesis.errors import UnsatisfiedAssumption
 
-from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_device, on_host, unboxed, widened
+from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_device, on_host, unbox, widen
 from .._compat import compat
-from .._errors import UsageError, shown, summary
+from .._errors import UsageError, show, summary
 from .._generation.call import Call
 from .._subjects.subject import BoundSubject
 from .cache import Cache
@@ -56,7 +56,7 @@ def jax_reference(g: Function) -> Reference:
         True
     """
     if not callable(g):
-        raise UsageError(f"g={shown(g)} is not callable.")
+        raise UsageError(f"g={show(g)} is not callable.")
     return Reference(g, is_jax=True)
 
 
@@ -188,7 +188,7 @@ class Example:
     @per_example
     def _answer(self) -> tuple[Tree, Exception | None]:
         try:
-            return self.ask([widened(array) for array in self.call.arrays]), None
+            return self.ask([widen(array) for array in self.call.arrays]), None
         except REFUSALS as refusal:
             return None, refusal
         except Exception as error:
@@ -209,7 +209,7 @@ class Example:
         """The reference's answer for other values of the traced arrays, and Python floats scaled by `factor`."""
         reference = self.context.reference
         assert reference
-        arrays = self.call.restored(arrays)
+        arrays = self.call.restore_structure(arrays)
         call = replace(self.call, leaves=tuple(x * factor if type(x) is float else x for x in self.call.leaves))
 
         def answer(given: Sequence[Array]) -> Tree:
@@ -248,7 +248,7 @@ class Example:
         others = [other for other in self.siblings if other.error is None]
         for factor in (0.75, 0.5)[len(others) :]:
             arrays = [np.asarray(on_host(x) * factor, x.dtype) if is_inexact(x) else x for x in self.call.arrays]
-            scaled = self.with_arrays(self.call.restored(arrays))
+            scaled = self.with_arrays(self.call.restore_structure(arrays))
             others.append(scaled if scaled.error is None else self)
         return [self, *others]
 
@@ -281,14 +281,14 @@ def by_arrays(f: Function, change: Callable[[Function, Call], Function], call: C
 
     def called(*args: object, **kwargs: object) -> Tree:
         leaves = zip(jax.tree.leaves((args, kwargs)), call.roles, strict=True)
-        return unboxed(changed(*(leaf for leaf, role in leaves if role != "static")))
+        return unbox(changed(*(leaf for leaf, role in leaves if role != "static")))
 
     return called
 
 
 def _is_only_nan(result: Tree) -> bool:
     filled = [leaf for leaf in jax.tree.leaves(result) if getattr(leaf, "size", 1)]
-    return bool(filled) and all((is_inexact(x) or type(x) is float) and np.isnan(widened(x)).all() for x in filled)
+    return bool(filled) and all((is_inexact(x) or type(x) is float) and np.isnan(widen(x)).all() for x in filled)
 
 
 def by_signature(examples: Sequence[Example]) -> list[list[Example]]:

@@ -120,7 +120,7 @@ def raised(error: BaseException, before: str = "raised ", after: str = "", *, br
     return replace(found, clue=lambda: cause_at(line, kind))
 
 
-def softened(seen: Observation, why: str = "") -> Observation:
+def soften(seen: Observation, why: str = "") -> Observation:
     """A failure as a warning."""
     return replace(seen, status=Status.WARNED, message=seen.message + why)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
 from .._arrays.pytrees import Function
-from .._errors import UsageError, shown
+from .._errors import UsageError, show
 from .._generation.call import Arguments
 from .example import Reference
 from .law import Law, reject_unknown_keywords
@@ -78,7 +78,7 @@ def validate(options: Options) -> None:
     for name, given in options.items():
         values = by_law(given).values() if name in ("tolerance", "observe", "points") else [given]
         if given is not None and name in rules and not all(map(rules[name][0], values)):
-            raise UsageError(f"{name}={shown(given)} should be {rules[name][1]}.")
+            raise UsageError(f"{name}={show(given)} should be {rules[name][1]}.")
 
 
 def by_law(given: Any) -> dict[str, Any]:

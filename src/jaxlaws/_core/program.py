@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr
 
-from .._arrays.pytrees import Array, Function, Tree, boxed, is_inexact, on_device, on_host, widened
+from .._arrays.pytrees import Array, Function, Tree, box, is_inexact, on_device, on_host, widen
 from .._compat import compat
 from .._compat.compiles import recording
 from .._generation.call import Call
@@ -44,7 +44,7 @@ class Program:
 
     def apply(self, *arrays: Array) -> Tree:
         args, kwargs = self.call.filled(arrays)
-        return boxed(self.f(*args, **kwargs))
+        return box(self.f(*args, **kwargs))
 
     def eager(self, arrays: Sequence[Array]) -> Tree:
         """The result on fresh copies of these arrays."""
@@ -153,4 +153,4 @@ class Program:
 
 
 def _wide_copy(array: Array) -> jax.Array:
-    return on_device(widened(array))
+    return on_device(widen(array))

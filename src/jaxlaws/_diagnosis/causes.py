@@ -9,7 +9,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr
 
 from .._arrays import formatting
-from .._arrays.pytrees import Function, Tree, is_array, is_inexact, is_key, widened
+from .._arrays.pytrees import Function, Tree, is_array, is_inexact, is_key, widen
 from .._compat import compat
 from .._core.observation import Cause, cause_at
 from .._core.traits import narrowest
@@ -28,7 +28,7 @@ def like(got: np.ndarray, off: Mask) -> Start:
     first = (np.arange(off.size) == off.argmax()).reshape(off.shape)
     same = partial(np.array_equal, real_or_complex(got), equal_nan=True)
     return lambda results: next(
-        ((each, first) for each in results if is_inexact(each.array) and same(widened(each.array))), None
+        ((each, first) for each in results if is_inexact(each.array) and same(widen(each.array))), None
     )
 
 
@@ -55,8 +55,8 @@ def _sources(value: Value, mask: Mask) -> Iterator[tuple[Value, Mask]]:
         if value.primitive == "select_n":
             yield operand, mask & (value.operands[0].array == number - 1)
         elif value.primitive in primitives.MOVING - {"scatter"}:
-            entries = widened(operand.array)
-            yield operand, np.isin(entries, widened(value.array)[mask]) | np.isnan(entries)
+            entries = widen(operand.array)
+            yield operand, np.isin(entries, widen(value.array)[mask]) | np.isnan(entries)
         else:
             is_entrywise = operand.array.shape == mask.shape and value.primitive not in primitives.ACCUMULATING
             yield operand, mask if is_entrywise else np.ones(operand.array.shape, bool)
@@ -97,13 +97,13 @@ def blame_non_finite(
 
     If `f` is a derivative, `primal` is the program that it differentiates.
     """
-    if not (found := start(History().of(f, *arguments))) or np.isfinite(widened(found[0].array)[found[1]]).all():
+    if not (found := start(History().of(f, *arguments))) or np.isfinite(widen(found[0].array)[found[1]]).all():
         return None
     (value, mask), suspect = found, None
     while value.operands:
-        lost = [(each, its & ~np.isfinite(widened(each.array))) for each, its in _sources(value, mask)]
+        lost = [(each, its & ~np.isfinite(widen(each.array))) for each, its in _sources(value, mask)]
         lost = [(each, its) for each, its in lost if its.any()]
-        is_nan = [np.isnan(widened(each.array)[its]).any() for each, its in [(value, mask), *lost]]
+        is_nan = [np.isnan(widen(each.array)[its]).any() for each, its in [(value, mask), *lost]]
         if not lost or (is_nan[0] and not any(is_nan[1:])):  # the second counts if the infinity was given
             suspect = value, mask
         if not lost:
@@ -122,7 +122,7 @@ def blame_lost_digits(
     shadow = history.shadows()
 
     def error(step: tuple[Value, Mask]) -> float:
-        rough, exact = widened(step[0].array)[step[1]], np.asarray(shadow(step[0]))[step[1]]
+        rough, exact = widen(step[0].array)[step[1]], np.asarray(shadow(step[0]))[step[1]]
         with np.errstate(all="ignore"):
             relative = np.nan_to_num(np.abs(rough - exact) / np.abs(exact), nan=0, posinf=1)
         return float(np.clip(relative.max(initial=0), narrowest([step[0].array.dtype]).eps, 1))

@@ -14,7 +14,7 @@ from jax.tree_util import PyTreeDef
 from .._arrays import formatting
 from .._arrays.pytrees import Array, Tree, is_array, is_inexact, paths_of
 from .._compat import compat
-from .._numerics.structures import restored
+from .._numerics.structures import restore_structure
 
 Role = Literal["static", "nondiff"]
 
@@ -111,10 +111,10 @@ class Call:
         pairs = zip(leaves, self.roles, strict=True)
         return self.treedef.unflatten(_static(leaf) if role == "static" else leaf for leaf, role in pairs)
 
-    def restored(self, arrays: Sequence[Array]) -> list[Array]:
+    def restore_structure(self, arrays: Sequence[Array]) -> list[Array]:
         """Values near this call's, such as widened or nudged ones, with their declared structure made exact again."""
         structures = self.structures
-        return [restored(structures[i], np.asarray(x)) if i in structures else x for i, x in enumerate(arrays)]
+        return [restore_structure(structures[i], np.asarray(x)) if i in structures else x for i, x in enumerate(arrays)]
 
     def names(self, f: object) -> list[str]:
         """Each leaf as the function's author would write it, such as `params['offset']`."""

@@ -16,7 +16,7 @@ import numpy as np
 
 from .._errors import UsageError
 from .elements import BROAD, PATTERNS, Elements
-from .structuring import structured
+from .structuring import give_structure
 
 LONG = 1500  # entries along an open axis of the long example; shared out where a name stands on several axes
 MAX_RETRIED_SHAPES = 6
@@ -99,7 +99,7 @@ class DrawnArray:
     elements: Elements
 
     def fit(self, values: np.ndarray) -> np.ndarray:
-        return structured(self.elements, self.elements.fit(values))
+        return give_structure(self.elements, self.elements.fit(values))
 
 
 def make_plans(requirements: Requirements, seed: int, count: int, extra: int) -> list[DrawPlan]:
@@ -209,7 +209,7 @@ class DrawRecord:
         number, turn = len(self.arrays), self.plan.turn + self.plan.tries
         if (edited := self.plan.edits.values.get(number)) is not None:
             values = np.resize(edited, shape)
-            is_as_drawn = elements.structure and np.array_equal(structured(elements, values), values)
+            is_as_drawn = elements.structure and np.array_equal(give_structure(elements, values), values)
             values = values if is_as_drawn else elements.fit(values)
         else:
             # Later arguments mostly share the first one's pattern, now and then its very values, and otherwise differ.
@@ -217,7 +217,7 @@ class DrawRecord:
             random = self._random(turn, 0 if luck < 0.1 else number)
             other = int(random.choice([*BROAD, int(random.integers(len(PATTERNS)))]))
             values = elements.fill(shape, other if luck > 0.55 else turn, random)
-        values = structured(elements, values)
+        values = give_structure(elements, values)
         self.arrays.append(DrawnArray(values, axes, elements))
         return values.copy()
 

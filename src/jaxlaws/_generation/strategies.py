@@ -21,7 +21,7 @@ from . import shapes
 from .call import Marked, Role
 from .elements import PATTERNS, Elements, elements, limits
 from .pool import CURRENT_RECORD, LONG
-from .structuring import check_structure, structured
+from .structuring import check_structure, give_structure
 
 T = TypeVar("T")
 MAX_ENTRIES = 10**7
@@ -224,7 +224,7 @@ def _arrays(
     if rest := math.prod(shape) - len(chosen):
         pattern, seed = draw(st.integers(0, len(PATTERNS) - 1)), draw(_SEEDS)
         values = np.concatenate([values, domain.fill((rest,), pattern, np.random.default_rng(seed))])
-    return structured(domain, values.reshape(shape))
+    return give_structure(domain, values.reshape(shape))
 
 
 def _sides(draw: st.DrawFn, axes: tuple[shapes.Axis, ...], low: int, high: int | None) -> list[tuple[str | None, int]]:

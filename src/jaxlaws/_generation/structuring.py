@@ -10,7 +10,7 @@ from hypothesis import assume
 from .._errors import UsageError, unknown
 from .._numerics import thresholds
 from .._numerics.entries import distance, real_or_complex
-from .._numerics.structures import OF_ANY_DTYPE, OF_MATRICES, SQUARE, STRUCTURES, mirrored, restored
+from .._numerics.structures import OF_ANY_DTYPE, OF_MATRICES, SQUARE, STRUCTURES, mirror, restore_structure
 from .elements import Elements
 
 CONDITION, CONDITION_IN_16_BITS = 100, 4  # of an invertible or positive definite matrix, at most
@@ -48,7 +48,7 @@ def _has_room(structure: str, domain: Elements) -> bool:
     return structure in OF_ANY_DTYPE or domain.low < 0 < domain.high
 
 
-def structured(domain: Elements, values: np.ndarray) -> np.ndarray:
+def give_structure(domain: Elements, values: np.ndarray) -> np.ndarray:
     """`values` lie in the domain."""
     if domain.structure is None or not values.size:
         return values
@@ -60,7 +60,7 @@ def structured(domain: Elements, values: np.ndarray) -> np.ndarray:
         return _simplex(domain, np.abs(real_or_complex(values)))
     if domain.structure == "unit":
         values = np.where(values.any(-1, keepdims=True), values, np.ones_like(values))
-    made = restored(domain.structure, values)
+    made = restore_structure(domain.structure, values)
     is_rounded = domain.structure in ("unit", "orthogonal") and distance(made, values).max() <= domain.eps
     return values if is_rounded else made
 
@@ -68,10 +68,10 @@ def structured(domain: Elements, values: np.ndarray) -> np.ndarray:
 def _well_conditioned(domain: Elements, values: np.ndarray) -> np.ndarray:
     """Clips the singular values. No entry exceeds the largest of them, so the result stays within the bounds."""
     is_definite = domain.structure == "positive-definite"
-    given = real_or_complex(restored("symmetric", values) if is_definite else values)
+    given = real_or_complex(restore_structure("symmetric", values) if is_definite else values)
     if is_definite:
         sizes, left = np.linalg.eigh(given)
-        right = mirrored(left)
+        right = mirror(left)
     else:
         left, sizes, right = np.linalg.svd(given)
     condition = CONDITION_IN_16_BITS if domain.eps > thresholds.EPS_OF_16_BITS else CONDITION
@@ -81,7 +81,7 @@ def _well_conditioned(domain: Elements, values: np.ndarray) -> np.ndarray:
     top = np.clip(np.where(norm > 0, norm, 1), min(2 * MIN_NORM, most / 2), most * (1 - 4 * domain.eps))
     sizes = top * np.maximum(np.abs(sizes) / np.where(norm > 0, norm, 1), 1.25 / condition)
     sizes = np.where(norm > 0, sizes, top)
-    return restored(str(domain.structure), (left * sizes[..., None, :] @ right).astype(domain.dtype))
+    return restore_structure(str(domain.structure), (left * sizes[..., None, :] @ right).astype(domain.dtype))
 
 
 def _distinct(domain: Elements, row: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
-from .._errors import attempted
+from .._errors import attempt
 
 _FUTURE = re.compile(r"^from __future__ import [\w ,]+$", re.M)
 
@@ -137,7 +137,7 @@ def _has_definitions(block: str) -> bool:
 
 def _is_python(text: str) -> bool:
     with warnings.catch_warnings(action="ignore"):
-        return not isinstance(attempted(compile, text, "sample.py", "exec"), Exception)
+        return not isinstance(attempt(compile, text, "sample.py", "exec"), Exception)
 
 
 def _statements(text: str) -> list[ast.stmt]:

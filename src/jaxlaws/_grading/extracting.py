@@ -13,7 +13,7 @@ from typing import Any
 
 import cloudpickle
 
-from .._errors import UsageError, attempted
+from .._errors import UsageError, attempt
 
 _IMPORTS = ast.Import, ast.ImportFrom
 
@@ -52,7 +52,7 @@ def _statements(f: object, scope: Mapping[str, Any]) -> list[ast.stmt]:
 
 
 def _parse(text: str) -> ast.Module:
-    tree = attempted(ast.parse, text)
+    tree = attempt(ast.parse, text)
     return tree if isinstance(tree, ast.Module) else ast.Module([], [])
 
 
@@ -94,7 +94,7 @@ def _reads(statement: ast.stmt) -> tuple[set[str], set[str]]:
 
 @functools.lru_cache(1000)
 def _table(statement: ast.stmt) -> symtable.SymbolTable:
-    table = attempted(symtable.symtable, ast.unparse(statement), "cell", "exec")
+    table = attempt(symtable.symtable, ast.unparse(statement), "cell", "exec")
     return symtable.symtable("", "cell", "exec") if isinstance(table, Exception) else table
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .._errors import clipped, printable
+from .._errors import printable, shorten
 from .._reports.marks import by_student, score_report
 from .._reports.report import Report, breaks, format_score, is_ungraded
 from .file_names import portable_paths
@@ -53,7 +53,7 @@ def _summarise(own: Sequence[Report]) -> list[object]:
     broken = [(f"{x.name}: " if len(own) > 1 else "", result) for x, result in counted if breaks(result, x.strict)]
     passed = len(counted) - len(broken) - sum(result.blocked_by is not None for _, result in counted)
     reasons = [f"{prefix}{result.reason or result.message}" for prefix, result in broken]
-    reason = clipped(" ".join(reasons[0].split()), LONGEST_REASON) if reasons else ""
+    reason = shorten(" ".join(reasons[0].split()), LONGEST_REASON) if reasons else ""
     laws = " ".join(f"{prefix.strip()}{result.law}" for prefix, result in broken)
     submission, exercises = own[0].student or own[0].source, " ".join(each.name for each in own)
     return [submission, exercises, "yes" if all(own) else "no", passed, len(counted), laws, reason]

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .._errors import UsageError, attempted, shown, summary, unknown
+from .._errors import UsageError, attempt, show, summary, unknown
 from .completions import NeedsPrompt, assemble
 from .files import File
 
@@ -60,14 +60,14 @@ def _split_entries(file: File) -> tuple[str, dict[int, str]]:
         text = file.path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise UsageError(f"{file.label} cannot be read: {error.strerror}.") from None
-    whole = attempted(json.loads, text)
+    whole = attempt(json.loads, text)
     if isinstance(whole, list):
         return "entry", dict(enumerate(map(json.dumps, whole), 1))
     if isinstance(whole, dict):
         return "line", {1: text}
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    is_array = text.lstrip().startswith("[") and isinstance(attempted(json.loads, lines[min(lines)]), Exception)
-    if lines and (is_array or not any(isinstance(attempted(json.loads, line), dict) for line in lines.values())):
+    is_array = text.lstrip().startswith("[") and isinstance(attempt(json.loads, lines[min(lines)]), Exception)
+    if lines and (is_array or not any(isinstance(attempt(json.loads, line), dict) for line in lines.values())):
         cause = f" ({summary(whole)})" if isinstance(whole, Exception) else ""
         raise UsageError(f"{file.label} is neither a JSON array nor one JSON object a line, in UTF-8{cause}.")
     return "line", lines
@@ -77,7 +77,7 @@ def _parse_entry(entry: str, tasks: Collection[str], max_bytes: int) -> list[Sam
     """One that cannot be read is a failed sample of each task that it names."""
     if len(entry) > max_bytes:
         problem = "is too long (--max-file-size)"
-    elif isinstance(fields := attempted(json.loads, entry), Exception):
+    elif isinstance(fields := attempt(json.loads, entry), Exception):
         problem = f"is not JSON in UTF-8 ({summary(fields)})"
     elif not isinstance(fields, dict) or "task_id" not in fields:
         problem = 'is no object with a "task_id"'
@@ -91,7 +91,7 @@ def _read_fields(fields: dict[str, object], tasks: Collection[str]) -> Sample:
     prompt = given if isinstance(given := fields.get("prompt"), str) else ""
     sample = Sample(prompt=prompt, is_prompt_only=bool(prompt) and fields.keys().isdisjoint(_ANSWERS))
     if (task := _task_of(fields["task_id"])) not in tasks:
-        problem = f"has the task_id {shown(fields['task_id'])}. {unknown('exercise', task, tasks)}"
+        problem = f"has the task_id {show(fields['task_id'])}. {unknown('exercise', task, tasks)}"
         return replace(sample, problem=problem)
     if not isinstance(text := fields.get("solution") or fields.get("completion"), str):
         return replace(sample, task=task, problem='has no text under "completion" or "solution"')

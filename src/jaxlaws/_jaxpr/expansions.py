@@ -11,7 +11,7 @@ import jax
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
 from .._compat import compat
-from .._errors import attempted
+from .._errors import attempt
 
 _WIDE = "float64", "complex128", "int64", "uint64"  # a program with these was traced in 64-bit mode
 # By the identity of the primitive, whose parameters may not be hashable, and by whether 64-bit mode is on.
@@ -32,5 +32,5 @@ def expansion_of(equation: JaxprEqn) -> ClosedJaxpr | None:
 def _trace(equation: JaxprEqn) -> ClosedJaxpr | None:
     is_wide = any(str(getattr(each.aval, "dtype", "")) in _WIDE for each in equation.invars)
     with compat.enable_x64() if is_wide else contextlib.nullcontext():
-        program = attempted(compat.trace_expansion, equation)
+        program = attempt(compat.trace_expansion, equation)
     return None if isinstance(program, Exception) else program

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
-from .._arrays.pytrees import Function, Tree, is_inexact, on_host, stacked, widened
+from .._arrays.pytrees import Function, Tree, is_inexact, on_host, stack_leaves, widen
 from .._compat import compat
 from .origins import Chain
 from .precision import in_64_bits
@@ -54,7 +54,7 @@ class History:
         wide: dict[Value, Tree] = {}
 
         def shadow(value: Value) -> Tree:
-            return wide[value] if value in wide else widened(value.array)
+            return wide[value] if value in wide else widen(value.array)
 
         with compat.enable_x64():
             for value in self.values:
@@ -99,7 +99,7 @@ class History:
             carry = results[: len(carry)]
             turns.append(results[len(carry) :])
         columns = zip(*turns[::way], strict=True)
-        stacks = [Value(stacked([x.array for x in each], 0), each, (), np.stack) for each in columns]
+        stacks = [Value(stack_leaves([x.array for x in each], 0), each, (), np.stack) for each in columns]
         return [*carry, *map(self._keep, stacks)]
 
 

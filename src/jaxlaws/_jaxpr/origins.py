@@ -12,7 +12,7 @@ import jax
 from jax.extend.core import JaxprEqn
 
 from .._compat import compat, private_names
-from .._errors import clipped
+from .._errors import shorten
 from .walker import Site
 
 Chain = tuple[JaxprEqn, ...]  # an equation, and then each that holds it, from the inside out
@@ -34,7 +34,7 @@ class Line:
 
     @property
     def text(self) -> str:
-        return clipped(linecache.getline(self.file, self.number).strip(), 200)
+        return shorten(linecache.getline(self.file, self.number).strip(), 200)
 
 
 @cache

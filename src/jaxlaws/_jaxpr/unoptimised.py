@@ -11,7 +11,7 @@ import jax
 
 from .._arrays.pytrees import Function, Tree
 from .._compat import compat
-from .._errors import attempted
+from .._errors import attempt
 from . import walker
 from .outline import work_of
 
@@ -57,5 +57,5 @@ def jit_at_current_effort(f: Function) -> Function:
 def _options() -> dict[str, object]:
     """Those that this release knows."""
     empty = jax.jit(lambda: None).lower()
-    outcomes = {name: attempted(empty.compile, {name: value}) for name, value in _LESS_EFFORT.items()}
+    outcomes = {name: attempt(empty.compile, {name: value}) for name, value in _LESS_EFFORT.items()}
     return {name: value for name, value in _LESS_EFFORT.items() if not isinstance(outcomes[name], Exception)}

@@ -12,7 +12,7 @@ from .._arrays.pytrees import is_array
 from .._core.law import Law, first_paragraph, order_laws
 from .._core.options import Options, validate
 from .._core.subject import Calls, Exercise, Subject
-from .._errors import UsageError, shown
+from .._errors import UsageError, show
 from .._generation.annotations import from_annotations
 from .._generation.call import Arguments, Marked
 from .._subjects.subject import BoundSubject
@@ -32,7 +32,7 @@ def as_subject(f: object) -> Subject:
     if isinstance(f, Exercise):
         return ModuleSubject(f) if f.is_module else ExerciseSubject(f)
     if not callable(f):
-        raise UsageError(f"f={shown(f)} is not callable.")
+        raise UsageError(f"f={show(f)} is not callable.")
     return FunctionSubject(f)
 
 
@@ -145,7 +145,7 @@ def _name_and_module(f: object) -> tuple[str, str]:
 def _draw_calls(strategies: Sequence[object], options: Options) -> Calls:
     for position, given in enumerate(strategies, 1):
         if not isinstance(given, st.SearchStrategy | Marked | Arguments):
-            raise UsageError(f"Argument {position} is {shown(given)}, not a strategy. {_advice_for(given)}")
+            raise UsageError(f"Argument {position} is {show(given)}, not a strategy. {_advice_for(given)}")
     if options.get("pinned") and not (strategies or options.get("kwargs")):
         return None
     return _whole_calls(Arguments(tuple(strategies), options.get("kwargs") or {}))

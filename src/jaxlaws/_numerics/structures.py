@@ -10,18 +10,18 @@ OF_ANY_DTYPE = "symmetric", "lower", "upper", "sorted", "distinct"
 STRUCTURES = (*OF_MATRICES, "sorted", "distinct", "simplex", "unit")
 
 
-def mirrored(x: np.ndarray) -> np.ndarray:
+def mirror(x: np.ndarray) -> np.ndarray:
     return np.conj(np.swapaxes(x, -1, -2)) if x.dtype.kind == "c" else np.swapaxes(x, -1, -2)
 
 
-def restored(structure: str, x: np.ndarray) -> np.ndarray:
+def restore_structure(structure: str, x: np.ndarray) -> np.ndarray:
     """For an array that nearly has the structure. It keeps its dtype."""
     if not x.size:
         return x
     wide = x if x.dtype.kind in "iub" or x.itemsize > 8 else real_or_complex(x)
     match structure:
         case "symmetric" | "positive-definite":
-            made = np.where(np.tri(x.shape[-1], dtype=bool), wide, mirrored(wide))
+            made = np.where(np.tri(x.shape[-1], dtype=bool), wide, mirror(wide))
             made = np.where(np.eye(x.shape[-1], dtype=bool), made.real, made)
         case "lower" | "upper":
             made = np.tril(wide) if structure == "lower" else np.triu(wide)
@@ -43,9 +43,9 @@ def tangent(structure: str, x: np.ndarray, move: np.ndarray) -> np.ndarray:
     """The part of a move that keeps the structure, to first order. It is linear in the move."""
     match structure:
         case "symmetric" | "positive-definite":
-            return (move + mirrored(move)) / 2
+            return (move + mirror(move)) / 2
         case "lower" | "upper":
-            return restored(structure, move)
+            return restore_structure(structure, move)
         case "sorted":
             gaps = np.diff(x, prepend=-np.inf, append=np.inf)
             return np.asarray(move * ((gaps[..., 1:] > 0) & (gaps[..., :-1] > 0)))
@@ -54,7 +54,7 @@ def tangent(structure: str, x: np.ndarray, move: np.ndarray) -> np.ndarray:
         case "unit":
             return np.asarray(move - x * (np.conj(x) * move).real.sum(-1, keepdims=True))
         case "orthogonal" if x.shape[-2] < x.shape[-1]:
-            return mirrored(tangent(structure, mirrored(x), mirrored(move)))
+            return mirror(tangent(structure, mirror(x), mirror(move)))
         case "orthogonal":
-            return np.asarray(move - x @ (mirrored(x) @ move + mirrored(move) @ x) / 2)
+            return np.asarray(move - x @ (mirror(x) @ move + mirror(move) @ x) / 2)
     return move

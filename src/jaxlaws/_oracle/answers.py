@@ -8,7 +8,7 @@ from functools import cache, partial
 import jax
 import numpy as np
 
-from .._arrays.pytrees import Tree, boxed, on_host, unboxed
+from .._arrays.pytrees import Tree, box, on_host, unbox
 from .._core.example import Example, per_example
 from .._errors import UsageError
 from .._numerics import thresholds
@@ -20,7 +20,7 @@ def observed(example: Example, result: Tree) -> Tree:
     observe = example.context.observe
     if observe is None:
         return result
-    if (seen := observe(jax.tree.map(on_host, unboxed(result)))) is None:
+    if (seen := observe(jax.tree.map(on_host, unbox(result)))) is None:
         raise UsageError("observe= returned None, which leaves nothing to compare.")
     return seen
 
@@ -29,7 +29,7 @@ def leaves_of(example: Example, evaluate: Callable[[], Tree]) -> list[np.ndarray
     """Another answer, leaf by leaf beside the result. None if there is no such answer."""
     with contextlib.suppress(Exception):
         if (answer := evaluate()) is not None:
-            pairs = align(observed(example, example.result), observed(example, boxed(answer)))
+            pairs = align(observed(example, example.result), observed(example, box(answer)))
             return [pair.expected for pair in pairs]
     return None
 

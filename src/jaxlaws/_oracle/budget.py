@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._arrays.pytrees import is_inexact, widened
+from .._arrays.pytrees import is_inexact, widen
 from .._core.example import Example
 from .._core.observation import Cause, Clue
 from .._diagnosis.causes import like
@@ -88,7 +88,7 @@ def is_at_a_pole(budget: ErrorBudget, off: Mask) -> Mask:
 
 
 def largest_input(example: Example) -> float:
-    return max([1, *(largest(widened(array)) for array in example.call.arrays if is_inexact(array))])
+    return max([1, *(largest(widen(array)) for array in example.call.arrays if is_inexact(array))])
 
 
 def long_sum_factor(example: Example, precision: Precision) -> float:

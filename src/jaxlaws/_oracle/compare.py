@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._arrays import formatting
-from .._arrays.pytrees import Opaque, Tree, is_array, is_inexact, is_key, is_same, widened
+from .._arrays.pytrees import Opaque, Tree, is_array, is_inexact, is_key, is_same, widen
 from .._core.observation import HELD, Observation, failed
 from .._numerics.entries import Precision, is_near, real_or_complex
 
@@ -166,5 +166,5 @@ def within_tolerance(pairs: Sequence[Pair], tolerance: float, prefix: str = "") 
 
 def _in_own_dtype(pair: Pair) -> Pair:
     """The pair with what is expected rounded to the dtype of the result, if both are real or both complex."""
-    is_same_kind = is_inexact(pair.got) and pair.expected.dtype.kind == widened(pair.got).dtype.kind
+    is_same_kind = is_inexact(pair.got) and pair.expected.dtype.kind == widen(pair.got).dtype.kind
     return Pair(pair.path, pair.got, pair.expected.astype(pair.got.dtype)) if is_same_kind else pair

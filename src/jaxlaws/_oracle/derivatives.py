@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr
 
-from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_host, stacked, widened
+from .._arrays.pytrees import Array, Function, Tree, is_inexact, on_host, stack_leaves, widen
 from .._compat import compat
 from .._core.example import Example, per_signature
 from .._core.observation import Cause, Clue
 from .._core.traits import FLOAT64, Traits, narrowest
 from .._diagnosis.causes import start_at_place
-from .._errors import attempted
+from .._errors import attempt
 from .._jaxpr.outline import is_entrywise
 from .._jaxpr.precision import lift_to_float64, rounding_steps, run_lifted
 from .._jaxpr.solvers import may_stop_early, run_to_convergence
@@ -101,7 +101,7 @@ class Autodiff:
 
     @cached_property
     def arrays(self) -> list[Array]:
-        return [widened(x) if self.is_wide else on_host(x) for x in self.example.call.arrays]
+        return [widen(x) if self.is_wide else on_host(x) for x in self.example.call.arrays]
 
     @cached_property
     def inputs(self) -> list[np.ndarray]:
@@ -110,7 +110,7 @@ class Autodiff:
     @cached_property
     def outputs(self) -> list[np.ndarray]:
         leaves = [np.asarray(leaf) for leaf in float_leaves(self.example.result)]
-        return list(map(widened, leaves)) if self.is_wide else leaves
+        return list(map(widen, leaves)) if self.is_wide else leaves
 
     def arrays_at(self, x: np.ndarray) -> list[Array]:
         return _replaced(self.arrays, self.free, shaped(x, self.inputs))
@@ -138,8 +138,8 @@ class Autodiff:
     def through_vmap(self, batch: Sequence[Example], weights: np.ndarray) -> dict[str, np.ndarray]:
         """This example's gradient when it is the first of a batch, with vmap outside and inside."""
         both = _compile_batched(self.example, self.apply, self.free)
-        arrays = [stacked(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
-        found = both(arrays, [stacked([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
+        arrays = [stack_leaves(column, 0) for column in zip(*(member.call.arrays for member in batch), strict=True)]
+        found = both(arrays, [stack_leaves([each] * len(batch), 0) for each in shaped(weights, self.outputs)])
         return {way: flat([np.asarray(leaf)[0] for leaf in leaves]) for way, leaves in found.items()}
 
     def clue(
@@ -159,12 +159,12 @@ class Autodiff:
         given = self.arrays, shaped(direction, self.inputs), shaped(weights, self.outputs)
         program = jax.make_jaxpr(lambda *each: _differentiate(self.apply, self.free, [mode], *each)[mode][1])(*given)
         with compat.enable_x64():
-            return flat(run_lifted(program, list(map(widened, jax.tree.leaves(given)))))
+            return flat(run_lifted(program, list(map(widen, jax.tree.leaves(given)))))
 
     def refusal(self) -> Exception | None:
         """JAX's word that it has this derivative in neither mode. It only traces."""
         given = self.arrays, self.inputs, self.outputs
-        tried = [attempted(jax.eval_shape, partial(_differentiate, self.apply, self.free, [m]), *given) for m in MODES]
+        tried = [attempt(jax.eval_shape, partial(_differentiate, self.apply, self.free, [m]), *given) for m in MODES]
         return tried[0] if all(isinstance(each, Exception) and compat.is_missing_rule(each) for each in tried) else None
 
     def _scope(self) -> contextlib.AbstractContextManager[object]:
@@ -176,9 +176,9 @@ class Autodiff:
 
     def build_modes(self) -> Modes:
         with contextlib.nullcontext() if self.as_traced else self._scope():
-            if not isinstance(both := attempted(self._compile, *MODES), Exception):
+            if not isinstance(both := attempt(self._compile, *MODES), Exception):
                 return both
-            alone = {mode: attempted(self._compile, mode) for mode in MODES}
+            alone = {mode: attempt(self._compile, mode) for mode in MODES}
         errors = {mode: each for mode, each in alone.items() if isinstance(each, Exception)}
         offered = [each for each in alone.values() if isinstance(each, Modes)]
         return replace(offered[0], errors=errors) if offered else Modes(errors=errors)

@@ -7,7 +7,7 @@ from typing import Literal
 import jax.numpy as jnp
 import numpy as np
 
-from .._core.observation import Observation, failed, skipped, softened
+from .._core.observation import Observation, failed, skipped, soften
 from .._diagnosis.causes import blame_non_finite
 from .._numerics import thresholds
 from .._numerics.entries import is_near, largest
@@ -40,13 +40,13 @@ def judge_finiteness(point: Point) -> Iterator[Observation]:
     if np.isfinite(exact[lost]).all():
         seen = replace(seen, message=f"{found}, expected {exact[place]:.7g} as in float64", fault=("lost",))
         is_defect = has_nan and _is_steady(point, mode, lost)
-        yield seen if is_defect else softened(seen, ", so unstable rather than wrong")
+        yield seen if is_defect else soften(seen, ", so unstable rather than wrong")
         return
     kind = _classify(point, mode, lost, point.x)
     if kind == "smooth" and not _hides_a_kink(point, mode, lost):
         yield replace(seen, message=f"{found}, although the function is smooth there", fault=("not finite",))
     elif has_nan and kind != "pole":
-        yield softened(replace(seen, fault=("kink",)), " at a kink, where any slope between the sides would do")
+        yield soften(replace(seen, fault=("kink",)), " at a kink, where any slope between the sides would do")
     elif has_nan:
         yield skipped("a NaN gradient was not judged at a pole or a jump, where no slope exists")
 

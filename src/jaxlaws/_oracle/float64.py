@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .._arrays.pytrees import is_inexact, on_host, widened
+from .._arrays.pytrees import is_inexact, on_host, widen
 from .._core.traits import FLOAT64, narrowest
 from .._jaxpr import primitives, walker
 from .._numerics import thresholds
@@ -73,7 +73,7 @@ class ReferenceBudget(ErrorBudget):
 
     def answer_in(self, dtype: type) -> np.ndarray | None:
         arrays = self.example.call.arrays
-        given = [widened(x).astype(dtype) if is_inexact(x) and x.dtype.kind != "c" else x for x in arrays]
+        given = [widen(x).astype(dtype) if is_inexact(x) and x.dtype.kind != "c" else x for x in arrays]
         leaves = leaves_of(self.example, partial(self.example.ask, given))
         return leaves[self.leaf] if leaves else None
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from .._compat import compat
 from .._core.example import Example, per_signature
-from .._core.observation import HELD, Observation, equal, failed, raised, skipped, softened, with_exemptions, worst_of
+from .._core.observation import HELD, Observation, equal, failed, raised, skipped, soften, with_exemptions, worst_of
 from .._core.program import Program
 from .._core.traits import FLOAT64
 from .._diagnosis.causes import blame_lost_digits
-from .._errors import attempted, summary
+from .._errors import attempt, summary
 from .._jaxpr.solvers import can_converge
 from .._numerics import thresholds
 from .._numerics.entries import all_alike, distance, is_far, is_near, largest
@@ -97,7 +97,7 @@ def _judge_values(point: Point) -> Iterator[Observation]:
         if not all_alike(value, eager, FLOAT64.eps) and (seen := verdict(mode, value)).status is Status.FAILED:
             is_right_when_wide = verdict(mode, point.exact.values[mode]).status is not Status.FAILED
             seen = replace(seen, fault=("value", *seen.fault))
-            yield softened(seen, "; right in float64, so unstable rather than wrong") if is_right_when_wide else seen
+            yield soften(seen, "; right in float64, so unstable rather than wrong") if is_right_when_wide else seen
 
 
 @per_signature
@@ -180,7 +180,7 @@ def _judge_mode_in_own_dtype(point: Point, mode: str) -> Iterator[Observation]:
     elif (lone := off & _find_lone_errors(point, mode, got, expected)).any():
         yield compare(np.where(lone, allowed, np.inf), source="as on both sides")
     else:
-        yield replace(softened(seen), clue=point.clue(blame_lost_digits, mode, int(off.argmax())))
+        yield replace(soften(seen), clue=point.clue(blame_lost_digits, mode, int(off.argmax())))
 
 
 def _find_lone_errors(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -193,7 +193,7 @@ def _find_lone_errors(point: Point, mode: str, got: np.ndarray, expected: np.nda
     floor = thresholds.SAME_BRANCH_FLOOR * max(largest(point.rough.value), 1)
     if not lone.any() or not all(all_alike(each.value, point.rough.value, 0, floor) for each in there):
         return np.zeros_like(lone)
-    again = attempted(point.native.without_rounding, mode, point.direction, point.weights)
+    again = attempt(point.native.without_rounding, mode, point.direction, point.weights)
     return np.asarray(lone & (not isinstance(again, Exception) and is_near(again, got, gap / thresholds.LONE)))
 
 
@@ -209,7 +209,7 @@ def _judge_tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) 
         source = "as in float64, so the slope is lost in this tail"
         seen = _compare(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
         clue = point.clue(blame_lost_digits, mode, int(off.argmax()))
-        yield replace(softened(seen), clue=clue) if seen.message else seen
+        yield replace(soften(seen), clue=clue) if seen.message else seen
 
 
 def _judge_through_vmap(point: Point) -> Iterator[Observation]:

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._arrays.pytrees import Array, Tree, is_inexact, on_host, unboxed, widened
+from .._arrays.pytrees import Array, Tree, is_inexact, on_host, unbox, widen
 from .._compat import compat
 from .._core.example import Example
-from .._core.observation import HELD, Observation, failed, skipped, softened, worst_of
+from .._core.observation import HELD, Observation, failed, skipped, soften, worst_of
 from .._core.traits import narrowest
-from .._errors import attempted
+from .._errors import attempt
 from .._numerics import thresholds
 from .._numerics.entries import Precision, distance, largest, real_or_complex
 from .._reports.report import Status
@@ -48,7 +48,7 @@ def judge_round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Ob
         pairs = align(got, start)
     except Misaligned as difference:
         return failed(f"after the inverse: {difference}", Misaligned)
-    arrays, (leaves, structure) = example.call.arrays, jax.tree.flatten(jax.tree.map(on_host, unboxed(example.result)))
+    arrays, (leaves, structure) = example.call.arrays, jax.tree.flatten(jax.tree.map(on_host, unbox(example.result)))
     precision = narrowest([*(x.dtype for x in leaves if is_inexact(x)), *(pair.got.dtype for pair in pairs)])
     if not any(pair.got.size for pair in pairs):
         return skipped("")
@@ -56,25 +56,25 @@ def judge_round_trip(example: Example, got: Tree, start: Tree, back: Back) -> Ob
         return HELD
 
     def undone(result: Sequence[Tree], given: Sequence[Array] = arrays) -> list[np.ndarray]:
-        found = attempted(lambda: align(start, back(jax.tree.unflatten(structure, result), given)))
+        found = attempt(lambda: align(start, back(jax.tree.unflatten(structure, result), given)))
         if isinstance(found, Exception):
             return [real_or_complex(pair.got) for pair in pairs]
         return [real_or_complex(pair.expected) for pair in found]
 
     def undone_in_float64(result: Sequence[Tree]) -> list[np.ndarray]:
         with compat.enable_x64():
-            return undone(list(map(widened, result)), list(map(widened, arrays)))
+            return undone(list(map(widen, result)), list(map(widen, arrays)))
 
     off_zero = [_off_zero(leaves, way * precision.tiny) for way in (1, -1)]
     moved = [*nudges(leaves, precision.multiple * precision.eps), *off_zero]
     near = list(map(undone, moved))
     rays = [undone_in_float64([_moved(x, way * far, precision) for x in leaves]) for way in (1, -1) for far in RAY]
     exact, of_rounded = example.program.in_float64(arrays), undone_in_float64(leaves)
-    of_exact = of_rounded if exact is None else undone_in_float64(jax.tree.leaves(unboxed(exact)))
-    has_infinity = any(np.isinf(widened(pair.got)).any() for pair in pairs)
+    of_exact = of_rounded if exact is None else undone_in_float64(jax.tree.leaves(unbox(exact)))
+    has_infinity = any(np.isinf(widen(pair.got)).any() for pair in pairs)
     trials = range(1, thresholds.STOCHASTIC_RUNS + 1) if has_infinity else ()
     runs = (example.program.round_stochastically(arrays, precision.eps, trial) for trial in trials)
-    of_runs = [of_exact, *(undone_in_float64(jax.tree.leaves(unboxed(run))) for run in runs if run is not None)]
+    of_runs = [of_exact, *(undone_in_float64(jax.tree.leaves(unbox(run))) for run in runs if run is not None)]
     places = range(len(pairs))
     inverses = [Inverses(_rows(near, i), _rows(rays, i), of_rounded[i], of_exact[i], _rows(of_runs, i)) for i in places]
     seen = worst_of(_verdict(example, pair, precision, each) for pair, each in zip(pairs, inverses, strict=True))
@@ -95,7 +95,7 @@ def _moved(leaf: Tree, by: int, precision: Precision) -> Tree:
     """In float64, moved by so many allowances for rounding. An infinity comes back into the range of its dtype."""
     if not is_inexact(leaf) or np.iscomplexobj(leaf):
         return leaf
-    wide, top = widened(leaf), float(jnp.finfo(leaf.dtype).max)
+    wide, top = widen(leaf), float(jnp.finfo(leaf.dtype).max)
     with np.errstate(all="ignore"):
         unit = np.maximum(precision.multiple * precision.eps * np.abs(wide), precision.tiny)
         return np.where(np.isinf(wide), np.sign(wide) * top / (1 + abs(by)), wide + by * unit)
@@ -114,9 +114,9 @@ def _verdict(example: Example, pair: Pair, precision: Precision, inverses: Inver
         return HELD
     seen = pair.failure(off, allowed, "after the inverse: ")
     if not (wrong := off & replace(pair, got=inverses.of_exact).off(allowed)).any():
-        return softened(seen, "; right in float64, so the inverse is unstable rather than wrong")
+        return soften(seen, "; right in float64, so the inverse is unstable rather than wrong")
     if not (wrong & ~_is_lost_on_the_way(pair, inverses)).any():
-        return softened(seen, "; a rounding inside the function has lost the input, so unstable rather than wrong")
+        return soften(seen, "; a rounding inside the function has lost the input, so unstable rather than wrong")
     return seen
 
 
@@ -154,11 +154,11 @@ def _overflows(example: Example) -> bool:
     """
 
     def floats_at(scale: float) -> list[np.ndarray]:
-        arrays = [np.asarray(widened(x) * scale, x.dtype) if is_inexact(x) else x for x in example.call.arrays]
-        return [np.asarray(x) for x in jax.tree.leaves(attempted(example.program.eager, arrays)) if is_inexact(x)]
+        arrays = [np.asarray(widen(x) * scale, x.dtype) if is_inexact(x) else x for x in example.call.arrays]
+        return [np.asarray(x) for x in jax.tree.leaves(attempt(example.program.eager, arrays)) if is_inexact(x)]
 
     def is_infinite(scale: float) -> bool:
-        return any(np.isinf(widened(x)).any() for x in floats_at(scale))
+        return any(np.isinf(widen(x)).any() for x in floats_at(scale))
 
     if not is_infinite(1):
         return False
@@ -166,4 +166,4 @@ def _overflows(example: Example) -> bool:
     for _ in range(BISECTIONS):
         middle = math.sqrt(low * high)
         low, high = (low, middle) if is_infinite(middle) else (middle, high)
-    return any(largest(widened(x)) > NEAR_OVERFLOW * float(jnp.finfo(x.dtype).max) for x in floats_at(low))
+    return any(largest(widen(x)) > NEAR_OVERFLOW * float(jnp.finfo(x.dtype).max) for x in floats_at(low))

@@ -8,7 +8,7 @@ import numpy as np
 from .._arrays import formatting
 from .._arrays.pytrees import paths_of
 from .._core.example import Example
-from .._errors import clipped
+from .._errors import shorten
 from .derivatives import float_leaves, shaped
 from .point import Point
 
@@ -30,7 +30,7 @@ def result_name(point: Point, place: int) -> str:
 
 def along(point: Point, direction: np.ndarray) -> str:
     parts = zip(_input_names(point), shaped(direction, point.wide.inputs), strict=True)
-    return "along " + clipped(", ".join(f"{name}={formatting.values(part)}" for name, part in parts if part.any()), 300)
+    return "along " + shorten(", ".join(f"{name}={formatting.values(part)}" for name, part in parts if part.any()), 300)
 
 
 def derivative_name(point: Point, mode: str, place: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from .._arrays.pytrees import Array, is_inexact, widened
+from .._arrays.pytrees import Array, is_inexact, widen
 from .._numerics import thresholds
 from .._numerics.entries import largest
 
@@ -26,7 +26,7 @@ def nudges_by_norm(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]
     def moved(matrix: np.ndarray) -> np.ndarray:
         move = random.uniform(-1, 1, matrix.shape)
         move = (move + np.swapaxes(move, -1, -2) if matrix.shape[-1] == matrix.shape[-2] else move) * eps
-        return np.asarray(widened(matrix) + move * largest(widened(matrix)), matrix.dtype)
+        return np.asarray(widen(matrix) + move * largest(widen(matrix)), matrix.dtype)
 
     for _ in range(thresholds.RANDOM_NUDGES):
         yield [moved(np.asarray(x)) if is_inexact(x) and x.ndim > 1 else x for x in arrays]
@@ -49,4 +49,4 @@ def neighbours(arrays: Sequence[Array], eps: float) -> Iterator[list[Array]]:
 
 def _scaled(arrays: Sequence[Array], change: Callable[[np.ndarray], np.ndarray | float]) -> list[Array]:
     with np.errstate(all="ignore"):
-        return [np.asarray(widened(x) * (1 + change(widened(x))), x.dtype) if is_inexact(x) else x for x in arrays]
+        return [np.asarray(widen(x) * (1 + change(widen(x))), x.dtype) if is_inexact(x) else x for x in arrays]

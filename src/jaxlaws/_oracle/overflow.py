@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from .._arrays import formatting
-from .._arrays.pytrees import Function, Tree, boxed, is_inexact, widened
+from .._arrays.pytrees import Function, Tree, box, is_inexact, widen
 from .._core.example import Example
-from .._core.observation import HELD, Observation, failed, softened
+from .._core.observation import HELD, Observation, failed, soften
 from .._core.traits import narrowest
 from .._diagnosis.causes import blame_non_finite, like
-from .._errors import attempted
+from .._errors import attempt
 from .._numerics.entries import real_or_complex
 from .answers import sensitivities
 from .compare import Pair, align
@@ -24,11 +24,11 @@ TINY = float(np.finfo(np.float32).tiny)  # 16-bit floats are computed in float32
 def judge_result(example: Example) -> Iterator[Observation]:
     """For each float leaf of the result."""
     result = example.result
-    stated = attempted(lambda: align(result, boxed(example.expected)))
+    stated = attempt(lambda: align(result, box(example.expected)))
     for leaf, pair in enumerate(align(result, result)):
         if not (is_inexact(pair.got) and pair.got.size):
             continue
-        lost = ~np.isfinite(widened(pair.got))
+        lost = ~np.isfinite(widen(pair.got))
         if not isinstance(stated, Exception):
             lost &= _fits(stated[leaf])
         yield _judge_lost(example, leaf, pair, lost) if lost.any() else HELD
@@ -42,7 +42,7 @@ def _judge_lost(example: Example, leaf: int, pair: Pair, lost: np.ndarray) -> Ob
     """It fails where float64 has an answer that fits the dtype, and warns where float64 has none either."""
     program, arrays = example.program, example.call.arrays
     wide = program.in_float64 if program.trace_error else program.lifted
-    pairs = attempted(lambda: align(example.result, wide(arrays)))
+    pairs = attempt(lambda: align(example.result, wide(arrays)))
     if not isinstance(pairs, Exception):
         exact = real_or_complex(pairs[leaf].expected)
         lost = lost & (_fits(pairs[leaf]) | ~np.isfinite(exact))  # an answer beyond the dtype's range has to overflow
@@ -51,14 +51,14 @@ def _judge_lost(example: Example, leaf: int, pair: Pair, lost: np.ndarray) -> Ob
             seen = _describe(example, pair, needless)
             return replace(seen, message=f"{seen.message} and float64 gives {exact[needless].flat[0]:.7g}")
         if example.context.reference:  # beside a pole an infinity will do, and `reference` judges whether there is one
-            lost = lost & ~(_fits(pairs[leaf]) & np.isinf(widened(pair.got)))
-    return softened(_describe(example, pair, lost)) if lost.any() else HELD
+            lost = lost & ~(_fits(pairs[leaf]) & np.isinf(widen(pair.got)))
+    return soften(_describe(example, pair, lost)) if lost.any() else HELD
 
 
 def _is_determined(example: Example, wide: Function, pairs: Sequence[Pair], leaf: int) -> np.ndarray:
     """Where rounded inputs leave the answer some digits. At a pole they do not, and float64 is finite only by luck."""
     precision = narrowest(array.dtype for array in example.call.arrays if is_inexact(array))
-    arrays = list(map(widened, example.call.arrays))
+    arrays = list(map(widen, example.call.arrays))
     if any(is_inexact(x) and ((x != 0) & (np.abs(x) < min(precision.tiny, TINY))).any() for x in arrays):
         return np.zeros((), bool)  # XLA takes a subnormal input for zero
 

@@ -18,7 +18,7 @@ def mark_padding(example: Example, pairs: Sequence[Pair]) -> list[Pair]:
         return list(pairs)
     smaller = [np.asarray(on_host(x) * 0.75, x.dtype) if is_inexact(x) else x for x in example.call.arrays]
     here = leaves_of(example, lambda: example.result)
-    there = leaves_of(example, lambda: example.program.eager(example.call.restored(smaller)))
+    there = leaves_of(example, lambda: example.program.eager(example.call.restore_structure(smaller)))
     if not (here and there) or [x.shape for x in here] != [pair.got.shape for pair in pairs]:
         return list(pairs)
     return [_mark(pair, one == other) for pair, one, other in zip(pairs, here, there, strict=True)]

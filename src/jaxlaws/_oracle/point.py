@@ -8,14 +8,14 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from .._arrays.pytrees import boxed, is_inexact, widened
+from .._arrays.pytrees import box, is_inexact, widen
 from .._core.example import Example
 from .._core.observation import Cause, Clue
 from .._core.traits import FLOAT64, narrowest
 from .._numerics import thresholds
 from .._numerics.differences import Differences
 from .._numerics.entries import Precision, all_alike, distance, largest
-from .._numerics.structures import mirrored, tangent
+from .._numerics.structures import mirror, tangent
 from .compare import align
 from .derivatives import Autodiff, Derivatives, Modes, flat, shaped
 from .nudging import neighbours, nudges
@@ -49,7 +49,7 @@ class Point:
 
         def seen(x: np.ndarray) -> str:
             is_square = x.ndim > 1 and x.shape[-1] == x.shape[-2]
-            return "symmetric" if is_square and np.allclose(widened(x), mirrored(widened(x)), atol=0) else ""
+            return "symmetric" if is_square and np.allclose(widen(x), mirror(widen(x)), atol=0) else ""
 
         declared = self.example.call.structures
         return [declared.get(i) or seen(x) for i, x in zip(self.native.free, self.native.inputs, strict=True)]
@@ -136,8 +136,8 @@ class Point:
 
         def answer(x: np.ndarray) -> np.ndarray:
             arrays = wide.arrays_at(x)
-            pairs = [pair for pair in align(example.result, boxed(example.ask(arrays))) if is_inexact(pair.got)]
-            return flat([pair.expected.astype(widened(pair.got).dtype) for pair in pairs])
+            pairs = [pair for pair in align(example.result, box(example.ask(arrays))) if is_inexact(pair.got)]
+            return flat([pair.expected.astype(widen(pair.got).dtype) for pair in pairs])
 
         if example.context.reference and not example.context.observe:
             with contextlib.suppress(Exception):
@@ -159,7 +159,7 @@ class Point:
 
     def movement(self, by: Autodiff, mode: str, centre: np.ndarray, roundings: int = 1) -> np.ndarray:
         """How far this derivative moves when the inputs move by so many roundings of their own dtype."""
-        moved = map(flat, nudges(list(map(widened, self.native.inputs)), roundings * self.native.modes.eps))
+        moved = map(flat, nudges(list(map(widen, self.native.inputs)), roundings * self.native.modes.eps))
         there = (self.derivatives(by, x).slopes[mode] for x in moved)
         return reduce(np.maximum, (np.where(np.isfinite(each), distance(each, centre), np.inf) for each in there))
 
@@ -176,5 +176,5 @@ class Point:
 def keep_structure(point: Point, direction: np.ndarray) -> np.ndarray:
     if not any(point.structures):
         return direction
-    inputs = list(map(widened, point.native.inputs))
+    inputs = list(map(widen, point.native.inputs))
     return flat(list(map(tangent, point.structures, inputs, shaped(direction, inputs))))

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from .._arrays.pytrees import Array, Tree, widened
+from .._arrays.pytrees import Array, Tree, widen
 from .._compat import compat
 from .._core.example import Example
 from .._core.observation import HELD, Equation, Observation, with_exemptions
@@ -40,7 +40,7 @@ class Sides:
         def siblings() -> list[Example]:
             return [_widen(other) if is_wide else other for other in example.siblings]
 
-        moved = Example(example.context, example.call.with_arrays(example.call.restored(arrays)), siblings)
+        moved = Example(example.context, example.call.with_arrays(example.call.restore_structure(arrays)), siblings)
         with compat.enable_x64() if is_wide else contextlib.nullcontext(), contextlib.suppress(Exception):
             if self.restate:
                 equation = self.restate(moved)
@@ -94,7 +94,7 @@ class SideBudgets:
 
 
 def _widen(example: Example) -> Example:
-    return example.with_arrays(list(map(widened, example.call.arrays)))
+    return example.with_arrays(list(map(widen, example.call.arrays)))
 
 
 def judge_own_sides(sides: Sides, prefix: str) -> Observation:
@@ -130,7 +130,7 @@ def _is_within_own_error(budgets: SideBudgets, off: Mask) -> Mask:
     """The law holds in float64, and the expected side is seen to be this far from its float64 value, here or nearby."""
     sides, leaf, errors, holds = budgets.sides, budgets.left.leaf, [], []
     for arrays in neighbours(sides.example.call.arrays, sides.precision.eps):
-        rough, exact = sides.at(arrays), sides.at(list(map(widened, arrays)))
+        rough, exact = sides.at(arrays), sides.at(list(map(widen, arrays)))
         if rough and exact:
             errors.append(distance(rough[leaf].expected, exact[leaf].expected))
             holds.append(~exact[leaf].off(budgets.allowed))

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
-from .._arrays.pytrees import boxed
+from .._arrays.pytrees import box
 from .._core.example import Example, by_signature, per_example
 from .._core.law import Law
 from .._core.observation import Observation, skipped
@@ -45,7 +45,7 @@ def _is_right_when_compiled(example: Example, observe_id: int) -> bool:
     """`observe_id` keeps apart the answers for laws with different `observe=`."""
     with contextlib.suppress(Exception):
         got = example.program.compiled(example.call.arrays)
-        pairs = align(observed(example, got), observed(example, boxed(example.expected)))
+        pairs = align(observed(example, got), observed(example, box(example.expected)))
         precision = precision_of(example, pairs)
         factor = long_sum_factor(example, precision)
         return not any(pair.off(factor * pair.rounding(precision)).any() for pair in pairs)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.observation import HELD, Observation, failed, skipped, softened, with_exemptions
+from .._core.observation import HELD, Observation, failed, skipped, soften, with_exemptions
 from .._numerics import thresholds
 from .._numerics.differences import Differences, Slope
 from .._numerics.entries import is_far, is_near
@@ -229,6 +229,6 @@ def _judge_small_slopes(claim: Claim, small: np.ndarray) -> Iterator[Observation
     if beyond:
         yield claim.failure(wrong, beyond[0])
     elif wrong:
-        yield softened(claim.failure(wrong, min(wrong), "; a slope this small is either wrong or lost to rounding"))
+        yield soften(claim.failure(wrong, min(wrong), "; a slope this small is either wrong or lost to rounding"))
     else:
         yield with_exemptions(skipped(""), used)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._arrays.pytrees import is_inexact
 from .._core.example import Example
-from .._core.observation import HELD, Observation, softened
+from .._core.observation import HELD, Observation, soften
 from .._core.traits import narrowest
 from .._diagnosis.causes import blame_lost_digits
 from .._numerics import thresholds
@@ -32,7 +32,7 @@ def judge_tail(budget: ErrorBudget) -> Observation:
     off &= (moved > 0) & (moved * budget.precision.multiple * long_sum_factor(example, budget.precision) < allowed)
     if not off.any():
         return HELD
-    seen = softened(pair.failure(off, 0), "; small beside the largest entry, but it could have all its digits")
+    seen = soften(pair.failure(off, 0), "; small beside the largest entry, but it could have all its digits")
     return replace(seen, fault=("tail", *seen.fault), clue=budget.clue(blame_lost_digits, off))
 
 

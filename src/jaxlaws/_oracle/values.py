@@ -7,9 +7,9 @@ from functools import partial
 import jax
 import numpy as np
 
-from .._arrays.pytrees import Tree, boxed, is_key, unboxed, widened
+from .._arrays.pytrees import Tree, box, is_key, unbox, widen
 from .._core.example import Example
-from .._core.observation import HELD, Observation, failed, skipped, softened, with_exemptions, worst_of
+from .._core.observation import HELD, Observation, failed, skipped, soften, with_exemptions, worst_of
 from .._core.traits import narrowest
 from .._diagnosis.causes import blame_lost_digits, blame_non_finite
 from .._numerics.entries import Precision, real_or_complex
@@ -30,14 +30,14 @@ def judge_against_reference(example: Example) -> Observation:
     """The eager result against the reference's answer."""
     got = observed(example, example.result)
     try:
-        pairs = align(got, observed(example, boxed(example.expected)))
+        pairs = align(got, observed(example, box(example.expected)))
     except Misaligned as difference:
         return failed(str(difference), Misaligned)
     if blank := nothing_in(example, got):
         return blank
     tolerance = example.context.tolerance
     if callable(tolerance):
-        args, kwargs = example.call.filled([widened(array) for array in example.call.arrays])
+        args, kwargs = example.call.filled([widen(array) for array in example.call.arrays])
         return within(pairs, [tolerance(*args, **kwargs)] * len(pairs))
     if tolerance is not None:
         return within_tolerance(pairs, tolerance)
@@ -52,7 +52,7 @@ def judge_against_reference(example: Example) -> Observation:
 
 def nothing_in(example: Example, got: Tree) -> Observation | None:
     """The skip for two sides that align because they are None, or containers without a value."""
-    if jax.tree.leaves(unboxed(got)):
+    if jax.tree.leaves(unbox(got)):
         return None
     return skipped("observe= leaves nothing to compare" if example.context.observe else "neither side returns anything")
 
@@ -66,7 +66,7 @@ def _nudged_answers(example: Example, pairs: Sequence[Pair], eps: float) -> Iter
     traits = example.program.traits
     if not traits.rounds:  # what only compares and moves entries has no exemption at a tie or a jump
         return
-    wide = [widened(array) for array in example.call.arrays]
+    wide = [widen(array) for array in example.call.arrays]
     yield from (partial(example.ask, arrays) for arrays in nudges(wide, eps))
     if traits.decomposes:
         yield from (partial(example.ask, arrays) for arrays in nudges_by_norm(wide, eps))
@@ -85,7 +85,7 @@ def _judge_leaf(budget: ReferenceBudget) -> Observation:
         return budget.pair.failure(off, allowed) if off.any() else with_exemptions(HELD, used)
     off, further = apply_exemptions(SINGULARITY_EXEMPTIONS, budget, off)
     if off.any() and budget.pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
-        return softened(budget.pair.failure(off, 0), f"; the answer overflows {budget.pair.got.dtype}")
+        return soften(budget.pair.failure(off, 0), f"; the answer overflows {budget.pair.got.dtype}")
     if (lost := off & _is_lost(budget)).any():
         return replace(budget.pair.failure(lost, budget.allowed), clue=budget.clue(blame_non_finite, lost))
     off, last = apply_exemptions(REFERENCE_EXEMPTIONS, budget, off)
@@ -99,7 +99,7 @@ def _classify(budget: ReferenceBudget, off: Mask) -> Observation:
         return pair.failure(wrong, allowed)
     if (lone := find_lone_errors(budget, off)).any():
         return pair.failure(lone, allowed)
-    unstable = softened(pair.failure(off, allowed), "; right in float64, so unstable rather than wrong")
+    unstable = soften(pair.failure(off, allowed), "; right in float64, so unstable rather than wrong")
     return replace(unstable, clue=budget.clue(blame_lost_digits, off))
 
 

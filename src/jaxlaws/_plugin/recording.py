@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from .._errors import UsageError, clipped
+from .._errors import UsageError, shorten
 from .._reports import storage
 from .._reports.files import check_writable
 from .._reports.paths import without_checkout_paths
@@ -96,5 +96,5 @@ def _as_report(outcome: Any) -> Report:
         result = Result(name, Status.PASSED, 1)
     else:
         status = Status.FAILED if getattr(outcome, "when", "") == "call" else Status.ERROR
-        result = Result(name or "loads", status, 0, clipped(outcome.longreprtext[::-1])[::-1])  # the end says the most
+        result = Result(name or "loads", status, 0, shorten(outcome.longreprtext[::-1])[::-1])  # the end says the most
     return Report(Path(file).stem, file, (result,))

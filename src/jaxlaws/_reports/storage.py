@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._errors import UsageError, shown
+from .._errors import UsageError, show
 from .files import write
 from .paths import without_machine_paths
 from .report import Report, Result, Status
@@ -108,8 +108,8 @@ def _optional(holder: Json, name: str, kind: type = str) -> Any:
 
 def _field(holder: object, name: str, kind: type[T], default: T | None = None) -> T:
     if not isinstance(holder, dict):
-        raise ValueError(f'found {shown(holder)} where an object with "{name}" should be')
+        raise ValueError(f'found {show(holder)} where an object with "{name}" should be')
     if not isinstance(value := holder.get(name, default), kind):
-        problem = f"{shown(value)}, not of type {kind.__name__}" if name in holder else "missing"
+        problem = f"{show(value)}, not of type {kind.__name__}" if name in holder else "missing"
         raise ValueError(f'"{name}" is {problem}')
     return value

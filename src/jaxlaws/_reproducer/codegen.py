@@ -23,7 +23,7 @@ from .._arrays import formatting
 from .._arrays.pytrees import Array, Tree, is_array, is_key
 from .._core.law import Law
 from .._core.subject import Adapter
-from .._errors import clipped
+from .._errors import shorten
 from .._generation.call import StandIn
 from .._subjects.isolation import SITE, home, is_installed
 
@@ -231,7 +231,7 @@ class Script:
     def _placeholder(self, value: object) -> str:
         name = getattr(value, "__name__", "")
         name = name if name.isidentifier() else type(value).__name__.lower()
-        shown = clipped(" ".join(repr(value).split()), 80)
+        shown = shorten(" ".join(repr(value).split()), 80)
         self.definitions[f"# {name}"] = f"# Run this where `{name}` is your {shown}."
         return name
 

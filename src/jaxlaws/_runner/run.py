@@ -9,7 +9,7 @@ from .._compat.settings import out_of_the_way
 from .._core.contract import Contract
 from .._core.example import Example, RunContext
 from .._core.law import Law
-from .._errors import attempted
+from .._errors import attempt
 from .._jaxpr.unoptimised import compiling_unoptimised
 from .._reports.marks import score_report
 from .._reports.report import Report, Result, Status, blocked
@@ -83,7 +83,7 @@ class Run:
         make_room()
         if isinstance(examples := self._examples, Problem):
             return self._without_examples(law, examples)
-        found = attempted(self._try_law, law, examples)  # `when=` and `view=` are users' code
+        found = attempt(self._try_law, law, examples)  # `when=` and `view=` are users' code
         return found if isinstance(found, Result) else Result(law.name, Status.ERROR, message=not_carried_out(found))
 
     def _try_law(self, law: Law, examples: Examples) -> Result:

@@ -9,7 +9,7 @@ from functools import partial
 
 from hypothesis.errors import UnsatisfiedAssumption
 
-from .._arrays.pytrees import Function, boxed, on_host, unboxed
+from .._arrays.pytrees import Function, box, on_host, unbox
 from .._compat import hypothesis_internals
 from .._compat.hypothesis_internals import Remarks
 from .._core.case import Case
@@ -58,7 +58,7 @@ def _compose(law: Law, contract: Contract, example: Example) -> Example:
         return example
 
     def after(f: Function, call: Call) -> Function:
-        return lambda *arrays: boxed(view(unboxed(f(*arrays))))
+        return lambda *arrays: box(view(unbox(f(*arrays))))
 
     if reference:
         answer = reference.call

@@ -10,9 +10,9 @@ from functools import partial
 import jax
 import numpy as np
 
-from .._arrays.pytrees import Function, is_inexact, widened
+from .._arrays.pytrees import Function, is_inexact, widen
 from .._core.program import Program
-from .._errors import attempted, summary
+from .._errors import attempt, summary
 from .._generation import shapes
 from .._generation.call import Arguments, Call
 from .._generation.domain import ArraySpec, Bounds, Domain, KeySpec, Spec, StaticSpec
@@ -38,7 +38,7 @@ def guess_domain(f: Function, reference: Function | None) -> Domain:
         for specs in itertools.islice(_combinations(candidates), limit):
             domain = Domain(keywords, specs)
             call = _draw_call(domain, sizes)
-            result = attempted(jax.eval_shape, Program(f, call).apply, *call.arrays)
+            result = attempt(jax.eval_shape, Program(f, call).apply, *call.arrays)
             if isinstance(result, TRACER_ERRORS):
                 untraceable.append((domain, sizes))
             elif isinstance(result, Exception):
@@ -66,8 +66,8 @@ def avoid_nan(f: Function, domain: Domain) -> Domain:
 
     def is_defined(narrower: Domain) -> bool:
         calls = [_draw_call(narrower, SIZES[0], seed) for seed in range(4)]
-        results = [attempted(Program(f, call).eager, call.arrays) for call in calls]
-        return not any(np.isnan(widened(x)).any() for x in jax.tree.leaves(results) if is_inexact(x))
+        results = [attempt(Program(f, call).eager, call.arrays) for call in calls]
+        return not any(np.isnan(widen(x)).any() for x in jax.tree.leaves(results) if is_inexact(x))
 
     places = range(len(domain.specs))
     if is_defined(_with_bounds(domain, MODERATE, places)):
@@ -139,20 +139,20 @@ def _draw_call(domain: Domain, sizes: Sizes, seed: int = 0) -> Call:
 
 
 def _accepts(reference: Function, call: Call) -> bool:
-    args, kwargs = call.filled(list(map(widened, call.arrays)))
+    args, kwargs = call.filled(list(map(widen, call.arrays)))
     with np.errstate(all="ignore"):
-        return not isinstance(attempted(lambda: reference(*args, **kwargs)), Exception)
+        return not isinstance(attempt(lambda: reference(*args, **kwargs)), Exception)
 
 
 def _runs_eagerly(f: Function, call: Call) -> bool:
-    return any(isinstance(x, jax.Array) for x in jax.tree.leaves(attempted(Program(f, call).eager, call.arrays)))
+    return any(isinstance(x, jax.Array) for x in jax.tree.leaves(attempt(Program(f, call).eager, call.arrays)))
 
 
 def _read_parameters(f: Function) -> tuple[tuple[str, ...], list[list[Spec]]]:
     """The keyword and the candidates of each parameter that has no default."""
-    signature = attempted(lambda: inspect.signature(f, eval_str=True))
+    signature = attempt(lambda: inspect.signature(f, eval_str=True))
     if isinstance(signature, Exception):
-        signature = attempted(inspect.signature, f)
+        signature = attempt(inspect.signature, f)
     if isinstance(signature, Exception):
         raise NoGuess("it has no signature")
     named = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]

@@ -4,7 +4,7 @@ import warnings
 from functools import partial
 from types import ModuleType
 
-from .._errors import attempted
+from .._errors import attempt
 
 
 def list_functions(module: ModuleType) -> list[str]:
@@ -14,7 +14,7 @@ def list_functions(module: ModuleType) -> list[str]:
 
     def is_own(name: str) -> bool:
         with warnings.catch_warnings(action="ignore"):  # a deprecated name warns as it is read
-            f = attempted(getattr, module, name)
+            f = attempt(getattr, module, name)
         home = str(getattr(f.func if isinstance(f, partial) else f, "__module__", ""))
         is_function = callable(f) and not isinstance(f, type) and not home.startswith(("typing", "jaxtyping"))
         return is_function and (declared is not None or home.partition(".")[0] == package or _is_local(f, module))
@@ -25,5 +25,5 @@ def list_functions(module: ModuleType) -> list[str]:
 
 def _is_local(f: object, module: ModuleType) -> bool:
     """What a decorator of another package has wrapped, without passing on its name."""
-    cells = (attempted(lambda cell: cell.cell_contents, cell) for cell in getattr(f, "__closure__", None) or ())
+    cells = (attempt(lambda cell: cell.cell_contents, cell) for cell in getattr(f, "__closure__", None) or ())
     return any(getattr(each, "__module__", None) == module.__name__ for each in cells)

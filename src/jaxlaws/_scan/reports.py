@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._errors import shown
+from .._errors import show
 from .._reports.report import Report, Result, Status, breaks, has_compared, is_finding
 from .._reports.storage import Stored
 
@@ -84,7 +84,7 @@ def _join_shares(shares: Sequence[tuple[str, Stored]]) -> tuple[str, Stored]:
     by_name = {report.name: report for _, run in shares for report in run.reports}
     reports = [by_name[each] for each in sorted(by_name)]
     if missing and len(shares) > 1:
-        absent = Result("merged", Status.ERROR, message=f"of {count} shares, these were not given: {shown(missing)}")
+        absent = Result("merged", Status.ERROR, message=f"of {count} shares, these were not given: {show(missing)}")
         reports.append(Report("shares", name, (absent,), domain=""))
     environment = {key: value for key, value in first.environment.items() if key != "share" or missing}
     return name, Stored(environment, tuple(reports))

@@ -14,7 +14,7 @@ from .._arrays.pytrees import Function
 from .._compat import compat
 from .._compat.settings import out_of_the_way
 from .._core.example import BrokenReference
-from .._errors import UsageError, attempted, require_known, summary
+from .._errors import UsageError, attempt, require_known, summary
 from .._generation.domain import Domain
 from .._jaxpr import walker
 from .._jaxpr.origins import is_authors_call, line_of
@@ -58,7 +58,7 @@ def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[st
     require_known("law", {*job.laws, *waived} - {"all"}, FOR_FUNCTIONS)
     if not job.like:
         return list_functions(module), {}
-    if any(isinstance(attempted(importlib.import_module, name), Exception) for name in catalogue.SCIPY_MODULES):
+    if any(isinstance(attempt(importlib.import_module, name), Exception) for name in catalogue.SCIPY_MODULES):
         raise UsageError("The catalogue's references need SciPy. Install it with: pip install scipy")
     entries = catalogue.entries_under(job.like)
     lacks = {name: f"{job.source} has no such function" for name in entries if not callable(_look_up(module, name))}
@@ -74,7 +74,7 @@ def _look_up(module: object, dotted: str) -> Any:
     """A submodule is imported if it has to be."""
     for name in dotted.split("."):
         if isinstance(module, ModuleType) and not hasattr(module, name):
-            attempted(importlib.import_module, f"{module.__name__}.{name}")
+            attempt(importlib.import_module, f"{module.__name__}.{name}")
         module = getattr(module, name, None)
     return module
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .._environment import names_a_file
-from .._errors import clipped, printable
+from .._errors import printable, shorten
 from .._reports.report import Report, breaks
 from .jobs import Scan
 
@@ -55,4 +55,4 @@ def _render_test(report: Report, arguments: Sequence[str]) -> str:
 
 
 def _render_comment(text: str) -> str:
-    return "# " + printable(clipped(" ".join(text.split()), WIDTH))
+    return "# " + printable(shorten(" ".join(text.split()), WIDTH))

@@ -21,7 +21,7 @@ from typing import Any
 from unittest import mock
 
 from .._environment import RUN_VARIABLE
-from .._errors import UsageError, attempted, summary
+from .._errors import UsageError, attempt, summary
 from .reloading import FUTURES, Reloader
 
 MAGICS_AROUND_PYTHON = ("time", "timeit", "capture", "prun", "memit")
@@ -166,7 +166,7 @@ def _read_cells(path: Path) -> list[tuple[int, str]]:
 
 def missing_for_notebooks() -> str:
     for name in "IPython", "nbformat":
-        if isinstance(attempted(importlib.import_module, name), Exception):
+        if isinstance(attempt(importlib.import_module, name), Exception):
             return f"a notebook needs {name}. Install jaxlaws with its notebooks extra."
     return ""
 

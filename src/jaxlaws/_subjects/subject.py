@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._arrays.pytrees import Tree
-from .._errors import attempted
+from .._errors import attempt
 from .loading import Loaded
 
 _RAISED_BY_SUBJECT = "_jaxlaws_raised_by_subject"
@@ -55,7 +55,7 @@ class BoundSubject:
 
 def is_stub(f: Callable[..., object]) -> bool:
     """Whether the body is still a template's: a docstring, `pass`, `...`, `return None` or NotImplementedError."""
-    parsed = attempted(lambda: ast.parse(textwrap.dedent(inspect.getsource(f))).body[0])
+    parsed = attempt(lambda: ast.parse(textwrap.dedent(inspect.getsource(f))).body[0])
     return isinstance(parsed, ast.FunctionDef) and all(map(_is_placeholder, parsed.body))
 
 

@@ -20,7 +20,7 @@ from typing import Any, TypeVar, cast
 import psutil
 
 from .._environment import RUN_VARIABLE, arrange_devices
-from .._errors import UsageError, clipped, summary, with_user_frames
+from .._errors import UsageError, shorten, summary, with_user_frames
 from .._reports import storage
 from . import jobs, processes
 from .jobs import Aborted, Event, Finished, Job, Loading, Planned, Refused, RunOptions, SharedInputBuffer, Starting
@@ -128,7 +128,7 @@ class Supervisor:
         log = Path(self.scratch, jobs.SURVEY_LOG)
         last_words = log.read_text(errors="replace").strip() if log.exists() else ""
         refusal = outcome.refused.message if outcome.refused else outcome.error or "The suite could not be read."
-        raise UsageError(f"{refusal}\n{clipped(last_words)}".strip())
+        raise UsageError(f"{refusal}\n{shorten(last_words)}".strip())
 
     def _events(self, job: Job, done: list[str], input_buffer: SharedInputBuffer) -> Iterator[Event]:
         ours, theirs = self.context.Pipe()

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from .._errors import attempted
+from .._errors import attempt
 
 HIJAX_FLOOR = "0.10.2"
 _HIJAX = ("jax.experimental.hijax", "jax._src.hijax")
@@ -13,7 +13,7 @@ _HIJAX = ("jax.experimental.hijax", "jax._src.hijax")
 
 def _probe(homes: tuple[str, ...], advice: str, *wanted: str) -> list[Any]:
     """For each wanted name, the first of its alternatives (separated by "or") that one of these modules has."""
-    modules = [attempted(importlib.import_module, home) for home in homes]
+    modules = [attempt(importlib.import_module, home) for home in homes]
     found = {
         names: [getattr(module, name) for module in modules for name in names.split(" or ") if hasattr(module, name)]
         for names in wanted

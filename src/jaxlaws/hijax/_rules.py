@@ -13,7 +13,7 @@ import quax
 from jax.extend.core import Primitive
 from jaxtyping import ArrayLike
 
-from .._errors import attempted
+from .._errors import attempt
 from ._value import HiValue, is_hi
 
 MAX_OPERANDS = 6  # every mix is a rule of its own, so n operands make 2**n - 1
@@ -112,4 +112,4 @@ def _wrap(cls: type[HiValue], leaf: Any) -> HiValue:
 
 @functools.cache
 def _takes_one_argument(cls: type[HiValue]) -> bool:
-    return not isinstance(attempted(inspect.signature(cls.__init__).bind, None, None), TypeError)
+    return not isinstance(attempt(inspect.signature(cls.__init__).bind, None, None), TypeError)

@@ -7,12 +7,12 @@ from ._names import HiType, ShapedArray  # isort: skip  (first, since it says wh
 import jax
 import quax
 
-from .._errors import attempted
+from .._errors import attempt
 
 
 def is_hi(value: Any) -> bool:
     """Whether this is a hijax value or a tracer of one."""
-    return isinstance(attempted(jax.typeof, value), HiType)
+    return isinstance(attempt(jax.typeof, value), HiType)
 
 
 class HiValue(quax.ArrayValue):

@@ -9,7 +9,7 @@ import numpy as np
 from ..._arrays.pytrees import Function
 from ..._core.options import Known
 from ..._core.subject import Adapter
-from ..._errors import UsageError, shown
+from ..._errors import UsageError, show
 
 Refusal = type[Exception] | tuple[type[Exception], str]
 
@@ -62,9 +62,9 @@ class ArrayType(Adapter):
     def __post_init__(self) -> None:
         for name in "values", "view", "metadata":
             if not (callable(given := getattr(self, name)) or (name == "metadata" and given is None)):
-                raise UsageError(f"{name}={shown(given)} should be a function.")
+                raise UsageError(f"{name}={show(given)} should be a function.")
         if not (isinstance(self.refuses, list | tuple) and all(map(_is_refusal, self.refuses))):
-            raise UsageError(f"refuses={shown(self.refuses)} should list exception classes or (class, words) pairs.")
+            raise UsageError(f"refuses={show(self.refuses)} should list exception classes or (class, words) pairs.")
         if isinstance(self.requires, str):
             raise UsageError(f"requires= takes a list of law names, such as requires=[{self.requires!r}].")
 

@@ -11,7 +11,7 @@ from ..._core.case import Case, example_of
 from ..._core.example import Example, per_run
 from ..._core.observation import HELD, Observation, failed
 from ..._core.traits import narrowest
-from ..._errors import attempted, summary, with_user_frames
+from ..._errors import attempt, summary, with_user_frames
 from ..._numerics import thresholds
 from ..._numerics.entries import Precision, distance
 from ..._oracle.compare import Misaligned, Pair, align, within
@@ -46,7 +46,7 @@ def _trace_plain(example: Example, f: Function, specs: tuple[object, ...]) -> Tr
         given = iter(arrays)
         return f(*(spec if isinstance(spec, float) else next(given) for spec in specs))
 
-    return attempted(jax.eval_shape, of_arrays, *(spec for spec in specs if not isinstance(spec, float)))
+    return attempt(jax.eval_shape, of_arrays, *(spec for spec in specs if not isinstance(spec, float)))
 
 
 def _spec_of(x: Operand) -> object:
@@ -87,7 +87,7 @@ def judge_result(case: Case, text: str, result: Tree, plain: Function, metadata:
 
 
 def _wrong_type(got: Operand, spec: Spec) -> str | None:
-    if isinstance(broken := attempted(lambda: (got.aval, got.viewed)), Exception):
+    if isinstance(broken := attempt(lambda: (got.aval, got.viewed)), Exception):
         return f"the result is a {type(got.value).__name__} that cannot be viewed: {summary(broken)}"
     if got.viewed[0].shape != spec.shape or got.aval.shape != spec.shape:
         shape = got.aval.shape if got.viewed[0].shape == spec.shape else got.viewed[0].shape

@@ -10,7 +10,7 @@ from ..._arrays.pytrees import is_same
 from ..._core.case import Case, example_of
 from ..._core.law import Law, Statement, first_paragraph
 from ..._core.observation import HELD, Observation, failed, holds, skipped
-from ..._errors import UsageError, attempted, require_known
+from ..._errors import UsageError, attempt, require_known
 from ..._numerics import thresholds
 from ..._oracle.compare import align, within_tolerance
 from . import transforms
@@ -27,7 +27,7 @@ _ASKS = "The result has the values, shape and dtype of plain arrays and the adap
 
 
 def make_catalogue(adapter: ArrayType) -> dict[str, Law]:
-    if isinstance(missing := attempted(quaxify, abs), ImportError):
+    if isinstance(missing := attempt(quaxify, abs), ImportError):
         raise UsageError(f"Checking an array type needs Quax ({missing}). Install jaxlaws with its quax extra.")
 
     def law(name: str, statement: Statement, combine: Combine, uses: Sequence[str], sentence: str = "") -> Law:
@@ -79,7 +79,7 @@ def _operation(variants: Sequence[Variant], case: Case) -> Iterator[Observation]
         metadata = _metadata(variant, operands_of(case))
         if metadata is NotImplemented:
             yield skipped("the adapter says that this has no meaning for the type")
-        elif isinstance(result := attempted(quaxify(variant.f), *case.args), Exception):
+        elif isinstance(result := attempt(quaxify(variant.f), *case.args), Exception):
             yield judge_error(case, variant.text, result)
         else:
             yield judge_result(case, variant.text, result, variant.f, [metadata])
@@ -110,7 +110,7 @@ def aval(case: Case) -> Iterator[Observation]:
     yield holds(x.aval.shape == values.shape, f"aval() has the shape {x.aval.shape}, and the values {values.shape}")
     if x.source is not None:
         yield holds(x.aval.dtype == x.source.dtype, f"aval() has the dtype {x.aval.dtype}, expected {x.source.dtype}")
-    if isinstance(array := attempted(x.value.materialise), Exception):
+    if isinstance(array := attempt(x.value.materialise), Exception):
         yield judge_error(case, "materialise()", array)
         return
     yield holds((array.shape, array.dtype) == (x.aval.shape, x.aval.dtype), f"materialise() gives {jax.typeof(array)}")
@@ -123,7 +123,7 @@ def pytree(case: Case) -> Iterator[Observation]:
     (x,) = operands_of(case)
     leaves = jax.tree.leaves(x.value)
     structure: PyTreeDef = jax.tree.structure(x.value)
-    if isinstance(value := attempted(jax.tree.unflatten, structure, leaves), Exception):
+    if isinstance(value := attempt(jax.tree.unflatten, structure, leaves), Exception):
         yield judge_error(case, "unflattening", value)
         return
     again = Operand(value, x.adapter)
@@ -138,7 +138,7 @@ def answers(case: Case) -> Iterator[Observation]:
     combinations = combinations if drawn else [tuple(operands_of(case))]
     for operands in combinations:
         for variant in (each for each in VARIANTS if each.count == len(operands)):
-            result = attempted(quaxify(variant.f), *(x.value for x in operands))
+            result = attempt(quaxify(variant.f), *(x.value for x in operands))
             # `+x` and the like bind no primitive, and so hand back a value of any type.
             if not (isinstance(result, Exception) or any(result is x.value for x in operands)):
                 yield HELD

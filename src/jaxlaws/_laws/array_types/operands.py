@@ -15,7 +15,7 @@ from ..._arrays.pytrees import is_array
 from ..._core.case import Case
 from ..._core.example import Example
 from ..._core.selection import Selection
-from ..._errors import UsageError, shown
+from ..._errors import UsageError, show
 from ..._generation.call import Arguments, Call, StandIn
 from ..._generation.strategies import arrays, pooled
 from .adapter import ArrayType
@@ -61,7 +61,7 @@ class Operand(StandIn):
         seen = self.adapter.view(self.value) if is_typed(self.value) else self.value
         values, metadata = seen if isinstance(seen, tuple) else (seen, None)
         if np.asarray(values).dtype == object:
-            raise UsageError(f"view gave {shown(seen)}. It should give an array, or a pair of an array and metadata.")
+            raise UsageError(f"view gave {show(seen)}. It should give an array, or a pair of an array and metadata.")
         return np.asarray(values), metadata
 
     @cached_property
@@ -114,7 +114,7 @@ def draw_operands(adapter: ArrayType) -> st.SearchStrategy[Arguments]:
         is_drawn = isinstance(made, st.SearchStrategy)
         made = [draw(made) for _ in range(DRAWN_FORMS)] if is_drawn else made
         if not isinstance(made, list | tuple) or not all(hasattr(value, "aval") and is_typed(value) for value in made):
-            raise UsageError(f"values gave {shown(made)}. It should give a list of Quax values, or a strategy of one.")
+            raise UsageError(f"values gave {show(made)}. It should give a list of Quax values, or a strategy of one.")
         return [Operand(value, adapter, array, None if is_drawn else form) for form, value in enumerate(made)]
 
     return one()

@@ -12,7 +12,7 @@ from jax import lax
 from ..._arrays.pytrees import Function, Tree, is_array, is_inexact, is_same
 from ..._core.case import Case
 from ..._core.observation import HELD, Observation, failed, skipped
-from ..._errors import attempted, summary
+from ..._errors import attempt, summary
 from ..._numerics import thresholds
 from ..._numerics.entries import is_near
 from ..._oracle.compare import align, within_tolerance
@@ -91,8 +91,8 @@ def jit_outside(case: Case) -> Iterator[Observation]:
 def _as_written_out(case: Case, text: str, run: Function, written_out: Function) -> Iterator[Observation]:
     if plain_type(case, written_out) is None:
         return
-    direct = attempted(quaxify(written_out), *case.args)
-    if isinstance(result := attempted(run, *case.args), Exception):
+    direct = attempt(quaxify(written_out), *case.args)
+    if isinstance(result := attempt(run, *case.args), Exception):
         seen = judge_error(case, text, result, CHANGED_METADATA)
         # A step that crashes by itself is reported under its own name.
         yield skipped("") if seen.status == "failed" and type(direct) is type(result) else seen
@@ -104,7 +104,7 @@ def _metadata_of(adapter: ArrayType, direct: Tree) -> list[object]:
     """Nothing is claimed where the steps, written out, were refused or materialised."""
     if isinstance(direct, Exception):
         return [ANY]
-    views = [attempted(getattr, x, "viewed") for x in results_of(adapter, direct)]
+    views = [attempt(getattr, x, "viewed") for x in results_of(adapter, direct)]
     return [ANY if isinstance(x, Exception) or (adapter.materialises and x[1] is None) else x[1] for x in views]
 
 
@@ -128,9 +128,9 @@ def vmap_outside(case: Case) -> Iterator[Observation]:
     second = jax.tree.map(lambda leaf: leaf / 2 if is_inexact(leaf) else leaf, first)
     batch = jax.tree.map(lambda *leaves: np.stack(leaves), first, second)
     for text, step in STEPS.items():
-        if isinstance(expected := attempted(quaxify(step), *second), Exception):
+        if isinstance(expected := attempt(quaxify(step), *second), Exception):
             yield _only_a_refusal(case, text, expected)
-        elif isinstance(mapped := attempted(jax.vmap(quaxify(step), axis_size=2), *jax.device_put(batch)), Exception):
+        elif isinstance(mapped := attempt(jax.vmap(quaxify(step), axis_size=2), *jax.device_put(batch)), Exception):
             yield judge_error(case, f"{text} under vmap", mapped)
         else:
             got = jax.tree.map(lambda leaf: jax.device_put(np.asarray(leaf)[1]), mapped)
@@ -160,9 +160,9 @@ def grad_outside(case: Case) -> Iterator[Observation]:
             return sum((leaf.sum() for leaf in results if is_inexact(leaf)), jnp.float32(0))
 
         floats = [leaves[i] for i in free]
-        if isinstance(value := attempted(total, floats), Exception):
+        if isinstance(value := attempt(total, floats), Exception):
             yield _only_a_refusal(case, text, value)
-        elif isinstance(gradient := attempted(jax.grad(total), floats), Exception):
+        elif isinstance(gradient := attempt(jax.grad(total), floats), Exception):
             yield judge_error(case, f"the gradient of {text}", gradient)
         else:
             slopes = [_slopes(total, floats, gradient, place) for place in range(len(free))]
@@ -217,14 +217,14 @@ def cache(case: Case) -> Iterator[Observation]:
     for text, step in {"x * 2": lambda x: x * 2, "x + x": lambda x: x + x}.items():
         unused = _cached_ways(step)
         for way, used in _cached_ways(step).items():
-            if isinstance(expected := attempted(unused[way], second), Exception):
+            if isinstance(expected := attempt(unused[way], second), Exception):
                 yield _only_a_refusal(case, text, expected)
                 continue
-            attempted(used, first)
-            got, where = attempted(used, second), f"{text} in {way}, for the second input after the first"
+            attempt(used, first)
+            got, where = attempt(used, second), f"{text} in {way}, for the second input after the first"
             if isinstance(got, Exception):
                 yield failed(f"{where}: raised {summary(got)}")
-            elif not isinstance(problem := attempted(_difference, *results_of(adapter, [got, expected])), Exception):
+            elif not isinstance(problem := attempt(_difference, *results_of(adapter, [got, expected])), Exception):
                 yield failed(f"{where}: {problem}") if problem else HELD
-        if not isinstance(attempted(quaxify(step), second), Exception):
+        if not isinstance(attempt(quaxify(step), second), Exception):
             break  # one step that the type can take is enough

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import assume
 from hypothesis.errors import UnsatisfiedAssumption
 
-from ..._arrays.pytrees import is_inexact, widened
+from ..._arrays.pytrees import is_inexact, widen
 from ..._core.case import Case, example_of
 from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, Unjudged, raised
@@ -40,6 +40,6 @@ def finite(case: Case) -> Findings:
     """Finite inputs give a finite result, unless the reference has a NaN or infinity there too."""
     _, example = case.result, example_of(case)
     given = (x for x in example.call.leaves if is_inexact(x) or isinstance(x, float))
-    if not all(np.isfinite(widened(x)).all() for x in given):
+    if not all(np.isfinite(widen(x)).all() for x in given):
         raise Unjudged("")
     yield from judge_result(example)

@@ -8,16 +8,16 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ..._arrays import formatting, pytrees
-from ..._arrays.pytrees import Array, Function, Tree, boxed, is_array, is_key, on_device, on_host, paths_of
+from ..._arrays.pytrees import Array, Function, Tree, box, is_array, is_key, on_device, on_host, paths_of
 from ..._compat import compat
 from ..._compat.settings import without_a_mesh
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_run
 from ..._core.law import declares, law
-from ..._core.observation import Equation, Findings, Observation, Unjudged, equal, failed, raised, skipped, softened
+from ..._core.observation import Equation, Findings, Observation, Unjudged, equal, failed, raised, skipped, soften
 from ..._core.selection import select_compiled_boundaries
 from ..._environment import DEVICE_FLAG, DEVICES
-from ..._errors import attempted, summary
+from ..._errors import attempt, summary
 from ..._oracle.equations import judge
 from ..._oracle.shortcuts import spared
 from ..._reports.report import Status
@@ -65,13 +65,13 @@ def placement(case: Case) -> Findings:
 def _own_placement(case: Case) -> Iterator[None]:
     """Leave the user's ambient mesh, unless the function needs it."""
     with without_a_mesh() as had_one:
-        if had_one and isinstance(case.once("without a mesh", lambda: attempted(case.apply, *case.arrays)), Exception):
+        if had_one and isinstance(case.once("without a mesh", lambda: attempt(case.apply, *case.arrays)), Exception):
             raise Unjudged("it runs only under the ambient mesh, which leaves no other placement to try")
         yield
 
 
 def _varies(case: Case, leaf: int) -> bool:
-    first, *others = (jax.tree.leaves(boxed(member.result))[leaf : leaf + 1] for member in case.batch)
+    first, *others = (jax.tree.leaves(box(member.result))[leaf : leaf + 1] for member in case.batch)
     return any(judge(example_of(case), equal(other, first, tolerance=0)).status is Status.FAILED for other in others)
 
 
@@ -91,7 +91,7 @@ def sharding(case: Case) -> Findings:
         return
     for shape, explicit in _meshes(case.arrays, square):
         yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))
-    leaves = jax.tree.leaves(boxed(case.result))
+    leaves = jax.tree.leaves(box(case.result))
     outputs = [_spec(np.asarray(x), square, backwards=True) if is_array(x) and not is_key(x) else () for x in leaves]
     if any(map(any, outputs)):
         yield _unless_old_keys(case, _under_jit(case, square, False, outputs))
@@ -116,7 +116,7 @@ def _unless_old_keys(case: Case, found: Observation | Equation) -> Observation |
     if case.traits.is_random and not is_partitionable and isinstance(found, Equation):
         seen = judge(example_of(case), found)
         if seen.status is Status.FAILED:
-            return softened(seen, "\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
+            return soften(seen, "\nRandom numbers depend on sharding unless jax_threefry_partitionable is set.")
     return found
 
 
@@ -126,12 +126,12 @@ def _under_jit(case: Case, mesh: Mesh, explicit: bool, outputs: Sequence[Spec] =
     def compiled(arrays: list[jax.Array]) -> jax.stages.Compiled:
         if not outputs:
             return case.jitted.lower(*arrays).compile()
-        asked = jax.tree.unflatten(jax.tree.structure(boxed(case.result)), [_named(mesh, spec) for spec in outputs])
+        asked = jax.tree.unflatten(jax.tree.structure(box(case.result)), [_named(mesh, spec) for spec in outputs])
         return jax.jit(case.apply, out_shardings=asked).lower(*arrays).compile()
 
     def run(arrays: list[jax.Array]) -> Tree:
         with compat.use_mesh(mesh) if explicit else contextlib.nullcontext():
-            found = case.once((mesh.devices.shape, explicit, *outputs), lambda: attempted(compiled, arrays))
+            found = case.once((mesh.devices.shape, explicit, *outputs), lambda: attempt(compiled, arrays))
             if not isinstance(found, Exception):
                 return found(*arrays)
         if explicit:
@@ -195,10 +195,10 @@ def backend(case: Case) -> Findings:
     if compat.accelerator() is None:
         raise Unjudged("the default device is a CPU")
     require_result(case)
-    if isinstance(cpus := attempted(jax.devices, "cpu"), Exception):
+    if isinstance(cpus := attempt(jax.devices, "cpu"), Exception):
         raise Unjudged("JAX was started without its CPU backend")
     with jax.default_device(cpus[-1]):
-        on_cpu = attempted(case.apply, *(on_device(array, cpus[-1]) for array in case.arrays))
+        on_cpu = attempt(case.apply, *(on_device(array, cpus[-1]) for array in case.arrays))
     if isinstance(on_cpu, Exception):
         raise Unjudged(f"it does not run on the CPU: {summary(on_cpu)}")
     yield equal(jax.tree.map(on_host, on_cpu), case.result, "on the CPU, beside the default device")

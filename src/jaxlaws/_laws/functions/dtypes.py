@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..._arrays.pytrees import Tree, boxed, is_array, is_inexact, is_key, paths_of
+from ..._arrays.pytrees import Tree, box, is_array, is_inexact, is_key, paths_of
 from ..._compat import compat
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_signature
@@ -18,7 +18,7 @@ from ..._core.law import declares, law
 from ..._core.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
 from ..._core.selection import select_cheap_boundaries, size_of
 from ..._diagnosis.causes import blame_conversion
-from ..._errors import attempted, is_users
+from ..._errors import attempt, is_users
 from ..._oracle.compare import Misaligned, align
 from ..._subjects.watch import profiled
 from .tracing import jit
@@ -60,7 +60,7 @@ def _reference_dtypes(example: Example) -> list[np.dtype] | None:
     if not all(is_array(leaf) and not is_key(leaf) for leaf in jax.tree.leaves(example.expected)):
         return None
     try:
-        return [pair.expected.dtype for pair in align(example.result, boxed(example.expected))]
+        return [pair.expected.dtype for pair in align(example.result, box(example.expected))]
     except Misaligned:
         return None
 
@@ -114,7 +114,7 @@ def _is_handed_on(example: Example, got: np.dtype) -> bool:
             found.extend(name for name, value in frame.f_locals.items() if _names(value, got))
 
     with profiled(on_call):
-        attempted(example.program.eager, example.call.arrays)
+        attempt(example.program.eager, example.call.arrays)
     return bool(found)
 
 

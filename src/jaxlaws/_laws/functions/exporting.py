@@ -11,7 +11,7 @@ from ..._core.example import Example, by_signature, per_group, per_signature
 from ..._core.law import declares, law
 from ..._core.observation import Equation, Findings, Observation, equal, skipped
 from ..._core.selection import size_of
-from ..._errors import attempted, summary
+from ..._errors import attempt, summary
 from ..._jaxpr.outline import outline_of
 from ..._jaxpr.unoptimised import jit_at_current_effort
 from ..._oracle.shortcuts import spared
@@ -58,7 +58,7 @@ def _compare_export(example: Example, shapes: tuple[str, ...], how: str) -> Obse
     """Only wrong values fail: correct code may use `len(x)` or a callback, and JAX exports neither."""
     exported = _export(example, shapes)
     arrays = example.call.arrays
-    leaves = exported if isinstance(exported, Exception) else attempted(_compile(example, exported), *arrays)
+    leaves = exported if isinstance(exported, Exception) else attempt(_compile(example, exported), *arrays)
     if isinstance(leaves, Exception):
         return skipped(f"JAX refuses to export it with {how}: {summary(leaves)}")
     structure: PyTreeDef = jax.tree.structure(example.result)

@@ -8,7 +8,7 @@ from ..._compat import compat
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_signature
 from ..._core.law import declares, law
-from ..._core.observation import Findings, Observation, raised, skip_line, skipped, softened
+from ..._core.observation import Findings, Observation, raised, skip_line, skipped, soften
 from ..._core.selection import covering, select_cheap_boundaries, size_of
 from ..._errors import summary
 from ..._jaxpr.precision import can_lift
@@ -104,4 +104,4 @@ def _missing_modes(native: Autodiff, name: str) -> Iterator[Observation]:
             yield skipped(f"{mode} mode is not offered: {summary(error)}")
         else:  # an empty input has no gradient to get wrong
             seen = raised(error, f"{mode} mode raised ", f"\n{skip_line(name)}", brief=True)
-            yield softened(seen) if size_of(example) == "empty" and not example.program.trace_error else seen
+            yield soften(seen) if size_of(example) == "empty" and not example.program.trace_error else seen

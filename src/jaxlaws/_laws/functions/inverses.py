@@ -10,7 +10,7 @@ from ..._arrays.pytrees import Array, Function, Tree, is_array, on_device
 from ..._core.case import Case, example_of
 from ..._core.law import Law, declares, law
 from ..._core.observation import Findings, raised
-from ..._errors import UsageError, attempted, shown
+from ..._errors import UsageError, attempt, show
 from ..._oracle.inverses import judge_round_trip
 
 
@@ -26,7 +26,7 @@ def inverts(g: Function) -> Law:
         True
     """
     if not callable(g):
-        raise UsageError(f"g={shown(g)} is not callable.")
+        raise UsageError(f"g={show(g)} is not callable.")
 
     @declares(reads_reference=False)
     @law
@@ -35,14 +35,14 @@ def inverts(g: Function) -> Law:
         if not case.args:
             raise UsageError("jl.inverts needs a positional argument.")
         example, result = example_of(case), case.result
-        takes_all = not isinstance(attempted(lambda: inspect.signature(g).bind(*case.args, **case.kwargs)), Exception)
+        takes_all = not isinstance(attempt(lambda: inspect.signature(g).bind(*case.args, **case.kwargs)), Exception)
 
         def back(y: Tree, arrays: Sequence[Array]) -> Tree:
             args, kwargs = example.call.filled(list(map(on_device, arrays)))
             y = jax.tree.map(lambda leaf: on_device(leaf) if is_array(leaf) else leaf, y)
             return g(y, *args[1:], **kwargs) if takes_all else g(y)
 
-        if isinstance(got := attempted(back, result, example.call.arrays), Exception):
+        if isinstance(got := attempt(back, result, example.call.arrays), Exception):
             yield raised(got, "the inverse raised ")
         else:
             yield judge_round_trip(example, got, case.args[0], back)

@@ -17,7 +17,7 @@ from ..._core.law import declares, law
 from ..._core.observation import Findings, Unjudged, equal, failed
 from ..._core.selection import first_of_each_shape, size_of
 from ..._core.traits import narrowest
-from ..._errors import attempted
+from ..._errors import attempt
 from ..._jaxpr import primitives, walker
 from ..._oracle.budget import largest_input, long_sum_factor
 from ..._oracle.equations import judge
@@ -94,7 +94,7 @@ def _sees_new_contents(case: Case, args: tuple[Tree, ...], kwargs: dict[str, Tre
     for array in changing:
         array[...] = np.flip(array) / 2 if is_inexact(array) else np.flip(array).copy()
     args_copy, kwargs_copy = jax.tree.map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, (args, kwargs))
-    if changing and not isinstance(expected := attempted(partial(case.f, *args_copy, **kwargs_copy)), Exception):
+    if changing and not isinstance(expected := attempt(partial(case.f, *args_copy, **kwargs_copy)), Exception):
         what = "a call with the same NumPy array, changed in place"
         yield equal(case.f(*args, **kwargs), expected, what, tolerance=repeat_tolerance(case))
 
@@ -112,7 +112,7 @@ purity_without_tracing = replace(
 def _modules(f: object) -> dict[str, list[Tree]]:
     """The leaves of each pytree with a class of its own that the function is, or refers to by name."""
     names = {"itself": getattr(f, "__self__", f)}
-    if inspect.isfunction(f) and not isinstance(found := attempted(inspect.getclosurevars, f), Exception):
+    if inspect.isfunction(f) and not isinstance(found := attempt(inspect.getclosurevars, f), Exception):
         names = {**found.globals, **found.nonlocals}
     trees = {name: x for name, x in names.items() if callable(x) and not isinstance(x, dict | list)}
     return {name: list(filter(is_array, jax.tree.leaves(tree))) for name, tree in trees.items()}

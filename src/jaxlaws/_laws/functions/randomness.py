@@ -12,7 +12,7 @@ from ..._arrays.pytrees import Array, Tree, is_key, keys_like
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_run
 from ..._core.law import declares, law
-from ..._core.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, softened, warned
+from ..._core.observation import HELD, Findings, Observation, Unjudged, cause_at, failed, skipped, soften, warned
 from ..._core.selection import select_cheap_boundaries
 from ..._errors import summary
 from ..._jaxpr import randomness, walker
@@ -114,7 +114,7 @@ def _returned_after_use(consumed: Consumed) -> Findings:
         if not returned.isdisjoint(given):
             harm = "so a caller who goes on with that key gets the same numbers again"
             advice = "return an unused one from jax.random.split"
-            yield softened(_misuse(f"it returns a key that it has {_verb(use)}, {harm}; {advice}", use))
+            yield soften(_misuse(f"it returns a key that it has {_verb(use)}, {harm}; {advice}", use))
             return
 
 

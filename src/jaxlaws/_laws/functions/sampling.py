@@ -12,13 +12,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..._arrays.pytrees import Function, is_array, is_key, widened
+from ..._arrays.pytrees import Function, is_array, is_key, widen
 from ..._core.case import Case, example_of
 from ..._core.example import Example, by_signature
 from ..._core.law import Law, declares, law
 from ..._core.observation import HELD, Findings, Observation, failed, skipped
 from ..._core.selection import select_cheap_boundaries
-from ..._errors import UsageError, shown
+from ..._errors import UsageError, show
 from ..._generation.elements import PATTERNS
 from ..._jaxpr.extremes import with_extreme_bits
 from ..._jaxpr.randomness import bits_of, shift_keys
@@ -51,7 +51,7 @@ def follows(distribution: Function) -> Law:
     if importlib.util.find_spec("scipy") is None:
         raise UsageError("jl.follows needs SciPy. Install it with: pip install scipy")
     if not (callable(distribution) or hasattr(distribution, "ppf")):
-        raise UsageError(f"distribution={shown(distribution)} is no function that gives a SciPy distribution.")
+        raise UsageError(f"distribution={show(distribution)} is no function that gives a SciPy distribution.")
 
     @declares(boundary=_select_some_boundaries)
     @law(sizes=["small"], per_shape=len(PATTERNS))
@@ -62,11 +62,11 @@ def follows(distribution: Function) -> Law:
             raise UsageError("jl.follows needs one argument from jl.keys().")
         if not is_array(case.result):
             raise UsageError("jl.follows needs a result that is one array.")
-        args, kwargs = example_of(case).call.filled(list(map(widened, case.arrays)))
+        args, kwargs = example_of(case).call.filled(list(map(widen, case.arrays)))
         others = [x for x in args if not is_key(x)], {name: x for name, x in kwargs.items() if not is_key(x)}
         frozen = distribution(*others[0], **others[1]) if callable(distribution) else distribution
         if not hasattr(frozen, "ppf"):
-            raise UsageError(f"jl.follows needs a SciPy distribution of one variable, and got {shown(frozen)}.")
+            raise UsageError(f"jl.follows needs a SciPy distribution of one variable, and got {show(frozen)}.")
         if case.result.size:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 seen = _judge_samples(Sampler(case, places[0]), Expected(frozen, case.result.shape, case.result.dtype))

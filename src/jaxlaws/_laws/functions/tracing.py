@@ -5,7 +5,7 @@ from functools import partial
 
 import jax
 
-from ..._arrays.pytrees import Array, Function, Tree, boxed, on_host, stacked, unboxed
+from ..._arrays.pytrees import Array, Function, Tree, box, on_host, stack_leaves, unbox
 from ..._core.case import Case, example_of
 from ..._core.example import Example, by_signature
 from ..._core.law import declares, law
@@ -20,7 +20,7 @@ MAX_SIGNATURES = 16
 
 
 def require_result(case: Case) -> None:
-    if not jax.tree.leaves(boxed(case.result)):
+    if not jax.tree.leaves(box(case.result)):
         raise Unjudged("the function returns no array or number")
 
 
@@ -81,7 +81,7 @@ def _compare_rows(case: Case, arrays: list[jax.Array], others: Sequence[list[jax
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
     for row in range(len(rows) + 1):
         columns = zip(*rows[:row], arrays, *rows[row:], strict=True)
-        given = [column[0] if a is None else stacked(column, a) for a, column in zip(axes, columns, strict=True)]
+        given = [column[0] if a is None else stack_leaves(column, a) for a, column in zip(axes, columns, strict=True)]
         try:
             got = jax.tree.map(lambda leaf: on_host(leaf)[row], mapped(*given))  # noqa: B023
         except Exception as error:
@@ -102,7 +102,7 @@ def _unmapped(case: Case) -> Tree:
     """The eager result. If the function itself maps over `rbg` keys, that batch has to be drawn key by key too."""
     if not case.once("batches rbg", lambda: rbg.batches_rbg(case.jaxpr)):
         return case.result
-    return unboxed(case.once("key by key", lambda: jax.jit(rbg.key_by_key(case.apply)))(*case.arrays))
+    return unbox(case.once("key by key", lambda: jax.jit(rbg.key_by_key(case.apply)))(*case.arrays))
 
 
 def _merges_keys(case: Case, axes: Axes, given: Sequence[Array]) -> bool:

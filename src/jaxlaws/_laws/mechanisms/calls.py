@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..._arrays.pytrees import Array, Tree, boxed, is_array, is_inexact, is_key, keys_like
+from ..._arrays.pytrees import Array, Tree, box, is_array, is_inexact, is_key, keys_like
 from ..._compat.compat import with_value
 from ..._core.case import Case
 from ..._core.law import Law, law
 from ..._core.observation import HELD, Findings, failed, skipped
-from ..._errors import attempted, is_users
+from ..._errors import attempt, is_users
 from ..._jaxpr.origins import USERS, owner
 from ..._numerics.entries import is_far, largest, real_or_complex
 from ..._oracle.compare import align
@@ -48,7 +48,7 @@ def uses(*names: str) -> Law:
 
     def statement(case: Case) -> Findings:
         watched = case.watched(spies)
-        if not any(np.size(leaf) for leaf in jax.tree.leaves(boxed(case.result))):
+        if not any(np.size(leaf) for leaf in jax.tree.leaves(box(case.result))):
             return
         watched.notes.clear()
         if any(_follows(watched, member) for member in case.batch):  # on some values, right code only copies
@@ -71,7 +71,7 @@ def _nudge(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> 
         return result
     inputs = jax.tree.leaves(given)
     cells = (cell for f in inputs for cell in getattr(f, "__closure__", None) or ())
-    inputs += jax.tree.leaves([attempted(getattr, cell, "cell_contents") for cell in cells])
+    inputs += jax.tree.leaves([attempt(getattr, cell, "cell_contents") for cell in cells])
     return jax.tree.map(partial(_nudge_leaf, nudge, [x for x in inputs if is_array(x) and not is_key(x)]), result)
 
 
@@ -98,7 +98,7 @@ def _follows(watched: Watched, case: Case) -> bool:
 
     def result(nudge: float) -> Tree:
         with with_value(_NUDGE, nudge):
-            return attempted(call_watched, watched, case)
+            return attempt(call_watched, watched, case)
 
     plain = result(0)
     for nudge in NUDGES if watched.notes else ():
@@ -113,7 +113,7 @@ def _follows(watched: Watched, case: Case) -> bool:
 
 def _differs(one: Tree, other: Tree, nudge: float) -> bool:
     has_raised = isinstance(one, Exception) or isinstance(other, Exception)
-    if has_raised or isinstance(pairs := attempted(align, one, other), Exception):
+    if has_raised or isinstance(pairs := attempt(align, one, other), Exception):
         return False
     for pair in pairs:
         least = MIN_SHARE * nudge * largest(pair.size) if is_inexact(pair.got) else 0
@@ -127,7 +127,7 @@ def _was_made_earlier(case: Case, names: Sequence[str]) -> bool:
     inner, seen = tuple(f"{name.rpartition('.')[2]}.<locals>" for name in names), set()
     note_names = profiled(lambda frame, event, _: None if is_users(frame) else seen.add(frame.f_code.co_qualname))
     with jax.disable_jit(), note_names:
-        attempted(case.apply, *case.arrays)
+        attempt(case.apply, *case.arrays)
     return any(name.lstrip("_").startswith(inner) for name in seen)
 
 

@@ -14,7 +14,7 @@ from ..._core.example import Example
 from ..._core.law import Law, law
 from ..._core.observation import HELD, Findings, Observation, failed, raised, skipped
 from ..._core.selection import size_of
-from ..._errors import attempted
+from ..._errors import attempt
 from ..._jaxpr import walker
 from ..._jaxpr.origins import JAX_ITSELF, line_of, owner
 
@@ -97,7 +97,7 @@ def _trace_stretched(own: Example, shapes: Sequence[np.ndarray], steps: Sequence
     for stretch in STRETCHES:
         sides = [shape + math.ceil(stretch / longest_step) * step for shape, step in zip(shapes, steps, strict=True)]
         types = [jax.ShapeDtypeStruct(shape.tolist(), x.dtype) for shape, x in zip(sides, own.call.arrays, strict=True)]
-        if isinstance(program := attempted(jax.make_jaxpr(own.program.apply), *types), Exception):
+        if isinstance(program := attempt(jax.make_jaxpr(own.program.apply), *types), Exception):
             return
         yield _trace(program)
 

@@ -14,7 +14,7 @@ from ..._arrays.pytrees import Function, Tree
 from ..._compat.compiles import start_afresh
 from ..._core.case import Case
 from ..._core.law import Law
-from ..._errors import UsageError, attempted, shown, unknown
+from ..._errors import UsageError, attempt, show, unknown
 from ..._subjects.watch import Spy, Watched
 
 LONGEST_WITHOUT_JIT = 16  # without jit, every turn of a scan compiles a slice of its own
@@ -26,8 +26,8 @@ def check_names(names: Sequence[str], law: str) -> None:
         raise UsageError(f'jl.{law} needs a dotted name, such as "jax.vmap".')
     for dotted in names:
         module, _, name = str(dotted).rpartition(".")
-        if not isinstance(dotted, str) or isinstance(home := attempted(importlib.import_module, module), Exception):
-            raise UsageError(f'{shown(dotted)} is no dotted name of a function, such as "jax.vmap".')
+        if not isinstance(dotted, str) or isinstance(home := attempt(importlib.import_module, module), Exception):
+            raise UsageError(f'{show(dotted)} is no dotted name of a function, such as "jax.vmap".')
         if not callable(getattr(home, name, None)):
             raise unknown(f"function in {module}", name, dir(home))
 

@@ -12,12 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from ..._arrays.pytrees import Function, Tree, boxed, is_array, on_host, paths_of, unboxed
+from ..._arrays.pytrees import Function, Tree, box, is_array, on_host, paths_of, unbox
 from ..._compat.compiles import explain, recording
 from ..._core.case import Case
 from ..._core.law import declares, law
 from ..._core.observation import Findings, Unjudged, equal, failed, holds, raised
-from ..._errors import attempted, shown, summary
+from ..._errors import attempt, show, summary
 from ..functions import purity as function_purity
 from ..functions import randomness
 from ..functions.basic import raises_nothing
@@ -48,7 +48,7 @@ def carry(case: Case) -> Findings:
         if old != new:
             lone = sorted(set(paths_of(before)) ^ set(paths_of(after)))[:1]
             at = f" at state{lone[0]}" if lone else ""
-            yield failed(f"{name} changes the state's tree{at}, from {shown(old)} to {shown(new)}")
+            yield failed(f"{name} changes the state's tree{at}, from {show(old)} to {show(new)}")
         for path, one, other in zip(paths_of(before), jax.tree.leaves(before), jax.tree.leaves(after), strict=True):
             yield holds(_type(one) == _type(other), f"{name} turns state{path} from {_type(one)} into {_type(other)}")
 
@@ -77,8 +77,8 @@ def _rows(turns: Sequence[Tree]) -> tuple[list[list[jax.Array]], Function]:
 def cache(case: Case) -> Findings:
     """Under jit, only the first step compiles."""
     (rows, each), step = _rows(case.args[1:]), case.subject.step
-    advance = jax.jit(lambda state, row: boxed(step(unboxed(state), *each(row))))
-    state = attempted(advance, boxed(copy_state(case.result["init"])), rows[0])
+    advance = jax.jit(lambda state, row: box(step(unbox(state), *each(row))))
+    state = attempt(advance, box(copy_state(case.result["init"])), rows[0])
     if isinstance(state, Exception):
         raise Unjudged(f"the step cannot be traced ({summary(state)})")
     for number, row in enumerate(rows[1:], 2):
@@ -94,19 +94,19 @@ def scan(case: Case) -> Findings:
     (rows, each), step = _rows(case.args[1:]), case.subject.step
 
     def turn(state: Tree, row: Sequence[jax.Array]) -> tuple[Tree, Tree]:
-        after = boxed(step(unboxed(state), *each(row)))
+        after = box(step(unbox(state), *each(row)))
         return after, after
 
     def scanned(first: Tree, rows: Sequence[Sequence[jax.Array]]) -> Tree:
         return lax.scan(turn, first, list(map(jnp.stack, zip(*rows, strict=True))), len(rows))[1]
 
-    first = boxed(case.result["init"])
-    if isinstance(stacks := attempted(case.once("scan", lambda: jax.jit(scanned)), first, rows), Exception):
+    first = box(case.result["init"])
+    if isinstance(stacks := attempt(case.once("scan", lambda: jax.jit(scanned)), first, rows), Exception):
         yield raised(stacks, "under lax.scan it raised ", brief=True)
         return
     stacks = jax.tree.map(on_host, stacks)
     states = [jax.tree.map(operator.itemgetter(i), stacks) for i in range(len(rows))]
-    yield equal(name_states([first, *states]), boxed(case.result), "under lax.scan")
+    yield equal(name_states([first, *states]), box(case.result), "under lax.scan")
 
 
 @declares(reads_reference=False)

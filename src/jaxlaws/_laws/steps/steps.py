@@ -10,7 +10,7 @@ import numpy as np
 from ..._arrays.pytrees import Function, Tree, on_device
 from ..._compat import compat
 from ..._core.subject import Adapter
-from ..._errors import UsageError, shown
+from ..._errors import UsageError, show
 
 _AT_STEP = "_jaxlaws_step"
 
@@ -40,7 +40,7 @@ class Steps(Adapter):
         if not (callable(self.init) and callable(self.step)):
             raise UsageError("jl.Steps takes two functions: init(first) and step(state, *each).")
         if not isinstance(self.count, int) or self.count < 2:
-            raise UsageError(f"count={shown(self.count)} should be 2 or more.")
+            raise UsageError(f"count={show(self.count)} should be 2 or more.")
 
     @property
     def recipe(self) -> tuple[object, ...]:
