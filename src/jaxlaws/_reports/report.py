@@ -10,6 +10,7 @@ from .._errors import printable
 
 NOTHING_COMPARED = "No law compared anything, so this is not a pass."
 Waiver = Literal["skip=", "--skip-law"]
+Region = Literal["ordinary", "boundary", "extreme"]
 
 
 class Status(StrEnum):
@@ -57,6 +58,8 @@ class Result:
         cause: The primitive, rule or exception at that line.
         unreached: The branches that no example took.
         exemptions: By the name of an exemption, the number of examples in which it spared an entry.
+        region: In a finding, which inputs fail: "ordinary" ones, only those at a "boundary" such as a tie, a zero or an
+            empty axis, or only "extreme" ones that are tiny, huge or not finite.
 
     Example:
         >>> (result,) = jl.check(jnp.negative, jl.arrays("3"), laws=["runs"], examples=2).results
@@ -78,6 +81,7 @@ class Result:
     cause: str = ""
     unreached: tuple[str, ...] = ()
     exemptions: dict[str, int] = field(default_factory=dict, hash=False)
+    region: Region | None = None
 
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")

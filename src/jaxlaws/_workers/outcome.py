@@ -65,7 +65,8 @@ class Outcome:
             self.error = f"while it started JAX, the worker {cause}"
         elif self.trying and self.planned:
             name, law = self.trying.subject, self.trying.law
-            failure = Result(law, Status.FAILED, message=f"{cause}\ninput: {last_input}" if last_input else cause)
+            message = f"{cause}\ninput: {last_input}" if last_input else cause
+            failure = Result(law, Status.FAILED, message=message, region="ordinary")
             known = {result.law: result for result in self.results} | {law: failure}
             results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
             self.record(Report(name, self.job.source, tuple(results)))
