@@ -41,7 +41,6 @@ EXAMPLES = {
     "conditioning": same(lambda xp, x: xp.sin(1.1 * x), [1234.5]),
     "accidental_nan": ("reference", lambda x: 0 * x.sum(), [1, -1], lambda x: 0 / (x[0] + x[1])),
     "pole": same(lambda xp, x: xp.linalg.cond(x), [[0, 0, 0], [1, 0, 0], [0, 7.581974, 7]]),
-    "reference_rounding": ("reference", jnp.expm1, [1e-12], lambda x: np.exp(x) - 1),
     "logarithmic_pole": (
         "reference",
         lambda x: jax.lax.lgamma(x + 0.3),
@@ -61,7 +60,6 @@ EXAMPLES = {
     "uncertain_slope": ("grad", jax.nn.relu, [0], None),
     "another_step": ("grad", lambda x: jnp.abs(x + 1e9) - 1e9, [0], None),
     "not_linear": ("grad", jnp.median, [1, 1, 1], None),
-    "noisy_derivative": ("grad", jnp.corrcoef, [[1, 2], [1e-3, 1e-3 + 1e-9]], None),
     "steep": ("grad", lambda x: jnp.stack([jnp.sign(x), jnp.abs(x) * jnp.sign(x)]), [0], None),
     "fine_steps": ("grad", lambda x: jnp.round(x, 12), [1234.5], None),
     "solver": ("grad", solver(by_its_test, 1e-3, 1), [0, 0.1, -0.6], None),

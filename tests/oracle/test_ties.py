@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import scipy.special
 
-from jaxlaws._oracle import values
 from tests.specimens.functions import with_slope
 from tests.support import at
 
@@ -43,8 +42,7 @@ def test_what_float32_cannot_tell_apart_is_no_failure(f, reference, x):
 
 
 @pytest.mark.parametrize(("f", "status"), [(jnp.expm1, "passed"), (lambda x: jnp.expm1(x) + 1e-13, "failed")])
-def test_a_lossy_reference_accuses_nobody_where_no_float_is_wider_than_float64(f, status, monkeypatch):
-    monkeypatch.setattr(values, "EXTENDED", np.float64)
+def test_a_lossy_reference_accuses_nobody(f, status):
     assert at("reference", f, [1e-12], reference=lambda x: np.exp(x) - 1).status == status
 
 

@@ -23,8 +23,6 @@ from .nudging import nudges, nudges_by_norm
 from .padding import mark_padding
 from .tails import judge_bias, judge_tail
 
-EXTENDED = np.longdouble  # no wider than float64 on Windows and on Apple's processors
-
 
 def judge_against_reference(example: Example) -> Observation:
     """The eager result against the reference's answer."""
@@ -125,12 +123,6 @@ def _is_at_a_logarithmic_pole(budget: ReferenceBudget, off: Mask) -> Mask:
     return suspects & is_answer_in_own_dtype(budget) if suspects.any() else suspects
 
 
-def _is_reference_rounding(budget: ReferenceBudget, off: Mask) -> Mask:
-    """The reference gives the result when it computes in extended precision."""
-    better = budget.answer_in(EXTENDED)
-    return np.zeros_like(off) if better is None else ~replace(budget.pair, expected=better).off(budget.allowed)
-
-
 def _is_lossy_reference(budget: ReferenceBudget, off: Mask) -> Mask:
     """The reference is seen to lose its digits, and the function gives what it does in float64."""
     wide = budget.in_float64
@@ -157,7 +149,6 @@ def _is_reference_tie(budget: ReferenceBudget, off: Mask) -> Mask:
 SINGULARITY_EXEMPTIONS: Exemptions[ReferenceBudget] = {
     "accidental_nan": _is_accidental_nan,
     "pole": lambda budget, off: _has_finite_answer(budget) & is_at_a_pole(budget, off),
-    "reference_rounding": _is_reference_rounding,
     "logarithmic_pole": _is_at_a_logarithmic_pole,
 }
 REFERENCE_EXEMPTIONS: Exemptions[ReferenceBudget] = {
