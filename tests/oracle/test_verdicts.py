@@ -71,7 +71,7 @@ def test_a_transformed_result_may_round_otherwise_than_the_eager_one(f, inputs):
 def test_a_failure_gives_the_smallest_input_and_where_it_is_off():
     found = only("reference", lambda x: jnp.where(x < 0, 3 * x, 2 * x), VECTORS, reference=lambda x: 2 * x)
     assert re.match(r"got \[-\S+\], expected \[-\S+\] at index \[0\] \(allowance \S+\)\n", found.message)
-    assert re.search(r"\ninput: float32\[1\] \[-(0\.)?\d\]\n", found.message)
+    assert re.search(r"\ninput: x = float32\[1\] \[-(0\.)?\d\]\n", found.message)
 
 
 def test_a_tolerance_replaces_the_rule_and_zero_is_exact():

@@ -54,7 +54,7 @@ def test_a_seed_repeats_a_run_and_another_tries_other_lengths():
 def test_an_ordinary_strategy_works_and_shrinks():
     anything = hnp.arrays("int32", hnp.array_shapes(max_dims=1), elements=st.integers(0, 100))
     found = only("reference", lambda x, k: jnp.minimum(x, 50), anything, st.integers(), reference=lambda x, k: x)
-    assert "input: int32[1] [51], 0\n" in found.message
+    assert "input: x = int32[1] [51]\n       k = 0\n" in found.message
 
 
 def test_keywords_reach_the_function_and_the_reference():

@@ -1,7 +1,5 @@
 """The arguments of one call, and their split into traced arrays and static rest."""
 
-import contextlib
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,12 +9,13 @@ import jax
 import numpy as np
 from jax.tree_util import PyTreeDef
 
-from .._arrays import formatting
+from .._arrays.arguments import Named, list_lines, name_positional
 from .._arrays.pytrees import Array, Tree, is_array, is_inexact, paths_of
 from .._compat import compat
 from .._numerics.structures import restore_structure
 
 Role = Literal["static", "nondiff"]
+_NEXT_LINE = "\n" + " " * len("input: ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,14 +117,11 @@ class Call:
 
     def names(self, f: object) -> list[str]:
         """Each leaf as the function's author would write it, such as `params['offset']`."""
-        parameters: list[str] = []
-        with contextlib.suppress(TypeError, ValueError):
-            found = inspect.signature(f).parameters.values()  # type: ignore[arg-type]
-            parameters = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        return [name + path for name, tree in self._name_arguments(f) for path in paths_of(tree)]
+
+    def _name_arguments(self, f: object) -> Named:
         args, kwargs = self.treedef.unflatten(self.leaves)
-        parameters += [f"args[{i}]" for i in range(len(parameters), len(args))]
-        named = [*zip(parameters, args, strict=False), *sorted(kwargs.items())]
-        return [name + path for name, tree in named for path in paths_of(tree)]
+        return [*name_positional(f, args), *sorted(kwargs.items())]
 
     def with_arrays(self, arrays: Sequence[Array]) -> "Call":
         """The same call with these values in place of the traced leaves."""
@@ -133,15 +129,19 @@ class Call:
         leaves = (x if role == "static" else next(given) for x, role in zip(self.leaves, self.roles, strict=True))
         return replace(self, leaves=tuple(leaves))
 
+    def describe(self, f: object) -> str:
+        """The arguments by the names that `f` gives them, one a line, indented to follow "input: "."""
+        return _NEXT_LINE.join(self._list_lines(f))
+
     def __str__(self) -> str:
         """The arguments, on one line."""
-        shown = [
-            formatting.Text(f"NumPy {formatting.value(x)}") if role == "static" and isinstance(x, np.ndarray) else x
-            for x, role in zip(self.leaves, self.roles, strict=True)
-        ]
-        args, kwargs = self.treedef.unflatten(shown)
-        named = (f"{name}={formatting.value(x)}" for name, x in kwargs.items())
-        return ", ".join([*map(formatting.value, args), *named]) or "no arguments"
+        return "; ".join(self._list_lines(None))
+
+    def _list_lines(self, f: object) -> list[str]:
+        static = (i for i, role in enumerate(self.roles) if role == "static")
+        remarks = {i: "NumPy " for i in static if isinstance(self.leaves[i], np.ndarray)}
+        remarks |= {i: "weak " for i in self.weak if not getattr(self.leaves[i], "weak_type", False)}
+        return list_lines(self._name_arguments(f), self.leaves, remarks) or ["no arguments"]
 
 
 def _static(leaf: object) -> object:

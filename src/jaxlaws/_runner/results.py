@@ -26,7 +26,8 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
 
     def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
         cause = cause_of(trial, finding)
-        lines = [*before, finding.observation.message, *_describe(cause), f"input: {finding.example.call}"]
+        given = finding.example.call.describe(finding.example.context.subject.f)
+        lines = [*before, finding.observation.message, *_describe(cause), f"input: {given}"]
         lines += [*map(str, finding.remarks.notes), after, law.sentence and f"asks: {law.sentence}"]
         facts = replace(result, status=status, reason=finding.observation.message, asks=law.sentence)
         facts = replace(facts, location=str(cause.line), cause=cause.name) if cause else facts

@@ -90,7 +90,7 @@ class Worker:
 
     def start_run(self, contract: Contract, subject: BoundSubject, command: Sequence[str] = ()) -> Run:
         """A run under the command's options, which announces each law and input."""
-        describe = functools.lru_cache(2000)(lambda example: str(example.call) if example else "")
+        describe = functools.lru_cache(2000)(lambda example: example.call.describe(subject.f) if example else "")
         send_if_new = functools.lru_cache(1)(lambda law: self.send(Trying(subject.name, law)))
 
         def announce(law: str, example: Example | None) -> None:

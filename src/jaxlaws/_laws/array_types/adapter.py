@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._arrays.pytrees import Function
+from ..._arrays.arguments import Named, NamesArguments, name_positional
+from ..._arrays.pytrees import Function, Tree
 from ..._core.options import Known
 from ..._core.subject import Adapter
 from ..._errors import UsageError, show
@@ -25,7 +26,7 @@ class Operation:
 
 
 @dataclass(frozen=True, eq=False)
-class ArrayType(Adapter):
+class ArrayType(Adapter, NamesArguments):
     """An adapter for a Quax type, to pass to `check` or `conforms`.
 
     Attributes:
@@ -58,6 +59,10 @@ class ArrayType(Adapter):
     @property
     def neighbour(self) -> Function:
         return self.values
+
+    def name_arguments(self, args: Sequence[Tree]) -> Named:
+        """As the text of an operation names its operands."""
+        return name_positional(lambda x, y: None, args)
 
     def __post_init__(self) -> None:
         for name in "values", "view", "metadata":

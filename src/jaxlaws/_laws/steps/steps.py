@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
+from ..._arrays.arguments import Named, NamesArguments, name_positional
 from ..._arrays.pytrees import Function, Tree, on_device
 from ..._compat import compat
 from ..._core.subject import Adapter
@@ -16,7 +17,7 @@ _AT_STEP = "_jaxlaws_step"
 
 
 @dataclass(frozen=True)
-class Steps(Adapter):
+class Steps(Adapter, NamesArguments):
     """`state = init(first)`, and then `count` times `state = step(state, *each)`, with `each` drawn anew.
 
     Called with `first` and a tuple for each step, it gives every state on the way, by name.
@@ -45,6 +46,14 @@ class Steps(Adapter):
     @property
     def recipe(self) -> tuple[object, ...]:
         return "Steps", self.init, self.step
+
+    def name_arguments(self, args: Sequence[Tree]) -> Named:
+        """By the parameters of `init` and `step`, such as "step 3's grads"."""
+        calls = [name_positional(self.init, args[:1])]
+        for turn in args[1:]:
+            is_spread = isinstance(turn, tuple | list)  # a pinned one may be anything
+            calls.append(name_positional(self.step, [None, *turn])[1:] if is_spread else [("arguments", turn)])
+        return [(f"{name_of(number)}'s {name}", tree) for number, call in enumerate(calls) for name, tree in call]
 
     def __call__(self, first: Tree, *turns: Sequence[Tree]) -> Mapping[str, Tree]:
         states: list[Tree] = []
