@@ -23,9 +23,10 @@ def shared_compiles(tmp_path_factory):
         yield
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    found = next(filter(None, map(shutil.which, names)), None)
     if found is None:
         pytest.skip("no Chromium or Chrome is on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:

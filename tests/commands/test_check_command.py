@@ -1,5 +1,7 @@
 """`jaxlaws check`."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -33,15 +35,15 @@ def test_a_module_with_bounds_and_a_reference(tmp_path):
 def test_a_contract_in_a_file(tmp_path):
     run = jaxlaws("check", "mine.py:test_wrong", cwd=write(tmp_path, {"mine.py": MINE}))
     assert run.returncode == 1
-    assert "reference failed: got 1, expected -1" in run.stdout
+    assert re.search(r"reference failed.*: got 1, expected -1", run.stdout)
 
 
 def test_a_hang_ends_and_names_its_input(tmp_path):
     write(tmp_path, {"mine.py": MINE.replace("HANG", clock.HANG)})
     run = python(clock.__file__, "check", "mine.py:hangs", "--arg", "int8[]", "--timeout", 5, cwd=tmp_path)
     assert run.returncode == 1
-    assert "runs failed: timed out after 5 s" in run.stdout
-    assert "input: int8[] -128" in run.stdout
+    assert "runs failed (ordinary): timed out after 5 s" in run.stdout
+    assert "input: x = int8[] -128" in run.stdout
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -155,7 +156,8 @@ def test_the_page_in_a_browser(graded, browser):
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((graded[2] / "r.html").as_uri())
-    assert page.locator("li").first.inner_text().startswith("5 × runs failed in polymorphic_sum")  # noqa: RUF001
+    common = [text.partition(" failed in polymorphic_sum")[0] for text in page.locator("li").all_inner_texts()]
+    assert common[:2] == ["6 × loads", "5 × runs"]  # noqa: RUF001
     counterexample = page.get_by_text("got 2, expected 3")
     assert not counterexample.is_visible()
     page.get_by_role("row").filter(has_text="bob/solution.py").get_by_role("button", name="failed").click()
@@ -185,7 +187,7 @@ def test_the_documented_exercise_without_forking(tmp_path):
     }
     run = jaxlaws("grade", "--suite", "course", "in", "--no-fork", "--json=r.json", cwd=write(tmp_path, files))
     assert [subject["ok"] for subject in subjects(tmp_path / "r.json")] == [True, False]
-    assert "uses_vmap failed: jax.vmap is not called" in run.stdout
+    assert re.search(r"uses_vmap failed.*: jax.vmap is not called", run.stdout)
     assert f"jaxlaws grade in/wrong.py --suite={tmp_path / 'course'}" in run.stdout
 
 

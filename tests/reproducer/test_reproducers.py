@@ -1,6 +1,7 @@
 """A reproducer, pasted into a new interpreter somewhere else, fails as the check did."""
 
 import functools
+import re
 
 import equinox as eqx
 import jax
@@ -31,7 +32,8 @@ def assert_repeated(found, folder):
     assert python("-c", EACH_IN_TURN, cwd=folder).stderr == ""
     for number, each in enumerate(found):
         assert each.status in ("failed", "warned")
-        assert f"{each.law} {each.status}: {each.message.splitlines()[0]}" in (folder / f"{number:02}.out").read_text()
+        repeated = re.sub(r" \((ordinary|boundary|extreme)\):", ":", (folder / f"{number:02}.out").read_text())
+        assert f"{each.law} {each.status}: {each.message.splitlines()[0]}" in repeated
 
 
 def test_one_for_every_law(tmp_path):

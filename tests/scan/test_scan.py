@@ -86,11 +86,13 @@ def test_every_function_is_listed_and_only_defects_are_accused(scanned):
 
 
 def test_the_outputs_hold_no_path_of_this_machine(scanned):
-    assert [name for name in ("all.json", "all.html") if str(scanned[0]) in (scanned[0] / name).read_text()] == []
+    texts = {name: (scanned[0] / name).read_text().replace("<wbr>", "") for name in ("all.json", "all.html")}
+    assert [name for name, text in texts.items() if str(scanned[0]) in text] == []
 
 
 def test_one_root_reads_as_one(scanned):
-    assert re.search(r"<summary><b>\w+ at \S*lib.py:7</b>: lib.cube, lib.fifth<", (scanned[0] / "all.html").read_text())
+    page = (scanned[0] / "all.html").read_text().replace("<wbr>", "")
+    assert re.search(r"<b>\w+ at \S*lib.py:7</b>\n.*grad failed: .*\n.*>in lib.cube, lib.fifth<", page)
 
 
 def test_the_written_tests_run_as_they_stand(scanned):
@@ -109,7 +111,7 @@ def test_a_baseline(scanned, tmp_path):
 
     old, new = since("cube", "branches"), since("pairs")
     assert (old.returncode, "Mended: lib.cube (grad)\n" in old.stdout) == (0, True)
-    assert (new.returncode, "New since the baseline: lib.pairs (jit)" in new.stdout) == (1, True)
+    assert (new.returncode, "New since the baseline: lib.pairs (jit" in new.stdout) == (1, True)
 
 
 def test_another_implementation_in_shares(tmp_path):

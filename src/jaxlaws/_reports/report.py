@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -11,6 +12,12 @@ from .._errors import printable
 NOTHING_COMPARED = "No law compared anything, so this is not a pass."
 Waiver = Literal["skip=", "--skip-law"]
 Region = Literal["ordinary", "boundary", "extreme"]
+Rank = tuple[int, int]  # the lowest matters most
+REGIONS: tuple[Region, ...] = "ordinary", "boundary", "extreme"
+LEGEND = (
+    "ordinary: plain inputs fail; boundary: only ties, zeros or empty axes; "
+    "extreme: only tiny, huge or non-finite values"
+)
 
 
 class Status(StrEnum):
@@ -86,7 +93,35 @@ class Result:
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")
         details = "\n".join(filter(None, [self.message, reproducer]))
-        return f"{self.law} {self.status}: {details}" if details else f"{self.law} {self.status}"
+        verdict = with_region(f"{self.law} {self.status}", self.region)
+        return f"{verdict}: {details}" if details else verdict
+
+
+def with_region(text: str, region: Region | None) -> str:
+    return f"{text} ({region})" if region else text
+
+
+def rank(result: Result) -> Rank:
+    """Failures, warnings, known limitations and then the rest, each by region. No region counts as ordinary."""
+    severity = {Status.FAILED: 0, Status.ERROR: 0, Status.WARNED: 1, Status.KNOWN: 2}.get(result.status, 3)
+    return severity, REGIONS.index(result.region) if result.region in REGIONS else 0
+
+
+def best_rank(results: Iterable[Result]) -> Rank:
+    return min(map(rank, results), default=rank(Result("", Status.SKIPPED)))
+
+
+def best_region(results: Iterable[Result]) -> Region | None:
+    """That of the result that matters most. Of two that rank alike, one that has a region is preferred."""
+    return min(results, key=lambda result: (rank(result), not result.region)).region
+
+
+def is_ordinary(result: Result) -> bool:
+    return rank(result)[1] == 0
+
+
+def has_regions(reports: Iterable["Report"]) -> bool:
+    return any(result.region for report in reports for result in report.results)
 
 
 def breaks(result: Result, strict: bool = False) -> bool:
@@ -169,6 +204,7 @@ class Report(Verdict):
         for result in self.results:
             compared = f"{result.compared} compared" if result.compared else ""
             row = f"  {result.law:{width}}  {result.status:7}  {compared}"
+            row = with_region(row.rstrip(), result.region) if result.region else row
             notes = [] if is_finding(result) else result.message.splitlines()
             if notes and not compared:
                 row += notes.pop(0)
@@ -197,7 +233,7 @@ def counts(report: Report) -> str:
 
 
 def findings(report: Report) -> list[str]:
-    """The paragraphs that say what is wrong."""
-    found = [str(result) for result in report.results if is_finding(result)]
+    """The paragraphs that say what is wrong, with what matters most first."""
+    found = [str(result) for result in sorted(report.results, key=rank) if is_finding(result)]
     is_idle = not report.ok and not any(breaks(result, report.strict) for result in report.results)
     return [*found, NOTHING_COMPARED] if is_idle else found

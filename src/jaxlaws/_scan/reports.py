@@ -4,16 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._errors import show
-from .._reports.report import Report, Result, Status, breaks, has_compared, is_finding
+from .._errors import shorten, show
+from .._reports.report import Region, Report, Result, Status, breaks, has_compared, is_finding, rank
 from .._reports.storage import Stored
 
+MAX_REASON = 200
 Broken = tuple[str, str]  # a function and a law
 
 
 @dataclass(frozen=True)
 class RootCause:
-    """The findings that have one line at fault. One without a location stands alone."""
+    """The findings that have one line at fault. One without a location stands alone.
+
+    The first finding is the one that matters most, and stands for the others.
+    """
 
     title: str
     findings: list[tuple[Report, Result]]
@@ -21,6 +25,16 @@ class RootCause:
     @property
     def breaks(self) -> bool:
         return any(breaks(result) for _, result in self.findings)
+
+    @property
+    def region(self) -> Region | None:
+        return self.findings[0][1].region
+
+    @property
+    def reason(self) -> str:
+        """What is wrong, on one line."""
+        result = self.findings[0][1]
+        return shorten((result.reason or result.message).strip().partition("\n")[0], MAX_REASON)
 
     @property
     def functions(self) -> list[str]:
@@ -36,9 +50,9 @@ def is_scan(reports: Sequence[Report]) -> bool:
 
 
 def group_by_cause(reports: Sequence[Report]) -> list[RootCause]:
-    """Failures before warnings, and among those the widest first."""
+    """Failures before warnings, then by region, and then the widest first."""
     groups: dict[tuple[bool, str], list[tuple[Report, Result]]] = {}
-    for report, result in ((one, each) for one in reports for each in one.results if is_finding(each)):
+    for report, result in _rank_findings(reports):
         place = result.location or f"{report.name}: {result.law}"
         groups.setdefault((breaks(result), place), []).append((report, result))
 
@@ -47,7 +61,24 @@ def group_by_cause(reports: Sequence[Report]) -> list[RootCause]:
         return f"{causes} at {place.rpartition('site-packages/')[2]}" if causes else place
 
     found = [RootCause(title(place, same), same) for (_, place), same in groups.items()]
-    return sorted(found, key=lambda root: (not root.breaks, -len(root.functions)))
+    return sorted(found, key=lambda root: (rank(root.findings[0][1]), -len(root.functions)))
+
+
+def _rank_findings(reports: Sequence[Report]) -> list[tuple[Report, Result]]:
+    found = ((report, result) for report in reports for result in report.results if is_finding(result))
+    return sorted(found, key=lambda finding: (rank(finding[1]), not finding[1].region))
+
+
+def is_left_out(report: Report) -> bool:
+    return report.domain == "" and not broken_laws([report])
+
+
+def group_left_out(reports: Sequence[Report]) -> list[tuple[str, list[str]]]:
+    """Each reason for not checking a function, with the names of those functions. The most common comes first."""
+    groups: dict[str, list[str]] = {}
+    for report in filter(is_left_out, reports):
+        groups.setdefault(report.results[0].message if report.results else "", []).append(report.name)
+    return sorted(groups.items(), key=lambda group: -len(group[1]))
 
 
 @dataclass(frozen=True)

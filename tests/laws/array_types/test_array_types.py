@@ -95,4 +95,4 @@ def test_the_command_takes_an_adapter():
     others = [f"--skip-law={law}" for law in LAWS if law not in ("add", "fori_loop")]
     run = jaxlaws("check", "examples/quax_types.py:unitful", *others)
     assert run.returncode == 0
-    assert "fori_loop known: Quax's scan does not notice" in run.stdout
+    assert re.search(r"fori_loop known.*: Quax's scan does not notice", run.stdout)

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..report import Report, Result, Status, breaks
+from ..report import Rank, Region, Report, Result, Status, best_rank, best_region, breaks
 from ..storage import Json, Stored
 
 DIFFERS, WRONG, PARTLY_RUN, SAME = "Differs", "Wrong wherever it ran", "Not run everywhere", "The same everywhere"
@@ -19,6 +19,11 @@ class Row:
     cells: list[Result | None]
     report: Report | None = None
 
+    @property
+    def rank(self) -> tuple[bool, Rank]:
+        """What is not ok comes first, and then the row with the finding that matters most."""
+        return bool(self.report), best_rank(filter(None, self.cells))
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -27,6 +32,14 @@ class Grid:
     columns: list[str]
     rows: list[Row]
 
+    def split(self, most: int) -> list["Grid"]:
+        """Grids of the same rows, with at most this many columns each."""
+        parts = [slice(start, start + most) for start in range(0, len(self.columns) or 1, most)]
+        return [
+            replace(self, columns=self.columns[part], rows=[replace(row, cells=row.cells[part]) for row in self.rows])
+            for part in parts
+        ]
+
 
 @dataclass(frozen=True)
 class Mistake:
@@ -34,15 +47,17 @@ class Mistake:
     law: str
     count: int
     asks: str
+    region: Region | None
 
 
 def mistakes(reports: Sequence[Report]) -> list[Mistake]:
-    """The laws that were broken, the most common first."""
+    """The laws that were broken, each with the best of its regions. Within a region, the most common come first."""
     found: dict[tuple[str, str], list[Result]] = {}
     for report in reports:
         for result in (each for each in report.results if breaks(each, report.strict)):
             found.setdefault((_group(report), result.law), []).append(result)
-    return sorted((Mistake(*key, len(same), same[0].asks) for key, same in found.items()), key=lambda m: -m.count)
+    ranked = sorted(found.items(), key=lambda item: (best_rank(item[1]), -len(item[1])))
+    return [Mistake(*key, len(same), same[0].asks, best_region(same)) for key, same in ranked]
 
 
 def _group(report: Report) -> str:
@@ -55,8 +70,12 @@ def make_row(label: str, report: Report, laws: Sequence[str]) -> Row:
     return Row(label, [results.get(law) for law in laws], report)
 
 
+def sort_rows(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: row.rank)
+
+
 def by_submission(reports: Sequence[Report]) -> list[Grid]:
-    """A grid for each exercise. What is wrong most often comes first, among grids, columns and rows."""
+    """A grid for each exercise. Grids and columns are in the order of the mistakes, and rows by their findings."""
     common = mistakes(reports)
     grids = []
     for name in dict.fromkeys([*(mistake.subject for mistake in common), *map(_group, reports)]):
@@ -64,7 +83,7 @@ def by_submission(reports: Sequence[Report]) -> list[Grid]:
         laws = [*(each.law for each in common if each.subject == name), *(r.law for each in own for r in each.results)]
         columns = list(dict.fromkeys(laws))
         rows = [make_row(each.student or each.source, each, columns) for each in own]
-        grids.append(Grid(name, "file", columns, rows))
+        grids.append(Grid(name, "file", columns, sort_rows(rows)))
     return grids
 
 
@@ -79,7 +98,7 @@ def by_release(runs: Sequence[tuple[str, Stored]]) -> list[Grid]:
         cells = [table.get((source, name, law)) for table in tables]
         subject = f"{source} {name}" if sources[name] > 1 else name
         sections[_section(cells)].append(Row(f"{subject}: {law}", cells))
-    return [Grid(title, "law", _labels(runs), rows) for title, rows in sections.items() if rows]
+    return [Grid(title, "law", _labels(runs), sort_rows(rows)) for title, rows in sections.items() if rows]
 
 
 def _section(cells: Sequence[Result | None]) -> str:

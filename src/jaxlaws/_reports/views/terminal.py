@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..._errors import printable
+from ..report import Result, with_region
 from .grid import Grid
 
 _STYLES = {"passed": "green", "failed": "bold red", "error": "bold red", "warned": "yellow", "known": "yellow"}
@@ -48,6 +49,12 @@ def say(text: str, style: str = "") -> None:
     console().print(Text(printable(text), style), soft_wrap=True)
 
 
+def _write_cell(cell: Result | None) -> Text:
+    if cell is None:
+        return Text("-", "dim")
+    return Text(printable(with_region(cell.status, cell.region)), _STYLES.get(cell.status, "dim"))
+
+
 def print_grids(grids: Sequence[Grid]) -> None:
     out = console()
     for grid in grids:
@@ -55,8 +62,7 @@ def print_grids(grids: Sequence[Grid]) -> None:
         for heading in grid.corner, *grid.columns:
             table.add_column(Text(printable(heading)), overflow="fold")
         for row in grid.rows:
-            statuses = [str(cell.status) if cell else "-" for cell in row.cells]
-            table.add_row(Text(printable(row.label)), *(Text(each, _STYLES.get(each, "dim")) for each in statuses))
+            table.add_row(Text(printable(row.label)), *map(_write_cell, row.cells))
         out.print(Text(f"{grid.title} ({len(grid.rows)})", "bold"), table, "", sep="\n")
 
 
