@@ -11,9 +11,11 @@ from types import FrameType
 from .._arrays.pytrees import Tree
 from .._compat import hypothesis_internals
 from .._core.contract import Contract
+from .._core.example import Example
 from .._core.subject import Exercise
 from .._errors import UsageError
 from .._reports.report import Report, Status
+from .._reports.views.status_line import status_line
 from .run import Run
 
 _PENDING_TEST = "_jaxlaws_pending_test"
@@ -99,4 +101,10 @@ def run_contract(contract: Contract) -> Report:
     if isinstance(contract.target, Exercise):
         advice = "Use jl.conforms outside a TestCase with --impl, or jl.grade."
         raise UsageError(f"An exercise has no implementation of its own. {advice}")
-    return Run(contract, contract.target).report()
+    with status_line() as show:
+
+        def announce(law: str, example: Example | None) -> None:
+            show(f"checking {run.subject.name}: {law}, {len(run.results)} of {len(run.laws)} laws done")
+
+        run = Run(contract, contract.target, announce)
+        return run.report()
