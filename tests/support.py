@@ -67,7 +67,7 @@ def only(law, f, *strategies, **options):
 
 def at(law, f, *values, dtype="float32", **options):
     """The result of one law on one input."""
-    return only(law, f, pinned=[jl.arguments(*(np.array(each, dtype) for each in values))], **options)
+    return only(law, f, pinned=[jl.arguments(*(np.array(each, dtype) for each in values))], **{"examples": 0} | options)
 
 
 def cases_of(f, *strategies, **options):

@@ -1,6 +1,6 @@
 """What the search works on: the examples of a run, a way to draw others like them, and their programs."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,20 +12,29 @@ from .._core.selection import covering
 from .._errors import attempt
 from .._generation.call import Call
 from .._generation.pool import Edits
-from .._generation.search import Sample, Search
+from .._generation.search import Sample
 from .._subjects.subject import BoundSubject
 from .branches import Branches, find_branches
 
 MAX_VARIANTS = 3
+MAX_PINNED_ENTRIES = 10_000
+
+
+def _count_entries(example: Example) -> int:
+    return sum(x.size for x in example.call.arrays)
 
 
 @dataclass
 class SearchContext:
-    """`samples` tells how each example was drawn. Those that the search admits are added to it."""
+    """`samples` tells how each example was drawn. Those that the search admits are added to it.
+
+    `draw_pinned` gives a pinned example as if it had been drawn.
+    """
 
     run: RunContext
-    search: Search
+    seed: int
     samples: dict[Example, Sample]
+    draw_pinned: Callable[[Example], Sample | None]
     _programs: dict[Hashable, Program] = field(default_factory=dict)  # of the copy, by signature
     _branches: dict[Hashable, Branches | Exception] = field(default_factory=dict)  # by signature
 
@@ -39,7 +48,19 @@ class SearchContext:
     def bases(self) -> list[list[Example]]:
         """Where the search starts: groups of small examples that can be traced, each of one signature."""
         drawn = [each for each in self.run.examples if not each.is_pinned and each.call.arrays]
-        groups = by_signature(covering("small", variants=MAX_VARIANTS)(drawn))
+        return self._keep_traceable(by_signature(covering("small", variants=MAX_VARIANTS)(drawn)))
+
+    @cached_property
+    def pinned_bases(self) -> list[list[Example]]:
+        """The same of the pinned examples, the smallest first. Of a signature that is drawn too, those are enough."""
+        known = {group[0].call.signature for group in self.bases}
+        pinned = [each for each in self.run.examples if each.is_pinned and each.call.signature not in known]
+        small = [each for each in pinned if 0 < _count_entries(each) <= MAX_PINNED_ENTRIES]
+        groups = self._keep_traceable(sorted(by_signature(small), key=lambda group: _count_entries(group[0])))
+        groups = [[each for each in group if self.draw_pinned(each)] for group in groups[:MAX_VARIANTS]]
+        return list(filter(None, groups))
+
+    def _keep_traceable(self, groups: list[list[Example]]) -> list[list[Example]]:
         groups = [group for group in groups if group[0].error or jax.tree.leaves(group[0].result)]
         return [group for group in groups if self.program(group[0].call).trace_error is None]
 
@@ -52,7 +73,7 @@ class SearchContext:
         """Draw the example again with these edits, so that they pass through the user's own maps and filters."""
         sample = self.samples[base]
         plan = sample.record.plan
-        return self.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
+        return sample.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
 
     def admit(
         self, samples: Iterable[Sample | None], boundary: Boundary, company: Sequence[Example] = ()
@@ -60,7 +81,8 @@ class SearchContext:
         """Those inside the domain."""
         found: list[Example] = []
         for sample in filter(None, samples):
-            example = Example(self.run, sample.call, lambda: [*company, *found], boundary=boundary)
+            is_guess = sample.search.is_guess
+            example = Example(self.run, sample.call, lambda: [*company, *found], boundary=boundary, is_guess=is_guess)
             if is_inside(example):
                 self.samples[example] = replace(sample, number=-1)
                 found.append(example)

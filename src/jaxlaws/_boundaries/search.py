@@ -28,11 +28,9 @@ class BoundarySearch:
     def examples(self) -> list[Example]:
         """First the sizes, since a size with a program of its own has boundaries of its own in the values."""
         context = self.context
-        if not context.bases:
-            return []
-        max_entries = measure_max_entries(context)
+        max_entries = measure_max_entries(context) if context.bases else 0
         shaped = [each for group in context.bases for each in find_shape_examples(context, group[0], max_entries)]
-        groups = [*context.bases, *_new_programs(shaped)[:2], *_other_variants(context)]
+        groups = [*context.bases, *_new_programs(shaped)[:2], *_other_variants(context), *context.pinned_bases]
         return [*shaped, *(each for group in groups for each in find_value_examples(context, group))]
 
     def unsearched(self) -> list[str]:
@@ -81,7 +79,7 @@ def _other_variants(context: SearchContext) -> list[list[Example]]:
 
     Where an argument may be an index, also a shape that can be sharded: its boundaries move with the shards.
     """
-    drawn = [each for each in context.run.examples if each in context.samples and size_of(each) in ("small", "even")]
+    drawn = [each for each in context.run.examples if not each.is_pinned and size_of(each) in ("small", "even")]
     groups = {group[0].call.variant: group for group in sorted(by_signature(drawn), key=len)}
     known = [group[0].call.variant for group in context.bases]
     others = [group for variant, group in groups.items() if variant not in known][:MAX_OTHER_VARIANTS]

@@ -31,7 +31,7 @@ MAX_WITH_NONFINITE = 3  # arrays of one example
 def find_shape_examples(context: SearchContext, base: Example, max_entries: float) -> list[Example]:
     """Examples like `base` at other sizes. No array gets more than `max_entries`."""
     record = context.samples[base].record
-    if not (names := list(record.sizes)):
+    if not (names := list(record.sizes)) or context.samples[base].search.sizes is not None:
         return []
 
     def edits(sizes: Sizes) -> Edits:
@@ -56,18 +56,18 @@ def find_shape_examples(context: SearchContext, base: Example, max_entries: floa
     pooled = list(dict.fromkeys(tuple(sizes.values()) for sizes in their_sizes if list(sizes) == names))
     survey = SizeSurvey(trace, tuple(record.sizes.values()), TRACED_EQUATIONS // len(context.bases))
     statics = [abs(x) for x in base.call.leaves if type(x) is int]
-    found = choose_sizes(survey, pooled, statics, context.search.seed, find_integers(context.run.subject.f))
+    found = choose_sizes(survey, pooled, statics, context.seed, find_integers(context.run.subject.f))
     usual = found.usual if base is context.bases[0][0] else []
 
     def draw(sizes: Sizes, boundary: Boundary) -> list[Example]:
         samples = [each for turn in TURNS if (each := context.replay(base, edits(sizes), turn))]
-        return context.admit([*samples, *(_with_nonfinite(context, samples[0]) if samples else ())], boundary)
+        return context.admit([*samples, *(_with_nonfinite(samples[0]) if samples else ())], boundary)
 
     new = [each for sizes in found.new for each in draw(sizes, "program")]
     return new + [each for sizes in found.blocks + usual for each in draw(sizes, "shape")]
 
 
-def _with_nonfinite(context: SearchContext, sample: Sample) -> Iterator[Sample | None]:
+def _with_nonfinite(sample: Sample) -> Iterator[Sample | None]:
     """The same arrays with one NaN or infinity, where they may hold one, and then with many.
 
     One alone shows most: several of them make a sum NaN even if some are dropped.
@@ -77,6 +77,6 @@ def _with_nonfinite(context: SearchContext, sample: Sample) -> Iterator[Sample |
     for number, drawn in allowing[:MAX_WITH_NONFINITE]:
         for values in lone_nonfinite(drawn):
             changed = replace(edits, values={**edits.values, number: values})
-            yield context.search.replay(sample, replace(plan, edits=changed))
+            yield sample.search.replay(sample, replace(plan, edits=changed))
     if allowing:
-        yield context.search.replay(sample, replace(plan, turn=NONFINITE))
+        yield sample.search.replay(sample, replace(plan, turn=NONFINITE))

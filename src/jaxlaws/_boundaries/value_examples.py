@@ -70,7 +70,7 @@ def _bisect(context: SearchContext, group: Sequence[Example], branches: Branches
     affordable = MAX_WORK / (work_of(context.program(base.call).jaxpr) + 1)
     bisector = BoundaryBisector(record.arrays, sides, int(min(steps, affordable)))
     starts = [[x.values for x in its.arrays] for _, its in alike][: bisector.budget // 8]
-    random = np.random.default_rng(context.search.seed)
+    random = np.random.default_rng(context.seed)
     for pattern in range(len(starts), MIN_STARTS):
         starts.append([x.elements.fill(x.values.shape, pattern, random) for x in record.arrays])
     starts.append([np.full(x.values.shape, float(x.elements.low)) for x in record.arrays])

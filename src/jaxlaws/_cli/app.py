@@ -44,6 +44,7 @@ Memory = Annotated[int, Option(min=1, metavar="MIB", help="Memory for each proce
 FileSize = Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")]
 StoredReports = Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")]
 TOTAL_TIMEOUT_HELP = f"Seconds in all; {GRADESCOPE_SECONDS} with --gradescope."
+CALLS_FROM_HELP = "Tests or a script, whose calls are recorded and checked (repeatable)."
 ARG_HELP = "One per argument: 'float32[b n] -1..1', 'key', 'axis=static 0, 1'."
 
 
@@ -127,7 +128,8 @@ def check(
 
 @app.command()
 def scan(
-    target: Annotated[str, Argument(metavar="MODULE|FILE", help="Whose public functions to check.")],
+    target: Annotated[str, Argument(metavar="MODULE|FILE", help="Whose public functions and methods to check.")],
+    calls_from: Annotated[list[str] | None, Option(metavar="PATH", help=CALLS_FROM_HELP)] = None,
     reference: Annotated[str | None, Option(metavar="MODULE|FILE", help="Has references of the same names.")] = None,
     like: Annotated[str | None, Option(metavar="MODULE", help="Hold it to the catalogue of, say, jax.numpy.")] = None,
     only: Annotated[list[str] | None, Option(metavar="PATTERN", help="These functions, such as 'log*'.")] = None,
@@ -139,19 +141,21 @@ def scan(
     laws: Laws = None,
     skip_law: Waived = None,
     jobs: Annotated[int, Option(min=1, help="Functions at a time.")] = os.cpu_count() or 1,
-    timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each law.")] = 120,
+    timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each law or test.")] = 120,
     max_memory: Memory = Limits.memory // MIB,
     seed: Seed = 0,
     profile: Effort = DEFAULT_PROFILE,
     cache: Annotated[bool, Option(help="Keep compiled programs for the next scan.")] = True,
 ) -> None:
-    """Check every public function of a module. It calls them, with your rights."""
+    """Check every public function and method of a module. It calls them, with your rights."""
     limits = Limits(timeout, max_memory * MIB)
     folder = cache_folder("compiled") if cache else None
     options = RunOptions(seed, str(profile), None, tuple(skip_law or ()), limits, folder)
-    job = Scan(target, reference, like, _split_names(laws))
+    job = Scan(target, reference, like, _split_names(laws), tuple(dict.fromkeys(calls_from or ())))
     request = ScanRequest(job, only or (), parse_share(share), jobs, Outputs(json, html), baseline, write_tests)
     scanned = run_scan(request, options)
+    if scanned.recording:
+        terminal.say(f"{scanned.recording}\n")
     print_scan(scanned.reports, scanned.changes, scanned.kept)
     raise typer.Exit(INTERRUPTED if scanned.is_interrupted else not scanned.is_ok)
 

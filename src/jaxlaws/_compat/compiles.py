@@ -3,11 +3,14 @@
 import contextlib
 import functools
 import inspect
+import sys
+import threading
 import weakref
 from collections import deque
 from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from types import FrameType
 
 import jax
 
@@ -75,6 +78,12 @@ def compiles(at_most: int) -> Iterator[None]:
         yield
     if len(record) > at_most:
         raise AssertionError(f"expected at most {at_most} compilations, got {len(record)}:\n{explain(record)}")
+
+
+def find_running_compile(thread: threading.Thread) -> FrameType | None:
+    """The frame in which that thread waits for XLA's compiler, if it does."""
+    frame = sys._current_frames().get(thread.ident or 0)  # noqa: SLF001
+    return frame if frame and frame.f_code.co_name.startswith("backend_compile") else None
 
 
 def make_room() -> None:

@@ -7,7 +7,7 @@ import hypothesis
 
 from .._arrays.pytrees import Function
 from .._compat import hypothesis_internals
-from .._generation.call import Arguments
+from .._generation.call import Arguments, Call
 from .._reports.marks import Points
 from .._reports.report import Waiver
 from .._subjects.subject import BoundSubject
@@ -30,7 +30,7 @@ class Contract:
     reference: Reference | None = None
     tolerance: Mapping[str, float | Function] = field(default_factory=dict)  # by law, or under "all"
     observe: Mapping[str, Function] = field(default_factory=dict)
-    pinned: tuple[Arguments, ...] = ()
+    pinned: tuple[Arguments | Call, ...] = ()
     skip: Mapping[str, str] = field(default_factory=dict)
     waived: tuple[str, ...] = ()  # for a whole run, from the command line
     known: tuple[Known, ...] = ()
@@ -39,6 +39,8 @@ class Contract:
     strict: bool = False
     settings: hypothesis.settings | None = None
     points: Points = field(default_factory=dict)
+    is_guess: bool = False  # nobody has vouched for what `calls` draws, and the pinned calls were recorded
+    sizes: Mapping[str, int] | None = None  # of the named axes, if only one shape is to be drawn
 
     @property
     def is_graded(self) -> bool:

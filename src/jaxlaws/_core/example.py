@@ -121,6 +121,7 @@ class Example:
     draw_siblings: Callable[[], list["Example"]] | None = None
     is_pinned: bool = False
     boundary: Boundary | None = None
+    is_guess: bool = False  # it was made from calls that are valid, and may not be so itself
     # The runner hears through this of the other examples that a law looks at, since a reproducer needs them too.
     note_companions: Callable[[Sequence["Example"]], None] = lambda others: None
     cache: Cache = field(default_factory=Cache)
@@ -133,7 +134,8 @@ class Example:
 
     def under(self, context: RunContext) -> "Example":
         """This example as a law with other options sees it."""
-        return Example(context, self.call, self.draw_siblings, self.is_pinned, self.boundary, cache=self.cache)
+        marks = self.is_pinned, self.boundary, self.is_guess
+        return Example(context, self.call, self.draw_siblings, *marks, cache=self.cache)
 
     @property
     @per_example

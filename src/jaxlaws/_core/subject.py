@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Protocol
 
 from hypothesis import strategies as st
 
-from .._generation.call import Arguments
+from .._generation.call import Arguments, Call
 from .._subjects.loading import Loaded
 from .._subjects.subject import BoundSubject
 from .law import Law, order_laws
 from .options import Options
 
-Calls = st.SearchStrategy[Arguments] | None  # None where there are only pinned calls
+Calls = st.SearchStrategy[Arguments | Call] | None  # None where there are only pinned calls
 
 
 class Subject(Protocol):

@@ -69,7 +69,9 @@ class Call:
     structures: Mapping[int, str] = field(default_factory=dict)  # by position in `arrays`
 
     @classmethod
-    def of(cls, given: Arguments) -> "Call":
+    def of(cls, given: "Arguments | Call") -> "Call":
+        if isinstance(given, Call):
+            return given
         outer, outer_treedef = jax.tree.flatten((given.args, dict(given.kwargs)))
         values = [leaf.value if isinstance(leaf, Marked) else leaf for leaf in outer]
         marks = [leaf.role if isinstance(leaf, Marked) else None for leaf in outer]
@@ -101,6 +103,10 @@ class Call:
         """The signature without its shapes."""
         leaves = zip(self.leaves, self.roles, self.signature[1:], strict=True)
         return (self.signature[0], *(identity if role == "static" else leaf.dtype for leaf, role, identity in leaves))
+
+    def has_ranks_of(self, other: "Call") -> bool:
+        """Whether the two differ only in the sizes and values of their arrays."""
+        return self.variant == other.variant and [x.ndim for x in self.arrays] == [x.ndim for x in other.arrays]
 
     def filled(self, arrays: Sequence[Array]) -> tuple[tuple[Tree, ...], dict[str, Tree]]:
         """`(args, kwargs)` with these values in place of the traced leaves."""

@@ -21,7 +21,17 @@ from .._compat.compat import with_value
 from .._compat.hypothesis_internals import Choices
 from .._errors import UsageError
 from .call import Arguments, Call
-from .pool import CURRENT_RECORD, DrawPlan, DrawRecord, Requirements, RequirementsGrew, make_plans, plan_retry
+from .pool import (
+    CURRENT_RECORD,
+    DrawPlan,
+    DrawRecord,
+    Edits,
+    Requirements,
+    RequirementsGrew,
+    Slot,
+    make_plans,
+    plan_retry,
+)
 
 MAX_RESTARTS = 200
 _TOKENS = st.binary(min_size=3, max_size=3)
@@ -31,7 +41,8 @@ _TOKENS = st.binary(min_size=3, max_size=3)
 class Sample:
     """Arguments, what our strategies and Hypothesis answered for them, and their place in the order of generation."""
 
-    arguments: Arguments
+    search: "Search"
+    arguments: Arguments | Call
     record: DrawRecord
     choices: Choices
     number: int = 0
@@ -59,12 +70,17 @@ class _Found(Exception):
 
 @dataclass
 class Search:
-    """The examples of one strategy and seed. `extra` is the number of further shapes in the pool."""
+    """The examples of one strategy and seed. `extra` is the number of further shapes in the pool.
 
-    strategy: st.SearchStrategy[Arguments]
+    With `sizes` the pool has that one shape. `is_guess` says that nobody has vouched for what the strategy draws.
+    """
+
+    strategy: st.SearchStrategy[Arguments | Call]
     seed: int
     count: int
     extra: int = 0
+    sizes: Mapping[str, int] | None = None
+    is_guess: bool = False
     requirements: Requirements = field(default_factory=Requirements)
 
     def examples(self) -> list[Sample]:
@@ -131,9 +147,11 @@ class Search:
     def _draw_again(self, plan: DrawPlan, choices: Choices, number: int = 0) -> Sample | None:
         with with_value(CURRENT_RECORD, DrawRecord(plan, self.requirements)) as record:
             arguments = hypothesis_internals.replay(self.strategy, choices)
-        return None if arguments is None else Sample(arguments, record, choices, number)
+        return None if arguments is None else Sample(self, arguments, record, choices, number)
 
     def _plans(self) -> list[DrawPlan]:
+        if self.sizes is not None:
+            return [DrawPlan(self.seed, Slot("odd"), turn, Edits(self.sizes)) for turn in range(self.count)]
         return make_plans(self.requirements, self.seed, self.count, self.extra)
 
     def _run(self, test: Callable[[bytes, Sample], None]) -> None:
@@ -153,7 +171,7 @@ class Search:
                 waiting.pop()
                 if record.plan.tries and record.sizes not in accepted:
                     accepted.append(record.sizes)
-            test(token, Sample(arguments, record, hypothesis_internals.choices_of(data)[1:], number))
+            test(token, Sample(self, arguments, record, hypothesis_internals.choices_of(data)[1:], number))
 
         with hypothesis_internals.isolated():
             _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()

@@ -57,7 +57,7 @@ def arrays(
         allow_nan: Whether NaN is drawn.
         allow_infinity: Whether infinity is drawn: at the open ends or, if there is none, with each sign of the range.
         structure: What holds of each matrix or row: "symmetric", "lower", "upper", "invertible", "positive-definite",
-            "orthogonal", "sorted", "distinct", "simplex" or "unit".
+            "orthogonal", "sorted", "distinct", "increasing", "simplex" or "unit".
 
     Example:
         >>> matrices, vectors = jl.arrays("2 n", max_side=3), jl.arrays("n", min_value=0, max_value=1)

@@ -14,6 +14,7 @@ from .._numerics.structures import OF_ANY_DTYPE, OF_MATRICES, SQUARE, STRUCTURES
 from .elements import Elements
 
 CONDITION, CONDITION_IN_16_BITS = 100, 4  # of an invertible or positive definite matrix, at most
+UNEVENNESS = 10  # the steps of an increasing row are about this many times smaller than even ones, at most
 MIN_NORM, MAX_NORM = 1e-2, 1e2  # of such a matrix, so that a determinant of a dozen rows stays in range
 
 
@@ -33,7 +34,7 @@ def _find_problem(structure: str, shape: str, domains: Sequence[Elements]) -> st
         return 'needs a square, such as "n n"'
     if structure not in OF_ANY_DTYPE and any(each.is_whole for each in domains):
         return "needs a float dtype"
-    if structure in ("simplex", "sorted", "distinct") and any(each.dtype.kind == "c" for each in domains):
+    if structure in ("simplex", "sorted", "distinct", "increasing") and any(each.dtype.kind == "c" for each in domains):
         return "needs a real dtype"
     if any(each.nonfinite for each in domains):
         return "leaves no room for NaN or infinity"
@@ -45,6 +46,8 @@ def _find_problem(structure: str, shape: str, domains: Sequence[Elements]) -> st
 def _has_room(structure: str, domain: Elements) -> bool:
     if structure in ("unit", "orthogonal", "simplex"):
         return domain.high >= 1 and (domain.low < 1 if structure == "simplex" else domain.low <= -1)
+    if structure == "increasing":
+        return domain.low < domain.high
     return structure in OF_ANY_DTYPE or domain.low < 0 < domain.high
 
 
@@ -56,6 +59,8 @@ def give_structure(domain: Elements, values: np.ndarray) -> np.ndarray:
         return _well_conditioned(domain, values)
     if domain.structure == "distinct":
         return np.apply_along_axis(partial(_distinct, domain), -1, values)
+    if domain.structure == "increasing":
+        return _spread_out(domain, values)
     if domain.structure == "simplex":
         return _simplex(domain, np.abs(real_or_complex(values)))
     if domain.structure == "unit":
@@ -93,6 +98,20 @@ def _distinct(domain: Elements, row: np.ndarray) -> np.ndarray:
     row = row.copy()
     row[repeats] = spare[np.linspace(0, spare.size - 1, repeats.size).astype(int)]
     return row
+
+
+def _spread_out(domain: Elements, values: np.ndarray) -> np.ndarray:
+    """Sorts each row and pushes its entries apart, first upwards and then back under the upper bound."""
+    rows, count = np.sort(real_or_complex(values)), values.shape[-1]
+    span = np.minimum(domain.high - domain.low, np.maximum(np.abs(rows).max(-1, keepdims=True), 1))
+    gap = span / (UNEVENNESS * count)
+    if (np.diff(real_or_complex(values)) >= gap / 2).all():
+        return values
+    steps = gap * np.arange(count)
+    raised = np.maximum.accumulate(rows - steps, axis=-1) + steps
+    made = domain.fit(np.minimum(raised, domain.high - steps[..., ::-1]))
+    assume((np.diff(real_or_complex(made)) > 0).all())
+    return made
 
 
 def _simplex(domain: Elements, weights: np.ndarray) -> np.ndarray:

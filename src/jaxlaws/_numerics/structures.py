@@ -7,7 +7,7 @@ from .entries import real_or_complex
 SQUARE = "symmetric", "positive-definite", "invertible"
 OF_MATRICES = (*SQUARE, "orthogonal", "lower", "upper")
 OF_ANY_DTYPE = "symmetric", "lower", "upper", "sorted", "distinct"
-STRUCTURES = (*OF_MATRICES, "sorted", "distinct", "simplex", "unit")
+STRUCTURES = (*OF_MATRICES, "sorted", "distinct", "increasing", "simplex", "unit")
 
 
 def mirror(x: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ def restore_structure(structure: str, x: np.ndarray) -> np.ndarray:
             made = np.where(np.eye(x.shape[-1], dtype=bool), made.real, made)
         case "lower" | "upper":
             made = np.tril(wide) if structure == "lower" else np.triu(wide)
-        case "sorted":
+        case "sorted" | "increasing":
             made = np.sort(wide)
         case "simplex":
             made = np.abs(wide) / np.abs(wide).sum(-1, keepdims=True)

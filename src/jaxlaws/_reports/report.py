@@ -67,6 +67,7 @@ class Result:
         exemptions: By the name of an exemption, the number of examples in which it spared an entry.
         region: In a finding, which inputs fail: "ordinary" ones, only those at a "boundary" such as a tie, a zero or an
             empty axis, or only "extreme" ones that are tiny, huge or not finite.
+        options: In a scan's finding, the options without which it does not show, such as `mode='root'`.
 
     Example:
         >>> (result,) = jl.check(jnp.negative, jl.arrays("3"), laws=["runs"], examples=2).results
@@ -89,6 +90,7 @@ class Result:
     unreached: tuple[str, ...] = ()
     exemptions: dict[str, int] = field(default_factory=dict, hash=False)
     region: Region | None = None
+    options: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")

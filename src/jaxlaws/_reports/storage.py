@@ -87,7 +87,7 @@ def _result_of(stored: Json) -> Result:
     stored = stored if "asks" in stored else _migrated(status, message) | stored
     fields: Json = {name: _field(stored, name, str, "") for name in ("reproducer", "asks", "reason", "cause")}
     fields |= {name: _optional(stored, name) for name in ("blocked_by", "waived_by", "location", "region")}
-    fields |= {name: tuple(map(str, _field(stored, name, list, []))) for name in ("not_judged", "unreached")}
+    fields |= {name: tuple(map(str, _field(stored, name, list, []))) for name in ("not_judged", "unreached", "options")}
     fields["exemptions"] = _field(stored, "exemptions", dict, {})
     return Result(law, status, _field(stored, "compared", int, 0), message, **fields)
 

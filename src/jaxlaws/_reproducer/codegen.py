@@ -3,6 +3,7 @@
 import ast
 import base64
 import dis
+import enum
 import functools
 import inspect
 import linecache
@@ -70,6 +71,8 @@ class Script:
         if type(value) in (list, tuple):
             items = ", ".join(map(self.write, value))
             return f"[{items}]" if type(value) is list else f"({items}{',' if len(value) == 1 else ''})"
+        if isinstance(value, enum.Enum) and value.name in type(value).__members__:
+            return f"{self.write(type(value))}.{value.name}"
         if type(value) is dict:
             return "{" + ", ".join(f"{self.write(k)}: {self.write(v)}" for k, v in value.items()) + "}"
         if isinstance(value, functools.partial):
@@ -140,8 +143,7 @@ class Script:
             module = sys.modules.get(name)
             found = _name_in(vars(module), value) if module else None
             if module and found and name != "__main__" and module.__spec__:
-                self._find(name)
-                self.imports.add(f"import {name}")
+                self.import_module(module)
                 return f"{name}.{found}"
         scope = getattr(inspect.unwrap(inner), "__globals__", {})
         file, found = scope.get("__file__"), _name_in(scope, value)
@@ -150,6 +152,10 @@ class Script:
             self.imports.add("import runpy")
             return f"runpy.run_path({str(Path(file).resolve())!r})[{found!r}]"
         return None
+
+    def import_module(self, module: types.ModuleType) -> None:
+        self._find(module.__name__)
+        self.imports.add(f"import {module.__name__}")
 
     def _find(self, module: str) -> None:
         """Put a module that is not installed on the path."""

@@ -26,12 +26,14 @@ def write_command(command: Sequence[str], seed: int, count: int) -> str:
     return shlex.join([*command, *options])
 
 
-def write_script(contract: Contract, f: object, law: Law, calls: Sequence[Call], *, strict: bool) -> str:
-    """The first call is the one that fails. The law compared it with the others."""
-    out = Script()
+def write_script(
+    contract: Contract, f: object, law: Law, calls: Sequence[Call], *, strict: bool, out: Script | None = None
+) -> str:
+    """The first call is the one that fails. The law compared it with the others. `out` may hold what `f` needs."""
+    out = out or Script()
     try:
         arguments = [out.write(f), *_options(out, contract, law), *(["strict=True"] if strict else [])]
-        pins = "".join(f"        {_pin(out, call)},\n" for call in [calls[0], *map(_slim_down, calls[1:])])
+        pins = "".join(f"        {write_pin(out, call)},\n" for call in [calls[0], *map(_slim_down, calls[1:])])
     except TooLarge:
         return TOO_LARGE
     except Exception as error:
@@ -73,7 +75,7 @@ def _slim_down(call: Call) -> Call:
     return call.with_arrays(slim)
 
 
-def _pin(out: Script, call: Call) -> str:
+def write_pin(out: Script, call: Call) -> str:
     def marked(leaf: object, role: str | None) -> Any:
         return Code(f"jl.{role}({out.write(leaf)})", leaf) if role and is_array(leaf) else leaf
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import jax
 import numpy as np
@@ -16,6 +17,7 @@ from .._core.law import Law
 from .._errors import UsageError, summary, with_user_frames
 from .._generation.call import Call
 from .._generation.elements import PATTERNS
+from .._generation.generalising import generalise
 from .._generation.search import Sample, Search
 
 NOT_DRAWN = "The inputs could not be drawn"
@@ -33,12 +35,35 @@ class Problem:
 
 @dataclass(frozen=True)
 class Examples:
-    """`samples` says how each example that was not pinned was drawn. `outside` counts those the reference refused."""
+    """`samples` says how each example was drawn. `outside` counts those that the reference refused."""
 
-    search: Search | None
+    contract: Contract
+    context: RunContext
+    seed: int
     samples: dict[Example, Sample]
     outside: int
-    boundary: BoundarySearch | None = None
+
+    @cached_property
+    def boundary(self) -> BoundarySearch | None:
+        if not self._goes_beyond_pins():
+            return None
+        return BoundarySearch(SearchContext(self.context, self.seed, self.samples, self.sample_of))
+
+    def _goes_beyond_pins(self) -> bool:
+        return self.contract.subject.searches_boundaries and self.contract.examples != 0
+
+    def sample_of(self, example: Example) -> Sample | None:
+        """A pinned example is drawn from a domain that is made of the pinned examples like it. That traces.
+
+        Those of an exercise stay as they are, since no student should lose a mark to an input that nobody chose.
+        """
+        is_new = example.is_pinned and example not in self.samples
+        if is_new and self._goes_beyond_pins() and not self.contract.is_graded:
+            alike = [each.call for each in self.context.pool if each.is_pinned and each.call.has_ranks_of(example.call)]
+            f, widens = self.context.subject.call, self.contract.is_guess
+            if sample := generalise(f, example.call, alike, widens=widens).draw_own_call(self.seed):
+                self.samples[example] = sample
+        return self.samples.get(example)
 
     def for_law(self, law: Law, context: RunContext, announce: Callable[[Example | None], None]) -> Iterator[Example]:
         """Boundaries are searched after the others have passed, since tracing can spoil a function with state."""
@@ -56,11 +81,15 @@ class Examples:
 def make_examples(contract: Contract, context: RunContext, seed: int, count: int) -> Examples | Problem:
     """Fill the context's pool: pinned examples first, and then from small to large."""
     extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded else 0)
-    search = Search(contract.calls, seed, count, extra) if contract.calls is not None and count else None
+    is_guess, search = contract.is_guess, None
+    if contract.calls is not None and count:
+        search = Search(contract.calls, seed, count, extra, contract.sizes, is_guess)
     try:
         if search and contract.examples is None:
             search.count = _affordable_count(search)
-        samples = {Example(context, each.call): each for each in (search.examples() if search else ())}
+        samples = {
+            Example(context, each.call, is_guess=is_guess): each for each in (search.examples() if search else ())
+        }
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(context, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
         with hypothesis_internals.as_a_test():  # a reference may use `assume`
@@ -72,13 +101,11 @@ def make_examples(contract: Contract, context: RunContext, seed: int, count: int
     except Exception as error:
         return Problem(f"{NOT_DRAWN}: {with_user_frames(error)}")
     refusals = [(example.call, example.refusal) for example in examples if example.refusal is not None]
-    if len(refusals) > len(examples) / 2:
+    if len(refusals) > len(examples) / 2 and not (is_guess and context.pool):
         call, refusal = refusals[-1]
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
-    if search and contract.subject.searches_boundaries:
-        return Examples(search, samples, len(refusals), BoundarySearch(SearchContext(context, search, samples)))
-    return Examples(search, samples, len(refusals))
+    return Examples(contract, context, seed, samples, len(refusals))
 
 
 def _affordable_count(search: Search) -> int:

@@ -1,6 +1,7 @@
 """The one runner. It puts the laws in order, and leaves each step of one law to its neighbours."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 from .._compat.compile_cache import reusing
@@ -9,13 +10,16 @@ from .._compat.settings import out_of_the_way
 from .._core.contract import Contract
 from .._core.example import Example, RunContext
 from .._core.law import Law
+from .._core.selection import covering
 from .._errors import attempt
+from .._generation.search import Sample
 from .._jaxpr.unoptimised import compiling_unoptimised
 from .._reports.marks import score_report
-from .._reports.report import Report, Result, Status, blocked
+from .._reports.report import Report, Result, Status, blocked, is_finding
 from .._reproducer.script import write_command, write_script
 from .._subjects.subject import BoundSubject
 from .examples import Examples, Problem, make_examples, seed_of
+from .regions import find_region
 from .results import build_result, with_unreached
 from .shrinking import shrink
 from .trial import Finding, Trial, context_for, not_carried_out, observe, run_law
@@ -42,7 +46,7 @@ class Run:
         self.context = RunContext(subject, contract.reference, tolerance, observe, excuses_raising, contract.asked_for)
         self._unoptimised = {law for law in contract.laws if law.starts_unoptimised}
         self.results: dict[str, Result] = {}
-        self._faults: dict[str, Hashable] = {}  # of the finding that each law reports
+        self.findings: dict[str, Finding] = {}  # the one that each law reports
         self.seed, self.count = seed_of(contract), contract.example_count()
         if contract.is_graded:
             start_afresh()  # one implementation's traces can hide another's mistake, or cause one
@@ -69,6 +73,13 @@ class Run:
                 return example.error
         return None
 
+    def find_small_sample(self) -> Sample | None:
+        """How one of the usual examples was drawn."""
+        with out_of_the_way():
+            samples = {} if isinstance(self._examples, Problem) else self._examples.samples
+        drawn = [each for each in self.context.pool if not each.is_pinned]
+        return next((samples[each] for each in covering("small", variants=1)(drawn)), None)
+
     @cached_property
     def _examples(self) -> Examples | Problem:
         return make_examples(self.contract, self.context, self.seed, self.count)
@@ -93,11 +104,15 @@ class Run:
         failing = [name for name in tally.left_to if name in self.laws and self.result(name).status is Status.FAILED]
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
-        if tally.worst:
-            self._faults[law.name] = tally.worst.observation.fault
+        found = tally.worst or next(iter(tally.excused.values()), None)
         if tally.worst and tally.worst.status is not Status.ERROR and law.shrinks:
             tally.worst = shrink(trial, tally.worst, examples)
+        if tally.worst:
+            self.findings[law.name] = tally.worst
         result = build_result(trial, tally, examples.outside, partial(self._reproducer, law))
+        if is_finding(result) and result.status is not Status.ERROR:
+            region = find_region(trial, found, tally.worst or found, examples) if found else "ordinary"
+            return replace(result, region=region)
         if result.status is Status.PASSED and examples.boundary and law is self._coverage_law:
             return with_unreached(result, law, examples.boundary)
         return result
@@ -131,7 +146,7 @@ class Run:
             if not (is_reported or self.contract.waiver(name)):
                 continue
             theirs = self._observe(self.contract.offered[name], example).observation
-            is_same_fault = self._faults.get(name, theirs.fault) == theirs.fault
+            is_same_fault = name not in self.findings or self.findings[name].observation.fault == theirs.fault
             if theirs.status is Status.FAILED and (is_same_fault or not law.insists):
                 return name
         return None
@@ -150,5 +165,4 @@ class Run:
     def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
         if self.command:
             return write_command(self.command, self.seed, self.count)
-        calls = [example.call for example in (finding.example, *finding.companions)]
-        return write_script(self.contract, self.subject.f, law, calls, strict=status is Status.WARNED)
+        return write_script(self.contract, self.subject.f, law, finding.calls, strict=status is Status.WARNED)

@@ -12,6 +12,7 @@ from .._generation.search import Sample
 from .._generation.shrink import shrink_arrays
 from .._reports.report import Status
 from .examples import Examples
+from .guesses import is_outside
 from .trial import Finding, Trial
 
 # The budget is counted and never timed, so that every machine ends at the same example.
@@ -20,17 +21,22 @@ ENTRIES_A_TRY = 2000  # a larger example counts as several tries
 
 
 def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
-    """The simplest finding within the budget. A pinned example stays as it is."""
-    search, context, drawn = examples.search, finding.example.context, examples.samples.get(finding.example)
-    if search is None or drawn is None or hypothesis.Phase.shrink not in trial.contract.hypothesis_settings().phases:
+    """The simplest finding within the budget."""
+    if hypothesis.Phase.shrink not in trial.contract.hypothesis_settings().phases:
+        return finding
+    if (drawn := examples.sample_of(finding.example)) is None:
         return finding
     if finding.status is Status.WARNED and finding.example.program.compiles_anew:
         return finding  # every try would cost a compile
+    search, context = drawn.search, finding.example.context
     best, plan, tries = finding, drawn.record.plan, 0
+    is_guess = search.is_guess and not (
+        finding.example.is_pinned and is_outside(finding.example, allows_infinity=False)
+    )
 
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
         nonlocal best, tries
-        example = Example(context, sample.call, siblings)
+        example = Example(context, sample.call, siblings, is_guess=is_guess)
         tries += 1 + sum(getattr(x, "size", 0) for x in example.call.arrays) // ENTRIES_A_TRY
         if not is_inside(example) or trial.known(example):
             return False

@@ -24,6 +24,7 @@ from .._oracle.equations import judge
 from .._reports.report import Status
 from .._subjects.subject import raised_by_subject
 from .._subjects.watch import BrokenSpy
+from .guesses import excuse_guess
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Finding:
     @property
     def status(self) -> Status:
         return self.observation.status
+
+    @property
+    def calls(self) -> list[Call]:
+        """The failing one first."""
+        return [example.call for example in (self.example, *self.companions)]
 
     def is_like(self, other: "Finding") -> bool:
         return self.status is other.status and self.observation.fault == other.observation.fault
@@ -81,6 +87,8 @@ def observe(law: Law, contract: Contract, example: Example, has_warned: bool) ->
             seen.extend(_up_to_a_failure(law, laws_own))
         except (Exception, BrokenSpy) as error:
             seen.append(_meaning_of(error, contract))
+    if (excused := excuse_guess(law, contract, example, worst := worst_of(seen))) is not worst:
+        seen = [excused]
     companions = tuple({id(other.call): other for other in consulted if other.call is not example.call}.values())
     return Finding(example, worst_of(seen), tuple(seen), companions, remarks)
 

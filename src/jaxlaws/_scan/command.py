@@ -1,9 +1,10 @@
-"""`jaxlaws scan`: every function of a module, each in a process of its own."""
+"""`jaxlaws scan`: every function of a module in a process of its own, and the methods of each class in one."""
 
 import fnmatch
+import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,10 +16,12 @@ from .._reports.files import check_writable, keep_aside, write
 from .._reports.outputs import Outputs
 from .._reports.report import Report, Result, Status, breaks, has_compared, ungraded
 from .._reports.views import terminal
-from .._workers.jobs import RunOptions
-from .._workers.outcome import Outcome
+from .._workers.jobs import Planned, RunOptions, Trying
+from .._workers.outcome import Outcome, Timeout
 from .._workers.supervisor import Supervisor, supervising
-from .jobs import WORKER, Assumed, Scan
+from .jobs import WORKER, Assumed, RecordDocstrings, Scan
+from .recording.command import check_paths, record_calls
+from .recording.store import Store
 from .reports import Changes, broken_laws, changes_since, unchecked
 from .views import render_scan
 from .written_tests import render_tests
@@ -46,6 +49,7 @@ class Scanned:
     changes: Changes | None
     kept: list[Path]
     is_interrupted: bool
+    recording: str  # how the recorded tests ended
 
     @property
     def is_ok(self) -> bool:
@@ -67,14 +71,19 @@ def run_scan(request: ScanRequest, options: RunOptions) -> Scanned:
     check_writable([outputs.json, outputs.html, tests], inputs=[Path(x) for x in (job.source, job.reference) if x])
     if tests and tests.exists():
         raise UsageError(f"{tests} is there already, and may hold your own changes. Name another file.")
+    check_paths(job.calls_from)
+    variables = dict(os.environ)
     interrupted, prefix = threading.Event(), Path(job.source).stem if names_a_file(job.source) else job.source
     with stopping_gently(interrupted.set):
         with supervising(options, interrupted, preload=[WORKER, *PRELOADED] if job.like else [WORKER]) as supervisor:
             listing = supervisor.survey(job)
             names = _select(list(listing.laws), prefix, request)
-            jobs = [replace(job, name=name) for name in names if name not in listing.lacks]
-            outcomes = _check_all(jobs, supervisor, request.jobs)
-        found = {name: unchecked(name, job.source, reason) for name, reason in listing.lacks.items()}
+            job = replace(job, is_partial=len(names) < len(listing.laws), writes_tests=tests is not None)
+            recording = _record(job, names, variables, supervisor, request.jobs)
+            store = Store(Path(supervisor.scratch))
+            lacks = {name: reason for name, reason in listing.lacks.items() if not store.has(name)}
+            outcomes = _check_all(job, [name for name in names if name not in lacks], listing, supervisor, request.jobs)
+        found = {name: unchecked(name, job.source, reason) for name, reason in lacks.items()}
         found |= {name: _build_report(name, outcome) for name, outcome in outcomes.items()}
         reports = [replace(found[name], name=f"{prefix}.{name}") for name in names]
         kept = keep_aside([outputs.json, outputs.html]) if interrupted.is_set() else []
@@ -82,11 +91,12 @@ def run_scan(request: ScanRequest, options: RunOptions) -> Scanned:
         environment = supervisor.environment(share=f"{index}/{count}" if count > 1 else None)
         outputs.save(storage.Stored(environment, tuple(reports)), render_scan)
         if tests:
-            arguments = {f"{prefix}.{name}": _assumed(outcome) for name, outcome in outcomes.items()}
-            write(tests, render_tests(job, tests, reports, arguments))
+            assumed = {f"{prefix}.{name}": _find_assumed(name, outcome) for name, outcome in outcomes.items()}
+            write(tests, render_tests(job, tests, reports, assumed))
         if options.cache:
             prune(options.cache)
-    return Scanned(reports, None if baseline is None else changes_since(baseline, reports), kept, interrupted.is_set())
+    changes = None if baseline is None else changes_since(baseline, reports)
+    return Scanned(reports, changes, kept, interrupted.is_set(), recording)
 
 
 def _with_catalogue(job: Scan) -> Scan:
@@ -97,47 +107,76 @@ def _with_catalogue(job: Scan) -> Scan:
         raise UsageError(f"--like {job.like} is not in the catalogue, which has {', '.join(CATALOGUED[1:])}.")
     if job.like and job.reference:
         raise UsageError("--like brings its own references. Leave out --reference.")
-    return replace(job, like=job.source) if not (job.like or job.reference) and is_catalogued(job.source) else job
+    if job.like and job.calls_from:
+        raise UsageError("--like brings its own domains. Leave out --calls-from.")
+    has_own_source = job.like or job.reference or job.calls_from
+    return replace(job, like=job.source) if not has_own_source and is_catalogued(job.source) else job
 
 
 def _select(names: Sequence[str], prefix: str, request: ScanRequest) -> list[str]:
     """Those that --only matches and that fall into this share."""
 
     def is_wanted(name: str) -> bool:
-        aliases = name, f"{prefix}.{name}", name.rpartition(".")[2]
+        aliases = name, f"{prefix}.{name}", name.rpartition(".")[2], name.rpartition(".")[0] or name
         return any(fnmatch.filter(aliases, pattern) for pattern in request.only or ["*"])
 
     wanted = list(filter(is_wanted, names))
     if not wanted:
         matching = " that --only matches" if names else ""
-        raise UsageError(f"{request.job.source} has no public function of its own{matching}.")
+        raise UsageError(f"{request.job.source} has no public function or method of its own{matching}.")
     index, count = request.share
     return wanted[index - 1 :: count]
 
 
-def _check_all(jobs: Sequence[Scan], supervisor: Supervisor, at_a_time: int) -> dict[str, Outcome]:
-    outcomes = {}
+def _record(
+    job: Scan, names: Sequence[str], variables: Mapping[str, str], supervisor: Supervisor, at_a_time: int
+) -> str:
+    if not job.like:
+        supervisor.run(RecordDocstrings(job.source, tuple(names)))
+    return record_calls(job, names, variables, supervisor, at_a_time) if job.calls_from else ""
+
+
+def _check_all(
+    job: Scan, names: Sequence[str], listing: Planned, supervisor: Supervisor, at_a_time: int
+) -> dict[str, Outcome]:
+    """The methods of a class compile much the same, so they share a process."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        is_method = name in listing.lacks  # it is checked although there is no guess for it
+        groups.setdefault(name.rpartition(".")[0] if is_method else name, []).append(name)
+    jobs, outcomes = [replace(job, names=tuple(each)) for each in groups.values()], {}
     with terminal.progress(len(jobs), "scanning") as advance:
-        for job, outcome in supervisor.run_all(jobs, at_a_time):
-            outcomes[job.name] = outcome
+        for done, outcome in supervisor.run_all(jobs, at_a_time):
+            outcomes |= dict.fromkeys(done.names, outcome)
             if not supervisor.interrupted.is_set():
-                advance(job.name)
+                advance(", ".join(done.names))
     return outcomes
 
 
-def _assumed(outcome: Outcome) -> tuple[str, ...]:
-    """The arguments of the last guess."""
-    notes = outcome.notes_of(Assumed)
-    return notes[-1].arguments if notes else ()
+def _find_assumed(name: str, outcome: Outcome) -> Assumed | None:
+    """The last guess."""
+    return next((each for each in reversed(outcome.notes_of(Assumed)) if each.subject == name), None)
 
 
 def _build_report(name: str, outcome: Outcome) -> Report:
-    source, report = outcome.job.source, outcome.reports.get(name)
+    source, report, assumed = outcome.job.source, outcome.reports.get(name), _find_assumed(name, outcome)
+    if report is not None and report.domain == "":
+        return report
     if report is not None:
-        is_checked = report.domain != ""
-        return replace(report, domain=", ".join(_assumed(outcome)[1:]) or "not yet guessed") if is_checked else report
+        is_recorded = assumed is not None and assumed.is_recorded
+        results = (
+            _excuse_timeout(each, outcome.timeouts.get(Trying(name, each.law)), is_recorded) for each in report.results
+        )
+        return replace(report, results=tuple(results), domain=assumed.domain if assumed else "not yet guessed")
     if outcome.refused:
         return Report(name, source, (Result("loads", Status.ERROR, message=outcome.refused.message),), domain="")
     if outcome.error:
         return replace(ungraded(name, source, outcome.error), domain="")
     return unchecked(name, source, "the scan was interrupted")
+
+
+def _excuse_timeout(result: Result, timeout: Timeout | None, is_recorded: bool) -> Result:
+    """To be slow breaks no law. The recorded calls have all returned, so an input beyond them may just be invalid."""
+    if timeout == "slow":
+        return Result(result.law, Status.SKIPPED, message=result.message.partition("\n")[0])
+    return replace(result, status=Status.WARNED) if timeout and is_recorded else result

@@ -1,6 +1,5 @@
 """Finds arguments that a function takes, by tracing it on guesses. A trace computes nothing."""
 
-import inspect
 import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -16,6 +15,7 @@ from .._errors import attempt, summary
 from .._generation import shapes
 from .._generation.call import Arguments, Call
 from .._generation.domain import ArraySpec, Bounds, Domain, KeySpec, Spec, StaticSpec
+from .options import read_signature
 from .roles import INDEX, MASK, REAL, SHAPES, NoGuess, guess_specs
 
 Sizes = Mapping[str, int]  # of the named axes. One with another name is as long as n
@@ -150,10 +150,7 @@ def _runs_eagerly(f: Function, call: Call) -> bool:
 
 def _read_parameters(f: Function) -> tuple[tuple[str, ...], list[list[Spec]]]:
     """The keyword and the candidates of each parameter that has no default."""
-    signature = attempt(lambda: inspect.signature(f, eval_str=True))
-    if isinstance(signature, Exception):
-        signature = attempt(inspect.signature, f)
-    if isinstance(signature, Exception):
+    if (signature := read_signature(f)) is None:
         raise NoGuess("it has no signature")
     named = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     needed = [p for p in named if p.default is p.empty]

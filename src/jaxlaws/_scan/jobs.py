@@ -1,25 +1,79 @@
-"""What a scan asks of a worker, and the note that comes back."""
+"""What a scan asks of a worker, and the notes that come back."""
 
 from dataclasses import dataclass
 
+from .._reports.report import Report, Result
 from .._workers.jobs import Job, Note
 
 WORKER = f"{__package__}.worker"
+RUNS = "runs"  # the one law of a test or a docstring, while it is recorded
+END = "the end of the recording"  # a last subject, so that a recording is not complete before it
+
+
+@dataclass(frozen=True)
+class Advanced(Note):
+    """A law begins on a further variant of the call, and gets its time anew."""
 
 
 @dataclass(frozen=True)
 class Scan(Job):
-    """List the functions of a module or file, or with `name` check one of them. `like` is a module of the catalogue."""
+    """List the subjects of a module or file, or check those in `names`. `like` is a module of the catalogue.
+
+    `calls_from` are the tests and scripts whose calls are recorded. With `is_partial`, only some subjects are wanted.
+    """
 
     reference: str | None = None
     like: str | None = None
     laws: tuple[str, ...] = ()
-    name: str = ""
+    calls_from: tuple[str, ...] = ()
+    is_partial: bool = False
+    writes_tests: bool = False
+    names: tuple[str, ...] = ()
     entry_point = f"{WORKER}:do_scan"
+    timed_unit = Result | Advanced
+
+
+@dataclass(frozen=True)
+class Record(Job):
+    """Run one `share` of the tests in `source`, or that script, and record their calls to `names` in `module`."""
+
+    module: str
+    names: tuple[str, ...]
+    share: tuple[int, int]
+    environment: tuple[tuple[str, str], ...]
+    entry_point = f"{__package__}.recording.running:do_record"
+    worker_class = "jaxlaws._workers.process:WorkerProcess"
+    timed_unit = Report
+
+
+@dataclass(frozen=True)
+class RecordDocstrings(Job):
+    """Run the examples in the module's docstrings, and record their calls to `names`."""
+
+    names: tuple[str, ...]
+    entry_point = f"{__package__}.recording.docstrings:do_record"
+    timed_unit = Report
+
+
+@dataclass(frozen=True)
+class WrittenTest:
+    """Source for one `jl.conforms`: its arguments, the function first, and what must stand before it.
+
+    `definitions` are this test's own. `imports`, `helpers` and the `folders` for `sys.path` may be shared with others.
+    """
+
+    arguments: tuple[str, ...]
+    definitions: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    helpers: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Assumed(Note):
-    """For people to read: the arguments of `jl.conforms` that repeat a check. The first is the function."""
+    """The domain of a subject for people to read, and the tests that repeat its check."""
 
-    arguments: tuple[str, ...]
+    subject: str
+    domain: str
+    tests: tuple[WrittenTest, ...]
+    is_recorded: bool = False

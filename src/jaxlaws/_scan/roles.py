@@ -65,6 +65,11 @@ def guess_specs(parameter: inspect.Parameter, is_first: bool) -> list[Spec]:
     return specs
 
 
+def names_a_target(name: str) -> bool:
+    """Whether the name is that of labels or of a mask."""
+    return _TARGET in _roles_of(name.lower())
+
+
 def _roles_of(name: str) -> Sequence[Spec]:
     for text in name, name.rpartition("_")[2]:
         for pattern, roles in _BY_NAME.items():

@@ -3,8 +3,8 @@
 import functools
 import importlib
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, cast
 
@@ -12,14 +12,18 @@ import jax
 
 from .._arrays.pytrees import Function
 from .._compat import compat
+from .._compat.compile_cache import reusing
 from .._compat.settings import out_of_the_way
+from .._core.contract import Contract
 from .._core.example import BrokenReference
-from .._errors import UsageError, attempt, require_known, summary
+from .._core.options import Options
+from .._errors import UsageError, attempt, require_known, summary, with_user_frames
+from .._generation.call import Arguments
 from .._generation.domain import Domain
 from .._jaxpr import walker
 from .._jaxpr.origins import is_authors_call, line_of
 from .._laws import FOR_FUNCTIONS
-from .._reports.report import Report, Result, Status
+from .._reports.report import Report, Result, Status, is_finding
 from .._runner.contracts import make_contract
 from .._runner.examples import NOT_DRAWN
 from .._runner.run import Run
@@ -28,11 +32,19 @@ from .._subjects.subject import BoundSubject
 from .._workers.jobs import Loading, Planned, Trying
 from .._workers.worker import Worker, law_names
 from . import catalogue
+from .call_source import CallWriter, write_option_test
+from .describing import describe_options, describe_recorded
 from .guessing import avoid_nan, guess_domain, list_narrowings
-from .jobs import Assumed, Scan
-from .listing import list_functions
+from .jobs import Advanced, Assumed, Scan, WrittenTest
+from .listing import is_method, list_functions, list_subjects, look_up
+from .merging import find_worst, merge_results
+from .objects import adapt
+from .options import read_options
+from .recording.store import RecordedCall, Store
+from .replay import list_replays, load_records
 from .reports import unchecked
 from .roles import NoGuess
+from .variants import Variant, plan_recorded, vary_options
 
 # The message of a law that ended in one of these: the inputs were unfit, or the function of the same name is no
 # reference. Both were guessed. Any other exception that is not the function's own is a crash of jaxlaws.
@@ -42,8 +54,9 @@ _POOR_GUESS = re.compile(rf"[^:]*: ({UsageError.__name__}|{BrokenReference.__nam
 def do_scan(job: Scan, worker: Worker) -> None:
     worker.send(Loading())
     worker.share_compiles()
-    if job.name:
-        worker.send_report(check_function(job, worker))
+    if job.names:
+        for name in (each for each in job.names if each not in worker.done):
+            worker.send_report(SubjectCheck(job, worker, name).report())
         return
     names, lacks = _list_subjects(job, worker.options.waived)
     jax.devices()
@@ -51,87 +64,174 @@ def do_scan(job: Scan, worker: Worker) -> None:
 
 
 def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """The names of the functions, and why some of them will not be checked."""
+    """The names of the functions and methods, and why some will not be checked unless a call of theirs is recorded."""
     module = load_module(job.source)
     if job.reference:
         load_module(job.reference)
     require_known("law", {*job.laws, *waived} - {"all"}, FOR_FUNCTIONS)
     if not job.like:
-        return list_functions(module), {}
+        names = list_subjects(module)
+        no_call = "no recorded call shows how to make its object" + ("" if job.calls_from else ". Use --calls-from")
+        return names, {name: no_call for name in names if is_method(name, module)}
     if any(isinstance(attempt(importlib.import_module, name), Exception) for name in catalogue.SCIPY_MODULES):
         raise UsageError("The catalogue's references need SciPy. Install it with: pip install scipy")
     entries = catalogue.entries_under(job.like)
-    lacks = {name: f"{job.source} has no such function" for name in entries if not callable(_look_up(module, name))}
+    lacks = {name: f"{job.source} has no such function" for name in entries if not callable(look_up(module, name))}
     for inner in {"", *(name.rpartition(".")[0] for name in entries)}:
-        part = _look_up(module, inner) if inner else module
+        part = look_up(module, inner)
         if isinstance(part, ModuleType):
-            names = (f"{inner}.{name}".lstrip(".") for name in list_functions(part))
-            lacks |= {name: "the catalogue has no entry for it" for name in names if name not in entries}
+            others = (f"{inner}.{name}".lstrip(".") for name in list_functions(part))
+            lacks |= {name: "the catalogue has no entry for it" for name in others if name not in entries}
     return sorted({*entries, *lacks}), lacks
 
 
-def _look_up(module: object, dotted: str) -> Any:
-    """A submodule is imported if it has to be."""
-    for name in dotted.split("."):
-        if isinstance(module, ModuleType) and not hasattr(module, name):
-            attempt(importlib.import_module, f"{module.__name__}.{name}")
-        module = getattr(module, name, None)
-    return module
+@dataclass(frozen=True)
+class SubjectCheck:
+    """Finds the domain of one function or method, in the catalogue, in recorded calls or by a guess, and checks it."""
 
+    job: Scan
+    worker: Worker
+    name: str
 
-def check_function(job: Scan, worker: Worker) -> Report:
-    module, references = load_module(job.source), job.reference and load_module(job.reference)
-    f, reference = _look_up(module, job.name), references and _look_up(references, job.name)
-    if job.like:
-        entry = catalogue.entries_under(job.like)[job.name]
-        called, options = entry.compile(f)
-        run = _start_run(job, worker, called, entry.domain, options, entry.source(f"library.{job.name}"))
-        return _run_laws(run, worker, lambda result: result)
-    worker.send(Planned({job.name: ["runs"]}))
-    worker.send(Trying(job.name, "runs"))  # the function may hang or crash while it is only tried out
-    try:
-        run = _find_accepted_run(job, worker, f, reference if callable(reference) else None)
-    except NoGuess as reason:
-        return unchecked(job.name, job.source, str(reason))
-    return _run_laws(run, worker, functools.partial(_allow_for_a_guess, run))
+    def report(self) -> Report:
+        module = load_module(self.job.source)
+        f = look_up(module, self.name)
+        self._announce(law_names(make_contract(print, (), self._options(pinned=[Arguments(())]))))
+        try:
+            with out_of_the_way(), reusing():
+                return self._check(module, f)
+        except NoGuess as reason:
+            return unchecked(self.name, self.job.source, str(reason))
+        except Exception as error:  # our own, which must not cost the other methods of the class their check
+            crash = Result("checked", Status.ERROR, message=f"It could not be checked: {with_user_frames(error)}")
+            return Report(self.name, self.job.source, (crash,), domain="")
 
+    def _check(self, module: ModuleType, f: Function) -> Report:
+        if self.job.like:
+            entry = catalogue.entries_under(self.job.like)[self.name]
+            called, options = entry.compile(f)
+            source = entry.source(f"library.{self.name}")
+            run, assumed = self._start_drawn_run(called, entry.domain, options, source, "from the catalogue")
+            return self._run_variants(called, [Variant(run.contract)], run, assumed)
+        reference = self.job.reference and look_up(load_module(self.job.reference), self.name)
+        store = Store(self.worker.scratch)
+        if records := load_records(store, self.name, module):
+            checked = attempt(
+                self._check_recorded, module, adapt(f), reference if callable(reference) else None, records
+            )
+            if isinstance(checked, Report):
+                return checked
+            # A docstring's example may be all Python numbers, where a guess still finds arrays.
+            if (
+                not isinstance(checked, NoGuess)
+                or is_method(self.name, module)
+                or not all(each.is_from_docstring for each in records)
+            ):
+                raise checked
+        if is_method(self.name, module):
+            raise NoGuess(store.load_reason(self.name))
+        found = attempt(self._find_accepted_run, f, reference if callable(reference) else None)
+        if isinstance(found, NoGuess) and self.job.calls_from:
+            raise NoGuess(f"{store.load_reason(self.name) or 'no test calls it'}, and {found}")
+        if isinstance(found, Exception):
+            raise found
+        return self._run_variants(f, [Variant(found[0].contract)], *found)
 
-def _start_run(job: Scan, worker: Worker, f: Function, domain: Domain, options: Any, source: Sequence[str]) -> Run:
-    """`source` holds the function, the domain and the options as a person would write them."""
-    worker.send(Assumed((*source, f"laws={list(job.laws)}" if job.laws else 'laws="all"')))
-    args, kwargs = domain.strategies()
-    contract = make_contract(f, args, options | {"kwargs": kwargs, "laws": list(job.laws) or "all"})
-    worker.send(Planned({job.name: law_names(contract)}))
-    return worker.start_run(contract, replace(cast(BoundSubject, contract.target), name=job.name, source=job.source))
+    def _announce(self, laws: list[str]) -> None:
+        """The function may hang or crash while it is only tried out."""
+        self.worker.send(Planned(dict.fromkeys(self.job.names, laws)))
+        self.worker.send(Trying(self.name, laws[0]))
 
+    def _options(self, **others: Any) -> Options:
+        return cast(Options, others | {"laws": list(self.job.laws) or "all"})
 
-def _run_laws(run: Run, worker: Worker, interpret: Callable[[Result], Result]) -> Report:
-    results = []
-    for law in run.laws:
-        run.announce(law, None)
-        results.append(interpret(run.result(law)))
-        worker.send(results[-1])
-    return Report(run.subject.name, run.subject.source, tuple(results))
+    @property
+    def _laws_source(self) -> str:
+        return f"laws={list(self.job.laws)}" if self.job.laws else 'laws="all"'
 
+    def _start_run(self, contract: Contract) -> Run:
+        subject = replace(cast(BoundSubject, contract.target), name=self.name, source=self.job.source)
+        return self.worker.start_run(contract, subject)
 
-def _find_accepted_run(job: Scan, worker: Worker, f: Function, reference: Function | None) -> Run:
-    """The run of the widest guess on which nothing raises. A reference that will not take it is left out."""
-    call = BoundSubject(job.name, "", f).call
-    called = functools.update_wrapper(lambda *args, **kwargs: call(*args, **kwargs), f, (), ())  # for its signature
-    alternatives: list[tuple[dict[str, Function], list[str]]] = [({}, [])]
-    if reference is not None:
-        alternatives.insert(0, ({"reference": reference}, [f"reference=references.{job.name}"]))
-    with out_of_the_way():
+    def _start_drawn_run(
+        self, f: Function, domain: Domain, options: Any, source: Sequence[str], origin: str
+    ) -> tuple[Run, Assumed]:
+        """`source` holds the function, the domain and the options as a person would write them."""
+        assumed = Assumed(self.name, "\n".join([origin, *source[1:]]), (WrittenTest((*source, self._laws_source)),))
+        self.worker.send(assumed)
+        args, kwargs = domain.strategies()
+        return self._start_run(make_contract(f, args, self._options(**options, kwargs=kwargs))), assumed
+
+    def _find_accepted_run(self, f: Function, reference: Function | None) -> tuple[Run, Assumed]:
+        """The run of the widest guess on which nothing raises. A reference that will not take it is left out."""
+        call = BoundSubject(self.name, "", f).call
+        called = functools.update_wrapper(lambda *args, **kwargs: call(*args, **kwargs), f, (), ())  # for its signature
+        alternatives: list[tuple[dict[str, Function], list[str]]] = [({}, [])]
+        if reference is not None:
+            alternatives.insert(0, ({"reference": reference}, [f"reference=references.{self.name}"]))
         for domain in list_narrowings(avoid_nan(called, guess_domain(called, reference))):
             for options, written in alternatives:
-                run = _start_run(job, worker, f, domain, options, [f"library.{job.name}", *domain.source(), *written])
+                source = [f"library.{self.name}", *domain.source(), *written]
+                run, assumed = self._start_drawn_run(f, domain, options, source, "guessed from its parameters")
                 rejection = run.first_rejection(FOR_FUNCTIONS["runs"])
                 if isinstance(rejection, Exception):  # the function's own, so only a narrower domain can help
                     rejection = summary(rejection)
                     break
                 if rejection is None or rejection.startswith(NOT_DRAWN):  # our own crash, which the run will report
-                    return run
-    raise NoGuess(f"it rejects some inputs of every guess ({rejection})")
+                    return run, assumed
+        raise NoGuess(f"it rejects some inputs of every guess ({rejection})")
+
+    def _check_recorded(
+        self, module: ModuleType, f: Function, reference: Function | None, records: Sequence[RecordedCall]
+    ) -> Report:
+        self.worker.send(Assumed(self.name, "from recorded calls", (), is_recorded=True))
+        variants = plan_recorded(f, list_replays(f, records), self._options(reference=reference))
+        writer = CallWriter(self.job, module, self.name)
+        assumed = Assumed(self.name, describe_recorded(f, records, variants), (), is_recorded=True)
+        self.worker.send(assumed)
+        return self._run_variants(f, variants, self._start_run(variants[0].contract), assumed, writer)
+
+    def _run_variants(
+        self, f: Function, given: list[Variant], main: Run, assumed: Assumed, writer: CallWriter | None = None
+    ) -> Report:
+        """Law by law, so that a hang loses no result that is complete."""
+        variants = [*given, *vary_options(f, main, given)]
+        runs = [main, *(self._start_run(each.contract) for each in variants[1:])]
+        if self.job.writes_tests:
+            assumed = replace(assumed, tests=_write_tests(assumed, variants, writer, self._laws_source))
+        self.worker.send(replace(assumed, domain="\n".join([assumed.domain, *describe_options(variants)])))
+        results = []
+        for law in main.laws:
+            asked = [(run, variant) for run, variant in zip(runs, variants, strict=True) if law in run.laws]
+            found = [self._find_result(run, law) for run, _ in asked]
+            result = merge_results(found, [_read_options_of(f, run, law) for run, _ in asked])
+            if writer and is_finding(result) and result.reproducer:
+                self.worker.send(Advanced())
+                run = asked[find_worst(found)][0]
+                result = replace(result, reproducer=writer.write_reproducer(run, result, self.worker.options))
+            results.append(result)
+            self.worker.send(result)
+        return Report(self.name, self.job.source, tuple(results))
+
+    def _find_result(self, run: Run, law: str) -> Result:
+        self.worker.send(Advanced())
+        run.announce(law, None)
+        is_vouched_for = self.job.like and not run.contract.is_guess
+        return run.result(law) if is_vouched_for else _allow_for_a_guess(run, run.result(law))
+
+
+def _read_options_of(f: Function, run: Run, law: str) -> dict[str, Any]:
+    """Those of its finding, or else of its first example."""
+    examples = [run.findings[law].example] if law in run.findings else run.context.pool[:1]
+    return read_options(f, examples[0].call) if examples else {}
+
+
+def _write_tests(
+    assumed: Assumed, variants: Sequence[Variant], writer: CallWriter | None, laws: str
+) -> tuple[WrittenTest, ...]:
+    if writer:
+        return tuple(filter(None, (writer.write_test(each, laws) for each in variants if not each.is_repeat)))
+    return (*assumed.tests, *(write_option_test(assumed.tests[0], each) for each in variants[1:]))
 
 
 def _allow_for_a_guess(run: Run, result: Result) -> Result:

@@ -1,6 +1,7 @@
 """What a worker is asked to do, and what it tells its supervisor. Plain data: the supervisor imports no JAX."""
 
 import math
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -40,13 +41,14 @@ class RunOptions:
 class Job:
     """Work on one file or module, which `source` names as the user wrote it. Each command has its own subclasses.
 
-    `entry_point` is MODULE:NAME of the function that does the work, given the job and a `Worker`. It is a name because
-    that module imports JAX. The time limit starts again after each event of the type `timed_unit`.
+    `entry_point` is MODULE:NAME of the function that does the work, given the job and a `worker_class`. These are names
+    because their modules import JAX. The time limit starts again after each event of the type `timed_unit`.
     """
 
     source: str
     entry_point: ClassVar[str]
-    timed_unit: ClassVar[type] = Result
+    worker_class: ClassVar[str] = f"{__package__}.worker:Worker"
+    timed_unit: ClassVar[Any] = Result
 
 
 @dataclass(frozen=True)
@@ -83,16 +85,21 @@ class Trying:
 
 @dataclass(frozen=True)
 class SharedInputBuffer:
-    """Shared memory for the input being tried. That changes too often to be sent, and matters only after a stop."""
+    """Shared memory for the input being tried. That changes too often to be sent, and matters only after a stop.
+
+    `since` is when the worker took it up, on the monotonic clock, moved on by the time of long compiles.
+    """
 
     memory: Any
+    since: Any
 
     @classmethod
     def of(cls, context: Any) -> "SharedInputBuffer":
-        return cls(context.RawArray("c", INPUT_BUFFER_BYTES + 1))
+        return cls(context.RawArray("c", INPUT_BUFFER_BYTES + 1), context.RawValue("d"))
 
     def write(self, text: str) -> None:
         self.memory.value = text.encode(errors="backslashreplace")[:INPUT_BUFFER_BYTES]
+        self.since.value = time.monotonic()
 
     def read(self) -> str:
         return str(self.memory.value.decode(errors="replace"))

@@ -1,12 +1,21 @@
 """What a supervisor makes of the events of one job."""
 
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from .._reports.report import Report, Result, Status, blocked, is_ungraded
 from .jobs import Aborted, Event, Job, Loading, Note, Planned, Refused, Starting, Trying
 
 N = TypeVar("N", bound=Note)
+Timeout = Literal["slow", "stuck"]
+
+
+class Stopped(Exception):
+    """The worker did not finish. The message says what happened to it."""
+
+    def __init__(self, message: str, timeout: Timeout | None = None) -> None:
+        super().__init__(message)
+        self.timeout = timeout
 
 
 @dataclass
@@ -23,6 +32,7 @@ class Outcome:
     error: str = ""
     is_starting: bool = True
     was_stopped: bool = False
+    timeouts: dict[Trying, Timeout] = field(default_factory=dict)
 
     @property
     def is_complete(self) -> bool:
@@ -58,15 +68,17 @@ class Outcome:
             case Aborted():
                 self.error = event.message
 
-    def stop(self, cause: str, last_input: str) -> None:
+    def stop(self, cause: Stopped, last_input: str) -> None:
         """Blame the law that was running, and keep the results before it."""
         self.was_stopped = True
         if self.is_starting:
             self.error = f"while it started JAX, the worker {cause}"
         elif self.trying and self.planned:
             name, law = self.trying.subject, self.trying.law
-            message = f"{cause}\ninput: {last_input}" if last_input else cause
+            message = f"{cause}\ninput: {last_input}" if last_input else str(cause)
             failure = Result(law, Status.FAILED, message=message, region="ordinary")
+            if cause.timeout:
+                self.timeouts[self.trying] = cause.timeout
             known = {result.law: result for result in self.results} | {law: failure}
             results = [known.get(each) or blocked(each, law) for each in self.planned.laws[name]]
             self.record(Report(name, self.job.source, tuple(results)))

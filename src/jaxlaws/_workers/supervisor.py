@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
@@ -24,7 +24,7 @@ from .._errors import UsageError, shorten, summary, with_user_frames
 from .._reports import storage
 from . import jobs, processes
 from .jobs import Aborted, Event, Finished, Job, Loading, Planned, Refused, RunOptions, SharedInputBuffer, Starting
-from .outcome import Outcome
+from .outcome import Outcome, Stopped
 
 J = TypeVar("J", bound=Job)
 POLL_SECONDS = 0.05
@@ -33,10 +33,7 @@ LONGEST_TEMPORARY = 60  # the helper's socket lies in the temporary folder, and 
 START_SECONDS = 600  # for importing JAX, which is not the file's doing
 EXIT_SECONDS = 10  # for a worker to end after its pipe has closed
 LARGEST_SHARE, SMALLEST_SHARE_SECONDS = 1 / 5, 30
-
-
-class Stopped(Exception):
-    """The worker did not finish. The message says what happened to it."""
+STUCK_SHARE = 1 / 4  # of the time limit: a worker that has run one input for so long is stuck, and not just slow
 
 
 def seconds_for_a_step(limits: jobs.Limits, left: float) -> float:
@@ -54,6 +51,7 @@ class Supervisor:
     interrupted: threading.Event
     ends_at: float
     backend: dict[str, str] = field(default_factory=dict)  # as the survey found it
+    listen: Callable[[Job, Event], None] = lambda job, event: None  # it hears of each event, in the job's thread
 
     def environment(self, **facts: object) -> storage.Json:
         """Where the run takes place, for a stored report, with those of the `facts` that are not empty."""
@@ -82,12 +80,13 @@ class Supervisor:
         try:
             for event in self._events(outcome.job, list(outcome.reports), input_buffer):
                 if isinstance(event, Refused) and outcome.trying:
-                    outcome.stop(event.message, input_buffer.read())
+                    outcome.stop(Stopped(event.message), input_buffer.read())
                 else:
                     outcome.record(event)
+                self.listen(outcome.job, event)
         except Stopped as cause:
             if not self.interrupted.is_set():
-                outcome.stop(str(cause), input_buffer.read())
+                outcome.stop(cause, input_buffer.read())
 
     def run_all(self, pending: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         """As they finish. After an interruption, those that are left come with nothing done.
@@ -139,7 +138,7 @@ class Supervisor:
                 worker.start()
             family: set[psutil.Process] = set()
             try:
-                yield from self._listen(ours, worker, family, job.timed_unit)
+                yield from self._listen(ours, worker, family, job, input_buffer)
             finally:
                 processes.kill(family | processes.family(worker.pid))
                 worker.kill()
@@ -147,9 +146,14 @@ class Supervisor:
                 worker.close()
 
     def _listen(
-        self, connection: Connection, worker: BaseProcess, family: set[psutil.Process], timed_unit: type
+        self,
+        connection: Connection,
+        worker: BaseProcess,
+        family: set[psutil.Process],
+        job: Job,
+        input_buffer: SharedInputBuffer,
     ) -> Iterator[Event]:
-        """The clock starts again after each event of the type `timed_unit`."""
+        """The clock starts again after each event of the job's `timed_unit`."""
         limits, next_look = self.options.limits, 0.0
         seconds: float = START_SECONDS
         since = time.monotonic()
@@ -160,13 +164,16 @@ class Supervisor:
             now = time.monotonic()
             if isinstance(event, Starting):
                 seconds, since = START_SECONDS, now
-            elif isinstance(event, (Loading, Planned, timed_unit)):
+            elif isinstance(event, (Loading, Planned, job.timed_unit)):
                 seconds, since = seconds_for_a_step(limits, self.ends_at - now), now
             if event is not None:
                 yield event
             if now > since + seconds:
                 option = "--total-timeout" if seconds < limits.seconds else "--timeout"
-                raise Stopped(f"timed out after {seconds:.4g} s ({option}). Is there an endless loop?")
+                timed_out = f"timed out after {seconds:.4g} s ({option})"
+                if now - input_buffer.since.value < seconds * STUCK_SHARE:
+                    raise Stopped(f"{timed_out}, although it was compiling or getting on with its inputs", "slow")
+                raise Stopped(f"{timed_out}. Is there an endless loop?", "stuck")
             if now > next_look:
                 next_look = now + LOOK_SECONDS
                 family |= processes.family(worker.pid)
@@ -215,7 +222,7 @@ def supervising(
 def _work(job: Job, connection: Connection, *arguments: object) -> None:
     """Runs in the new process, which is the first to import the engine."""
     try:
-        make_worker = pkgutil.resolve_name(f"{__package__}.worker:Worker")
+        make_worker = pkgutil.resolve_name(job.worker_class)
         do_job = pkgutil.resolve_name(job.entry_point)
     except Exception as error:
         connection.send(Aborted(f"This installation is broken: {with_user_frames(error)}"))

@@ -1,87 +1,42 @@
-"""The process that does one job. It tells its supervisor of every step before it takes it."""
+"""A worker that checks laws. It tells its supervisor of every step before it takes it."""
 
 import functools
-import io
-import multiprocessing
 import os
-import signal
-import sys
 import threading
+import time
 import warnings
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
 import hypothesis
 import jax
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from .._compat import compat
+from .._compat.compiles import find_running_compile
 from .._compat.settings import out_of_the_way
 from .._core.contract import Contract
 from .._core.example import Example
-from .._environment import STOPPING, register_profiles
-from .._errors import UsageError, summary, with_user_frames
+from .._environment import register_profiles
+from .._errors import UsageError, summary
 from .._reports.report import Report, ungraded
 from .._runner.run import Run
 from .._subjects.subject import BoundSubject
 from .blame import our_error_of
-from .jobs import SURVEY_LOG, Event, Finished, Job, Refused, RunOptions, SharedInputBuffer, Trying
+from .jobs import SURVEY_LOG, SharedInputBuffer, Trying
+from .process import WorkerProcess
+
+LOOK_SECONDS = 0.25
 
 
-class Output(io.RawIOBase):
-    """Keeps the first bytes that are printed, and drops the rest."""
+class Worker(WorkerProcess):
+    """What a job that checks laws can use in its process."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit, self.kept = limit, bytearray()
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: bytes) -> int:  # type: ignore[override]
-        self.kept += data[: self.limit - len(self.kept)]
-        return len(data)
-
-    def fileno(self) -> int:
-        return 1
-
-    def __str__(self) -> str:
-        return self.kept.decode(errors="replace")
-
-
-@dataclass
-class Worker:
-    """What a job can use in its process. `done` are the subjects that an earlier worker finished before it stopped."""
-
-    connection: Connection
-    options: RunOptions
-    done: Collection[str]
-    scratch: Path
-    input_buffer: SharedInputBuffer
-
-    def __post_init__(self) -> None:
-        self.output, self._pid = Output(self.options.limits.output), os.getpid()
-
-    def work(self, job: Job, do_job: Callable[[Job, "Worker"], None]) -> None:
-        """Do the job, and then wait: the supervisor ends this process and its children."""
-        _detach(self.output)
+    def prepare(self) -> None:
         set_hypothesis_home_dir(self.scratch)
         register_profiles(derandomize=True)
         hypothesis.settings.load_profile(self.options.profile)
-        try:
-            do_job(job, self)
-        except UsageError as error:
-            self.send(Refused(str(error)))
-        except BaseException as error:
-            self.send(Refused(f"{job.source} stopped the check with {with_user_frames(error)}"))
-        self.send(Finished())
-        self.connection.poll(None)
-
-    def send(self, event: Event) -> None:
-        if os.getpid() != self._pid:  # the file forked, and its child ran on into our code
-            os._exit(0)
-        self.connection.send(event)
+        threading.Thread(target=_excuse_long_compiles, args=[self.input_buffer], daemon=True).start()
 
     def send_report(self, report: Report) -> None:
         """A report that shows a failure of the machine is sent as having no verdict."""
@@ -139,18 +94,12 @@ def law_names(contract: Contract) -> list[str]:
     return [law.name for law in contract.laws]
 
 
-def _detach(output: Output) -> None:
-    """No keyboard, no screen, no signal to stop, and no life after the supervisor's."""
-    for each in STOPPING:
-        signal.signal(each, signal.SIG_IGN)
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for descriptor in range(3):
-        os.dup2(nowhere, descriptor)
-    sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)
-    sys.dont_write_bytecode = True
-
-    def end_with(parent: multiprocessing.process.BaseProcess) -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
+def _excuse_long_compiles(input_buffer: SharedInputBuffer) -> None:
+    """A compile that is seen twice is a long one. An endless loop may compile too, but then a new program each time."""
+    before = None
+    while True:
+        time.sleep(LOOK_SECONDS)
+        now = find_running_compile(threading.main_thread())
+        if now is not None and now is before:
+            input_buffer.since.value += LOOK_SECONDS
+        before = now

@@ -1,6 +1,7 @@
 """What the command line prints."""
 
 import contextlib
+import functools
 import itertools
 import os
 import sys
@@ -76,3 +77,15 @@ def progress(total: int, doing: str) -> Iterator[Callable[[object], None]]:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=out, transient=True) as bar:
         task = bar.add_task(doing, total=total)
         yield lambda file: bar.advance(task)
+
+
+@contextlib.contextmanager
+def growing_progress(doing: str) -> Iterator[Callable[[str, int], None]]:
+    """The same where the total is only found on the way. Each step gives its file, and the total so far."""
+    out, announce = console(stderr=True), functools.cache(lambda file: out.print(printable(f"{doing} {file}")))
+    if not out.is_terminal:
+        yield lambda file, total: announce(file)
+        return
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=out, transient=True) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda file, total: bar.update(task, total=total, advance=1)

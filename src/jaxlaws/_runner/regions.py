@@ -1,0 +1,94 @@
+"""Says among which inputs a fault lives. That ranks a finding, and never excuses one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from .._arrays.pytrees import Array, is_inexact, widen
+from .._core.example import Example, is_inside
+from .._core.selection import size_of
+from .._generation.call import Call
+from .._generation.pool import Edits
+from .._generation.search import Sample
+from .._reports.report import Region
+from .examples import Examples
+from .trial import Finding, Trial
+
+TINY, HUGE = 1e-3, 30  # between these magnitudes a number is plain
+PLAIN_DRAWS, MOVES = 8, 3
+MOVE = 0.05  # of an entry's size: enough to leave a tie and the cancellation around it
+
+
+def find_region(trial: Trial, found: Finding, shrunk: Finding, examples: Examples) -> Region:
+    """`found` is the finding before it was shrunk.
+
+    It is ordinary if a recorded call or some plain draw fails. Otherwise the smallest example tells: the fault is
+    extreme if it goes with that example's tiny and huge values, and at a boundary if it goes with a small move.
+    """
+
+    def fails(call: Call) -> bool:
+        example = Example(found.example.context, call, lambda: [shrunk.example], is_guess=found.example.is_guess)
+        return is_inside(example) and trial.observe(example, False).is_like(found)
+
+    if found.example.is_pinned and trial.contract.is_guess:
+        return "ordinary"
+    if any(map(fails, _draw_plain_calls(found.example, examples))):
+        return "ordinary"
+    if size_of(shrunk.example) == "empty":
+        return "boundary"
+    call = shrunk.example.call
+    if _has_extremes(call) and not fails(call := _change_floats(call, _make_plain)):
+        return "extreme"
+    if not any(map(is_inexact, call.arrays)):
+        return "boundary" if found.example in examples.samples else "ordinary"
+    random = np.random.default_rng(0)
+    moved = (_change_floats(call, lambda x: _move(x, random)) for _ in range(MOVES))
+    return "ordinary" if any(map(fails, moved)) else "boundary"
+
+
+def _draw_plain_calls(example: Example, examples: Examples) -> Iterator[Call]:
+    """With the example's static values, at its own sizes and at those of a small example."""
+    samples = examples.samples
+    alike = (each for each in samples if each.call.variant == example.call.variant)
+    small = next((each for each in alike if size_of(each) in ("small", "even")), example)
+    for base in dict.fromkeys([small, example]):
+        if base in samples and size_of(base) != "empty":
+            yield from _draw_like(samples[base], example.call)
+
+
+def _draw_like(sample: Sample, failing: Call) -> Iterator[Call]:
+    """The first turn of a plan draws ordinary values. What Hypothesis chose is repeated, and so may not be plain."""
+    record = sample.record
+    edits = Edits(record.sizes, dict(enumerate(record.options)))
+    for number in range(PLAIN_DRAWS if record.arrays else 1):
+        plan = replace(record.plan, seed=record.plan.seed + number + 1, turn=0, tries=0, edits=edits)
+        plain = sample.search.replay(sample, plan)
+        if plain and (record.arrays or not any(map(is_inexact, failing.arrays))):
+            yield plain.call
+
+
+def _has_extremes(call: Call) -> bool:
+    floats = [widen(x) for x in call.arrays if is_inexact(x)]
+    return not all(np.array_equal(_make_plain(x), x) for x in floats)
+
+
+def _make_plain(x: np.ndarray) -> np.ndarray:
+    """Signs, zeros and ties are kept."""
+    finite = np.nan_to_num(x, nan=1, posinf=HUGE, neginf=-HUGE)
+    size = np.abs(finite)
+    is_plain = (size == 0) | ((size >= TINY) & (size <= HUGE))
+    return np.where(is_plain, finite, finite / np.where(is_plain, 1, size) * np.where(size < TINY, 0.125, 3))
+
+
+def _move(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A zero moves to the side on which the other entries are."""
+    side = -1 if x.real.max(initial=0) == 0 and x.any() else 1
+    return np.where(x == 0, side * random.uniform(MOVE, 1, x.shape), x * (1 + random.uniform(-MOVE, MOVE, x.shape)))
+
+
+def _change_floats(call: Call, change: Callable[[np.ndarray], np.ndarray]) -> Call:
+    def changed(x: Array) -> Array:
+        return np.asarray(change(widen(x)), x.dtype) if is_inexact(x) else x
+
+    return call.with_arrays(call.restore_structure(list(map(changed, call.arrays))))

@@ -1,0 +1,136 @@
+"""The runs that check one subject: a main one, and one for each further program that its calls and options give."""
+
+import enum
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from hypothesis import strategies as st
+from jax.extend.core import ClosedJaxpr
+
+from .._arrays.pytrees import Function
+from .._compat import hypothesis_internals
+from .._core.contract import Contract
+from .._core.options import Options
+from .._core.program import Program
+from .._errors import attempt
+from .._generation.call import Arguments, Call
+from .._generation.generalising import CallDomain, generalise, trace
+from .._jaxpr import primitives, walker
+from .._jaxpr.outline import outline_of
+from .._runner.contracts import make_contract
+from .._runner.run import Run
+from .objects import list_parts
+from .options import list_other_values, read_options, read_signature, set_option
+from .replay import MAX_SMALL, Replay
+
+MAX_PROGRAMS, MAX_REPEATS, MAX_OPTIONS, MAX_OPTIONS_TRACED = 8, 2, 8, 32
+FEWER_EXAMPLES = 3  # a run on one shape gets this many times fewer
+# These ask more of shapes and devices than of the computation, and cost several compiles each.
+ONLY_IN_THE_MAIN_RUN = "placement", "sharding", "export", "backend"
+FOR_REPEATS = "reference", "jit", "grad", "finite"
+RAISING = {"runs": "every recorded call has returned, and any other input on which it raises is outside the domain"}
+_BOOKKEEPING = primitives.MOVING | walker.CALLS | {"convert_element_type"}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One run. `call` is like those that it draws, `domain` is that of recorded calls, and `option` was varied."""
+
+    contract: Contract
+    call: Call | None = None
+    domain: CallDomain | None = None
+    option: tuple[str, object] | None = None
+    is_repeat: bool = False  # another run has the same program, at other sizes or for other numbers
+
+
+def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> list[Variant]:
+    """Every call that does something new is checked, as far as the limits go, and a few that do the same."""
+    kinds = [_find_kind(f, each) for each in replays]
+    new = [each for place, each in enumerate(replays) if kinds[place] not in kinds[:place]][:MAX_PROGRAMS]
+    repeats = [each for place, each in enumerate(replays) if kinds[place] in kinds[:place] and each.pins][:MAX_REPEATS]
+    main, *others = (_make_variant(f, each, options) for each in (*new, *repeats))
+    variants = [main]
+    for place, variant in enumerate(others, 1):
+        contract = _for_one_shape(variant.contract, _choose_sizes(variant.domain))
+        if place >= len(new):
+            contract = replace(contract, laws=tuple(law for law in contract.laws if law.name in FOR_REPEATS))
+        variants.append(replace(variant, contract=contract, is_repeat=place >= len(new)))
+    return variants
+
+
+def _find_kind(f: Function, replay: Replay) -> Hashable:
+    """Equal for calls with the same options and dtypes whose programs compute with the same primitives."""
+    options = [repr(x) for x in read_options(f, replay.call).values() if isinstance(x, str | bool | enum.Enum)]
+    if isinstance(replay.program, Exception):
+        return type(replay.program), *options
+    names = frozenset(walker.name_of(each) for each in walker.equations(replay.program)) - _BOOKKEEPING
+    return names, frozenset(x.dtype for x in replay.call.arrays), *options
+
+
+def _make_variant(f: Function, replay: Replay, options: Options) -> Variant:
+    call = replay.call
+    constants = [x for each in list_parts(call.treedef.unflatten(call.leaves)) for x in each.layout.constants]
+    domain = generalise(f, call, replay.alike, widens=True, constants=constants)
+    pins = tuple(replace(pin, structures=domain.structures) for pin in replay.pins)
+    contract = make_contract(f, (), {**options, "pinned": [Arguments(())], "skip": RAISING})
+    calls = domain.strategy() if any(domain.specs) or not pins else None
+    contract = replace(contract, calls=calls, pinned=pins, is_guess=True)
+    return Variant(contract, replace(call, structures=domain.structures), domain)
+
+
+def _choose_sizes(domain: CallDomain | None) -> dict[str, int]:
+    """The recorded ones, which share their compiles with the recorded calls, unless those are large."""
+    assert domain
+    if sum(x.size for x in domain.call.arrays) <= MAX_SMALL:
+        return dict(domain.sizes)
+    return {name: min(size, domain.min_side + 1 + i) for i, (name, size) in enumerate(domain.sizes.items())}
+
+
+def _for_one_shape(contract: Contract, sizes: dict[str, int]) -> Contract:
+    laws = tuple(law for law in contract.laws if law.name not in ONLY_IN_THE_MAIN_RUN)
+    examples = max(hypothesis_internals.profile().max_examples // FEWER_EXAMPLES, 1)
+    return replace(contract, laws=laws, sizes=sizes, examples=examples)
+
+
+def vary_options(f: Function, main: Run, variants: Sequence[Variant]) -> Iterator[Variant]:
+    """The main run's inputs with one option changed, wherever that gives a program which no run has yet."""
+    if (sample := main.find_small_sample()) is not None:
+        call, sizes = sample.call, dict(sample.record.sizes)
+    elif main.context.pool:
+        call, sizes = main.context.pool[0].call, {}
+    else:
+        return
+    given = [each.call for each in variants if each.call and not each.is_repeat] or _list_variants_drawn(main)
+    tried = {(name, repr(value)) for each in given for name, value in read_options(f, each).items()}
+    others = [(name, x) for name, x in list_other_values(f, call) if (name, repr(x)) not in tried][:MAX_OPTIONS_TRACED]
+    programs = [_identify(trace(f, call))] if others else []
+    for name, value in others:
+        change = partial(set_option, f, name, value)
+        program = trace(f, changed := change(call))
+        is_refused = isinstance(program, Exception) and _raises(f, changed)
+        if not is_refused and _identify(program) not in programs and len(programs) <= MAX_OPTIONS:
+            programs.append(_identify(program))
+            contract = _with_option(main.contract, name, change, call, sizes)
+            yield Variant(contract, changed, variants[0].domain, (name, value))
+
+
+def _list_variants_drawn(run: Run) -> list[Call]:
+    return list({each.call.variant: each.call for each in run.context.pool}.values())
+
+
+def _identify(program: ClosedJaxpr | Exception) -> Hashable:
+    return type(program) if isinstance(program, Exception) else (str(program), outline_of(program).constants)
+
+
+def _raises(f: Function, call: Call) -> bool:
+    return isinstance(attempt(Program(f, call).eager, call.arrays), Exception)
+
+
+def _with_option(main: Contract, name: str, change: partial[Call], call: Call, sizes: dict[str, int]) -> Contract:
+    """The recorded values are not vouched for under another option, so they are not pinned."""
+    signature = main.reference and read_signature(main.reference.call)
+    reference = main.reference if signature and name in signature.parameters else None
+    calls = (st.just(call) if main.calls is None else main.calls).map(change)
+    contract = replace(main, calls=calls, pinned=(), reference=reference, skip={**main.skip, **RAISING}, is_guess=True)
+    return _for_one_shape(contract, sizes)
