@@ -31,7 +31,7 @@ MAX_WITH_NONFINITE = 3  # arrays of one example
 def find_shape_examples(context: SearchContext, base: Example, max_entries: float) -> list[Example]:
     """Examples like `base` at other sizes. No array gets more than `max_entries`."""
     record = context.samples[base].record
-    if not (names := list(record.sizes)) or context.samples[base].search.sizes is not None:
+    if not (names := list(record.sizes)) or context.samples[base].search.has_one_shape:
         return []
 
     def edits(sizes: Sizes) -> Edits:

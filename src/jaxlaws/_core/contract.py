@@ -40,7 +40,8 @@ class Contract:
     settings: hypothesis.settings | None = None
     points: Points = field(default_factory=dict)
     is_guess: bool = False  # nobody has vouched for what `calls` draws, and the pinned calls were recorded
-    sizes: Mapping[str, int] | None = None  # of the named axes, if only one shape is to be drawn
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of the named axes in the usual shape
+    has_one_shape: bool = False
 
     @property
     def is_graded(self) -> bool:

@@ -49,7 +49,9 @@ class CallDomain:
     def draw_own_call(self, seed: int) -> Sample | None:
         """`call` as if it had been drawn, so that it can be shrunk and moved to a boundary."""
         specs = tuple(spec if isinstance(spec, ArraySpec) else None for spec in self.specs)
-        search = Search(replace(self, specs=specs).strategy(), seed, 1, sizes=self.sizes, is_guess=True)
+        search = Search(
+            replace(self, specs=specs).strategy(), seed, 1, sizes=self.sizes, has_one_shape=True, is_guess=True
+        )
         if not any(specs) or isinstance(drawn := attempt(search.examples), Exception):
             return None
         first = drawn[0]

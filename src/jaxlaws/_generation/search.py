@@ -72,14 +72,16 @@ class _Found(Exception):
 class Search:
     """The examples of one strategy and seed. `extra` is the number of further shapes in the pool.
 
-    With `sizes` the pool has that one shape. `is_guess` says that nobody has vouched for what the strategy draws.
+    `sizes` replace those of the pool's usual shape, which with `has_one_shape` is its only one.
+    `is_guess` says that nobody has vouched for what the strategy draws.
     """
 
     strategy: st.SearchStrategy[Arguments | Call]
     seed: int
     count: int
     extra: int = 0
-    sizes: Mapping[str, int] | None = None
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    has_one_shape: bool = False
     is_guess: bool = False
     requirements: Requirements = field(default_factory=Requirements)
 
@@ -150,9 +152,11 @@ class Search:
         return None if arguments is None else Sample(self, arguments, record, choices, number)
 
     def _plans(self) -> list[DrawPlan]:
-        if self.sizes is not None:
-            return [DrawPlan(self.seed, Slot("odd"), turn, Edits(self.sizes)) for turn in range(self.count)]
-        return make_plans(self.requirements, self.seed, self.count, self.extra)
+        if self.has_one_shape:
+            plans = [DrawPlan(self.seed, Slot("odd"), turn) for turn in range(self.count)]
+        else:
+            plans = make_plans(self.requirements, self.seed, self.count, self.extra)
+        return [replace(each, edits=Edits(self.sizes)) if each.slot.kind == "odd" else each for each in plans]
 
     def _run(self, test: Callable[[bytes, Sample], None]) -> None:
         waiting = deque(planned := self._plans())

@@ -123,10 +123,10 @@ def _with_structure(
         return None if operations & _SOLVING and shapes != ["symmetric"] else add(shapes[0])
     if "invertible" in held and operations & _SOLVING:
         return add("invertible", (-reach, reach))
-    if "increasing" in held:
-        return add("increasing") if is_float else None
-    if "decreasing" in held or ("distinct" in held and not is_float):  # such as a permutation
-        return None
+    if "increasing" in held and is_float:
+        return add("increasing")
+    if held & {"increasing", "decreasing"} or ("distinct" in held and not is_float):  # such as a permutation
+        return None if is_float or max(x.shape[-1] for x in rows) > 2 or spec.bounds == (0, 1) else spec
     return add("sorted") if "sorted" in held else spec
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Hashable
-from functools import partial
 from typing import cast
 
 import jax
@@ -11,20 +10,35 @@ from jax.extend.core import JaxprEqn
 
 from .._arrays import formatting
 from .._compat import compat
+from .._core.example import Example
 from .._core.observation import Cause, cause_at
+from .._diagnosis.ties import blame_tie
 from .._jaxpr import walker
 from .._jaxpr.origins import JAX_ITSELF, Chain, function_at, line_of, owner
 from .._jaxpr.rewriting import Rewriting
+from .regions import move_off_ties
 from .trial import Finding, Trial
 
 MAX_RULES = 6
 
 
 def cause_of(trial: Trial, finding: Finding) -> Cause | None:
-    clue = finding.observation.clue or partial(_custom_rule, trial, finding)
+    clue = finding.observation.clue or (lambda: _custom_rule(trial, finding) or _tie(trial, finding))
     with contextlib.suppress(Exception), np.errstate(all="ignore"):
         return clue()
     return None
+
+
+def _tie(trial: Trial, finding: Finding) -> Cause | None:
+    """For a derivative that is right on inputs nearby: the comparison whose two sides are equal here."""
+    example = finding.example
+    if "custom_jvp" not in trial.law.rules or example.program.trace_error:
+        return None
+    if any(
+        trial.observe(Example(example.context, call), False).is_like(finding) for call in move_off_ties(example.call)
+    ):
+        return None
+    return blame_tie(example.program.apply, example.call.arrays)
 
 
 def _custom_rule(trial: Trial, finding: Finding) -> Cause | None:

@@ -83,7 +83,7 @@ def make_examples(contract: Contract, context: RunContext, seed: int, count: int
     extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded else 0)
     is_guess, search = contract.is_guess, None
     if contract.calls is not None and count:
-        search = Search(contract.calls, seed, count, extra, contract.sizes, is_guess)
+        search = Search(contract.calls, seed, count, extra, contract.sizes, contract.has_one_shape, is_guess)
     try:
         if search and contract.examples is None:
             search.count = _affordable_count(search)

@@ -42,9 +42,13 @@ def find_region(trial: Trial, found: Finding, shrunk: Finding, examples: Example
         return "extreme"
     if not any(map(is_inexact, call.arrays)):
         return "boundary" if found.example in examples.samples else "ordinary"
+    return "ordinary" if any(map(fails, move_off_ties(call))) else "boundary"
+
+
+def move_off_ties(call: Call) -> Iterator[Call]:
+    """A few calls near this one, none of which has a tie or a zero among its floats."""
     random = np.random.default_rng(0)
-    moved = (_change_floats(call, lambda x: _move(x, random)) for _ in range(MOVES))
-    return "ordinary" if any(map(fails, moved)) else "boundary"
+    return (_change_floats(call, lambda x: _move(x, random)) for _ in range(MOVES))
 
 
 def _draw_plain_calls(example: Example, examples: Examples) -> Iterator[Call]:

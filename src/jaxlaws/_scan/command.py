@@ -144,7 +144,8 @@ def _check_all(
     for name in names:
         is_method = name in listing.lacks  # it is checked although there is no guess for it
         groups.setdefault(name.rpartition(".")[0] if is_method else name, []).append(name)
-    jobs, outcomes = [replace(job, names=tuple(each)) for each in groups.values()], {}
+    jobs = [replace(job, names=tuple(each)) for each in groups.values()]
+    outcomes: dict[str, Outcome] = {}
     with terminal.progress(len(jobs), "scanning") as advance:
         for done, outcome in supervisor.run_all(jobs, at_a_time):
             outcomes |= dict.fromkeys(done.names, outcome)

@@ -35,15 +35,25 @@ class Scan(Job):
 
 @dataclass(frozen=True)
 class Record(Job):
-    """Run one `share` of the tests in `source`, or that script, and record their calls to `names` in `module`."""
+    """Run the tests in `source`, or that script, and record their calls to `names` in `module`.
+
+    Jobs that differ only in `share` divide the tests among them.
+    """
 
     module: str
     names: tuple[str, ...]
-    share: tuple[int, int]
+    share: int
     environment: tuple[tuple[str, str], ...]
     entry_point = f"{__package__}.recording.running:do_record"
     worker_class = "jaxlaws._workers.process:WorkerProcess"
     timed_unit = Report
+
+
+@dataclass(frozen=True)
+class Collected(Note):
+    """How many tests the source of a recording has."""
+
+    count: int
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ def _split(value: Any, path: str, arrays: list[tuple[str, Any]], above: tuple[in
     if _is_pytree(value):
         keyed, treedef = jax.tree_util.tree_flatten_with_path(value, is_leaf=lambda node: node is not value)
         children = split_all([(jax.tree_util.keystr(key), child) for key, child in keyed])
-        return lambda given: treedef.unflatten(children(given))
+        return lambda given: jax.tree.unflatten(treedef, children(given))
     if opens and _is_plain_object(value):
         fields, before = read_fields(value), len(arrays)
         attributes = split_all([(f".{name}", child) for name, child in fields.items()])

@@ -174,7 +174,7 @@ def _restore_array(recorded: RecordedArray, random: np.random.Generator, fill: F
         key = jax.random.key(int(random.integers(2**31)), impl=recorded.impl)
         return jax.random.split(key, recorded.shape) if recorded.shape else key
     values = recorded.values
-    if values is None and jnp.issubdtype(recorded.dtype, jnp.inexact):
+    if values is None and jnp.issubdtype(np.dtype(recorded.dtype), jnp.inexact):
         normal = random.normal(size=recorded.shape)
         values = np.asarray(fill(np.sort(normal) if recorded.shape else normal), recorded.dtype)
     elif values is None and recorded.dtype == np.uint32:  # which is likely a key

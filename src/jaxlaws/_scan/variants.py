@@ -1,7 +1,7 @@
 """The runs that check one subject: a main one, and one for each further program that its calls and options give."""
 
 import enum
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -52,14 +52,14 @@ def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> l
     main, *others = (_make_variant(f, each, options) for each in (*new, *repeats))
     variants = [main]
     for place, variant in enumerate(others, 1):
-        contract = _for_one_shape(variant.contract, _choose_sizes(variant.domain))
+        contract = _for_one_shape(variant.contract)
         if place >= len(new):
             contract = replace(contract, laws=tuple(law for law in contract.laws if law.name in FOR_REPEATS))
         variants.append(replace(variant, contract=contract, is_repeat=place >= len(new)))
     return variants
 
 
-def _find_kind(f: Function, replay: Replay) -> Hashable:
+def _find_kind(f: Function, replay: Replay) -> object:
     """Equal for calls with the same options and dtypes whose programs compute with the same primitives."""
     options = [repr(x) for x in read_options(f, replay.call).values() if isinstance(x, str | bool | enum.Enum)]
     if isinstance(replay.program, Exception):
@@ -75,22 +75,21 @@ def _make_variant(f: Function, replay: Replay, options: Options) -> Variant:
     pins = tuple(replace(pin, structures=domain.structures) for pin in replay.pins)
     contract = make_contract(f, (), {**options, "pinned": [Arguments(())], "skip": RAISING})
     calls = domain.strategy() if any(domain.specs) or not pins else None
-    contract = replace(contract, calls=calls, pinned=pins, is_guess=True)
+    contract = replace(contract, calls=calls, pinned=pins, sizes=_choose_sizes(domain), is_guess=True)
     return Variant(contract, replace(call, structures=domain.structures), domain)
 
 
-def _choose_sizes(domain: CallDomain | None) -> dict[str, int]:
+def _choose_sizes(domain: CallDomain) -> dict[str, int]:
     """The recorded ones, which share their compiles with the recorded calls, unless those are large."""
-    assert domain
     if sum(x.size for x in domain.call.arrays) <= MAX_SMALL:
         return dict(domain.sizes)
     return {name: min(size, domain.min_side + 1 + i) for i, (name, size) in enumerate(domain.sizes.items())}
 
 
-def _for_one_shape(contract: Contract, sizes: dict[str, int]) -> Contract:
+def _for_one_shape(contract: Contract) -> Contract:
     laws = tuple(law for law in contract.laws if law.name not in ONLY_IN_THE_MAIN_RUN)
     examples = max(hypothesis_internals.profile().max_examples // FEWER_EXAMPLES, 1)
-    return replace(contract, laws=laws, sizes=sizes, examples=examples)
+    return replace(contract, laws=laws, has_one_shape=True, examples=examples)
 
 
 def vary_options(f: Function, main: Run, variants: Sequence[Variant]) -> Iterator[Variant]:
@@ -119,7 +118,7 @@ def _list_variants_drawn(run: Run) -> list[Call]:
     return list({each.call.variant: each.call for each in run.context.pool}.values())
 
 
-def _identify(program: ClosedJaxpr | Exception) -> Hashable:
+def _identify(program: ClosedJaxpr | Exception) -> object:
     return type(program) if isinstance(program, Exception) else (str(program), outline_of(program).constants)
 
 
@@ -133,4 +132,4 @@ def _with_option(main: Contract, name: str, change: partial[Call], call: Call, s
     reference = main.reference if signature and name in signature.parameters else None
     calls = (st.just(call) if main.calls is None else main.calls).map(change)
     contract = replace(main, calls=calls, pinned=(), reference=reference, skip={**main.skip, **RAISING}, is_guess=True)
-    return _for_one_shape(contract, sizes)
+    return _for_one_shape(replace(contract, sizes=sizes))

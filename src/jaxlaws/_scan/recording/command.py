@@ -10,10 +10,10 @@ from ..._environment import names_a_file
 from ..._errors import UsageError
 from ..._reports.report import Report, Status
 from ..._reports.views import terminal
-from ..._workers.jobs import Event, Job, Planned
+from ..._workers.jobs import Event, Job
 from ..._workers.outcome import Outcome
 from ..._workers.supervisor import Supervisor
-from ..jobs import END, Record, Scan
+from ..jobs import END, Collected, Record, Scan
 from .store import Store
 
 MAX_CAUSES = 5
@@ -33,14 +33,14 @@ def record_calls(
     """Fill the store, and return some lines on how the tests ended. `environment` holds the user's own variables."""
     module = str(Path(scan.source).resolve()) if names_a_file(scan.source) else scan.source
     counts = {path: at_a_time if Path(path).is_dir() else 1 for path in scan.calls_from}
-    shares = [(path, (index, count)) for path, count in counts.items() for index in range(1, count + 1)]
+    shares = [(path, share) for path, count in counts.items() for share in range(count)]
     jobs = [Record(path, module, tuple(names), share, tuple(environment.items())) for path, share in shares]
-    planned: dict[Job, int] = {}
+    planned: dict[str, int] = {}
     with terminal.growing_progress("recording") as advance:
 
         def listen(job: Job, event: Event) -> None:
-            if isinstance(event, Planned):
-                planned[job] = max(planned.get(job, 0), len(event.laws) - 1)
+            if isinstance(event, Collected):
+                planned[job.source] = event.count
             elif isinstance(event, Report) and event.name != END:
                 advance(event.name.partition("::")[0], sum(planned.values()))
 
@@ -55,7 +55,8 @@ def record_calls(
 
 
 def _summarise(outcomes: Sequence[Outcome]) -> str:
-    tests = [report for each in outcomes for report in each.reports.values() if report.name != END]
+    by_name = {name: report for each in outcomes for name, report in each.reports.items() if name != END}
+    tests = [by_name[name] for name in sorted(by_name)]
     failed = [report for report in tests if report.results[0].status is not Status.PASSED]
     causes = Counter(report.results[0].message.partition("\n")[0] for report in failed)
     first = {report.results[0].message.partition("\n")[0]: report.name for report in reversed(failed)}

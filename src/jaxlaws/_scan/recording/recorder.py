@@ -21,7 +21,7 @@ from .tracers import find_values
 
 # Of one function in one test: the calls that are looked at, and those among them whose arguments look alike.
 MAX_LOOKS, MAX_LOOKS_ALIKE = 200, 8
-# Of one function in one file: the calls that are kept, those with the same static arguments, and with the same shapes.
+# Of one function in one scope: the calls that are kept, those with the same static arguments, and with the same shapes.
 MAX_CALLS, MAX_CALLS_ALIKE, MAX_CALLS_OF_A_SHAPE = 200, 16, 8
 MAX_BYTES_OF_A_FUNCTION, MAX_BYTES_IN_ALL = 4 * MAX_BYTES, 2**30
 
@@ -37,16 +37,16 @@ class _Pending:
 
 @dataclass
 class Recorder:
-    """Quotas start again with each file, so what is kept does not depend on which process runs which file."""
+    """Quotas start again with each scope, a class or scope of tests, so it does not matter which process runs which."""
 
     module: ModuleType
     names: Sequence[str]
     store: Store
     is_from_docstring: bool = False
-    _file: str = ""
+    _scope: str = ""
     _test: str = ""
     _looks: Counter[Hashable] = field(default_factory=Counter)  # in this test
-    _kept: Counter[Hashable] = field(default_factory=Counter)  # in this file
+    _kept: Counter[Hashable] = field(default_factory=Counter)  # in this scope
     _pending: dict[int, _Pending] = field(default_factory=dict)  # by the id of the frame
     _bytes: int = 0
 
@@ -57,10 +57,10 @@ class Recorder:
         codes = [each[0].function.__code__ for each in self._targets.values()]
         return hooks.watching(codes, self._on_call, self._on_return)
 
-    def begin(self, file: str, test: str) -> None:
-        if file != self._file:
+    def begin(self, scope: str, test: str) -> None:
+        if scope != self._scope:
             self._kept.clear()
-        self._file, self._test = file, test
+        self._scope, self._test = scope, test
         self._looks.clear()
         self._pending.clear()
 
@@ -121,7 +121,7 @@ def _is_array(leaf: object) -> bool:
     return not isinstance(leaf, float | np.floating)
 
 
-def _glance_at(argument: Any) -> Hashable:
+def _glance_at(argument: Any) -> Any:
     """What tells two arguments apart at no cost."""
     return argument if type(argument) in (str, bool, int) else type(argument)
 

@@ -6,14 +6,15 @@ such as `JAX_ENABLE_X64`, holds as it does without a recording.
 
 import ast
 import contextlib
+import hashlib
 import importlib
+import itertools
 import os
 import pkgutil
 import random
 import runpy
 import signal
 import sys
-from collections.abc import Generator
 from dataclasses import dataclass, field
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -28,7 +29,7 @@ from ..._errors import UsageError, attempt, shorten, with_user_frames
 from ..._reports.report import Report, Result, Status
 from ..._workers.jobs import Loading, Planned, Trying
 from ..._workers.process import WorkerProcess
-from ..jobs import END, RUNS, Record
+from ..jobs import END, RUNS, Collected, Record
 from .hooks import ImportHook
 from .store import Store
 
@@ -40,7 +41,7 @@ class Session:
     job: Record
     worker: WorkerProcess
     recorder: Any = None
-    _file: str = ""
+    _scope: str = ""
     _test: str = ""
     _hooks: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
@@ -55,7 +56,7 @@ class Session:
             module = imported if names_a_file(self.job.module) else importlib.import_module(self.job.module)
             make_recorder = pkgutil.resolve_name(f"{__package__}.recorder:Recorder")  # which imports JAX
             self.recorder = make_recorder(module, self.job.names, Store(self.worker.scratch))
-            self.recorder.begin(self._file, self._test)
+            self.recorder.begin(self._scope, self._test)
             self._hooks.enter_context(self.recorder.recording())
 
     def watch_if_imported(self) -> None:
@@ -66,30 +67,34 @@ class Session:
             ):
                 self.watch(module)
 
-    def begin(self, file: str, test: str) -> None:
+    def begin(self, scope: str, test: str) -> None:
         """Unseeded random data is made the same in every run, so that a finding can be repeated."""
-        if file != self._file:
+        if scope != self._scope:
             random.seed(self.worker.options.seed)
             np.random.seed(self.worker.options.seed % 2**32)
-        self._file, self._test = file, test
+        self._scope, self._test = scope, test
         if self.recorder:
-            self.recorder.begin(file, test)
+            self.recorder.begin(scope, test)
+        self.worker.send(Planned({test: [RUNS], END: [RUNS]}))
         self.worker.send(Trying(test, RUNS))
 
-    def plan(self, *tests: str) -> None:
-        self.worker.send(Planned({name: [RUNS] for name in (*tests, END)}))
+    def claim(self, scope: str) -> bool:
+        """Whether this process is to run these tests. Of those that share a folder, the first to ask is."""
+        mark = self.worker.scratch / f"claim-{hashlib.sha256(os.fsencode(scope)).hexdigest()}"
+        with contextlib.suppress(FileExistsError), mark.open("x") as file:
+            file.write(f"{self.job.share} {self.job.source!a}")
+        return mark.read_text() == f"{self.job.share} {self.job.source!a}"
 
     def end(self, test: str, status: Status, message: str = "") -> None:
-        self.worker.send(Report(test, self._file, (Result(RUNS, status, message=message),)))
+        self.worker.send(Report(test, self._scope, (Result(RUNS, status, message=message),)))
 
 
 @dataclass(eq=False)
 class _Plugin:
-    """Runs this job's share of the files, without the tests that an earlier process has done."""
+    """Runs the tests that no other process has done. Those of a class, and the others of a file, stay together."""
 
     session: Session
     has_run_a_test: bool = False
-    _files: int = 0
     _worst: Result = field(default_factory=lambda: Result(RUNS, Status.PASSED))
 
     @pytest.hookimpl(tryfirst=True)
@@ -106,29 +111,28 @@ class _Plugin:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         if not isinstance(collector, pytest.Module):
             return None
-        (index, count), self._files = self.session.job.share, self._files + 1
-        if self._files % count != index % count or _name(collector) in self.session.worker.done:
+        if _name(collector) in self.session.worker.done:
             return pytest.CollectReport(collector.nodeid, "passed", None, [])
-        self.session.plan(_name(collector))
-        self.session.begin(str(collector.path), _name(collector))
+        self.session.begin(f"import of {_name(collector)}", _name(collector))
         return None
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, report: Any) -> None:
         if isinstance(node, pytest.Collector):
             self.session.end(_name(node), Status.ERROR, _find_cause(report))
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        session.items[:] = [each for each in session.items if _name(each) not in self.session.worker.done]
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.session.watch_if_imported()
-        self.session.plan(*map(_name, session.items))
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        self.session.begin(str(item.path), _name(item))
-        self._worst = Result(RUNS, Status.PASSED)
-        outcome = yield
-        self.session.end(_name(item), self._worst.status, self._worst.message)
-        return outcome
+        self.session.worker.send(Collected(len(session.items)))
+        left = (each for each in session.items if _name(each) not in self.session.worker.done)
+        claimed = (each for each in left if self.session.claim(_scope(each)))
+        for item, following in itertools.pairwise(itertools.chain(claimed, [None])):
+            assert item
+            self.session.begin(_scope(item), _name(item))
+            self._worst = Result(RUNS, Status.PASSED)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            self.session.end(_name(item), self._worst.status, self._worst.message)
+        return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.has_run_a_test |= report.when == "call" or report.skipped
@@ -136,8 +140,12 @@ class _Plugin:
             self._worst = Result(RUNS, Status.FAILED, message=_find_cause(report))
 
 
-def _name(node: pytest.Item | pytest.Collector) -> str:
+def _name(node: Any) -> str:
     return "::".join([os.path.relpath(node.path, node.config.invocation_params.dir), *node.nodeid.split("::")[1:]])
+
+
+def _scope(item: pytest.Item) -> str:
+    return _name(item.getparent(pytest.Class) or item.getparent(pytest.File) or item)
 
 
 def _find_cause(report: Any) -> str:
@@ -158,6 +166,7 @@ def do_record(job: Record, worker: WorkerProcess) -> None:
     has_run = has_tests and _run_tests(session)
     if not (has_run or path.is_dir() or worker.done):
         _run_script(session, path)
+    worker.send(Planned({END: [RUNS]}))
     session.end(END, Status.PASSED)
 
 
@@ -180,7 +189,7 @@ def _defines_tests(path: Path) -> bool:
 
 
 def _run_tests(session: Session) -> bool:
-    """Whether there was a test to run, or a file that could not be collected."""
+    """Whether any test got as far as its call. If none did, they were the functions of a script."""
     plugin, cache = _Plugin(session), session.worker.scratch / "pytest"
     options = ["-o", f"cache_dir={cache}", "--continue-on-collection-errors", "--tb=short", "-q"]
     status = pytest.main([*options, "--", session.job.source], [plugin])
@@ -191,7 +200,7 @@ def _run_tests(session: Session) -> bool:
 
 def _run_script(session: Session, path: Path) -> None:
     name = session.job.source
-    session.plan(name)
+    session.worker.send(Collected(1))
     session.begin(str(path), name)
     session.watch_if_imported()
     sys.argv[:], sys.path[:0] = [name], [str(path.resolve().parent)]
