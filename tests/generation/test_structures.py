@@ -18,6 +18,7 @@ HAS = {
     "lower": lambda a: not np.triu(a, 1).any(),
     "upper": lambda a: not np.tril(a, -1).any(),
     "sorted": lambda a: (np.diff(a) >= 0).all(),
+    "increasing": lambda a: (np.diff(a) > 0).all(),
     "distinct": lambda a: all(len(set(row)) == len(row) for row in a),
     "simplex": lambda a: a.min() >= 0 and np.allclose(a.sum(-1), 1, 0, 1e-14),
     "unit": lambda a: np.allclose((a * a).sum(-1), 1, 0, 8 * np.finfo(a.dtype).eps),

@@ -160,9 +160,13 @@ def check_here(folder, monkeypatch, law):
     """The result of one law on `double`, from a worker's side that runs in this process."""
     modules = {"lib": SimpleNamespace(double=lambda x: 2 * x), "references": SimpleNamespace(double=lambda x: x.gone)}
     monkeypatch.setattr(worker, "load_module", modules.get)
-    buffer = SharedInputBuffer(SimpleNamespace())
+    buffer = SharedInputBuffer(SimpleNamespace(), SimpleNamespace())
     here = Worker(SimpleNamespace(send=id), RunOptions(), (), folder, buffer)
-    return worker.check_function(Scan("lib", "references", laws=(law,), name="double"), here).results[0]
+    return (
+        worker.SubjectCheck(Scan("lib", "references", laws=(law,), names=("double",)), here, "double")
+        .report()
+        .results[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,13 +12,17 @@ Bounds = tuple[float | None, float | None]  # None leaves that end open
 
 @dataclass(frozen=True)
 class ArraySpec:
-    """Arrays of a shape pattern, such as "b n". `options` are further keywords of `jl.arrays`, with their values."""
+    """Arrays of a shape pattern, such as "b n". `options` are further keywords of `jl.arrays`, with their values.
+
+    With `cast`, they are converted to that dtype once they are drawn.
+    """
 
     shape: str = ""
     dtypes: tuple[str, ...] = ("float32",)
     bounds: Bounds = (None, None)
     options: tuple[tuple[str, Any], ...] = ()
     is_differentiable: bool = True
+    cast: str | None = None
 
     def _keywords(self) -> dict[str, Any]:
         bounds = zip(("min_value", "max_value"), self.bounds, strict=True)
@@ -26,6 +30,7 @@ class ArraySpec:
 
     def strategy(self) -> Any:
         drawn = arrays(self.shape, self.dtypes, **self._keywords())
+        drawn = drawn.map(lambda x: x.astype(self.cast)) if self.cast else drawn
         return drawn if self.is_differentiable else nondiff(drawn)
 
     def source(self) -> str:
@@ -34,6 +39,7 @@ class ArraySpec:
             parts.append(json.dumps(self.dtypes if len(self.dtypes) > 1 else self.dtypes[0]))
         parts += [f"{name}={value!r}" for name, value in self._keywords().items()]
         drawn = f"jl.arrays({', '.join(parts)})"
+        drawn += f'.map(lambda x: x.astype("{self.cast}"))' if self.cast else ""
         return drawn if self.is_differentiable else f"jl.nondiff({drawn})"
 
 

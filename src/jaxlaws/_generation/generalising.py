@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 from jax.extend.core import ClosedJaxpr
 
-from .._arrays.pytrees import Array, Function, box, is_key, may_be_raw_keys
+from .._arrays.pytrees import Array, Function, box, is_inexact, is_key, may_be_raw_keys
 from .._errors import attempt
 from .._jaxpr import walker
 from .._jaxpr.outline import outline_of
@@ -17,7 +17,7 @@ from .call import Call
 from .domain import ArraySpec, KeySpec
 from .pool import Edits
 from .search import Sample, Search
-from .value_specs import find_value_spec
+from .value_specs import find_mask_spec, find_value_spec
 
 MIN_SIDES, MAX_SIDE = (2, 4, 8, 16), 64  # the least size is the first of these that works
 NAMES = "nmk" + string.ascii_lowercase[:10]
@@ -70,8 +70,13 @@ def generalise(
     calls, program = [call, *others], trace(f, call)
     equations = () if isinstance(program, Exception) else walker.equations(program)
     operations = {each.primitive.name for each in equations} or {"gather", "lu"}  # an unread one may do anything
-    columns = zip(*(each.arrays for each in calls), strict=True)
-    specs = tuple(find_value_spec(values, operations, widens=widens) for values in columns)
+
+    def find_spec(place: int) -> ArraySpec | KeySpec | None:
+        values = [each.arrays[place] for each in calls]
+        is_mask = is_inexact(values[0]) and place not in call.differentiable
+        return (is_mask and find_mask_spec(values, operations)) or find_value_spec(values, operations, widens=widens)
+
+    specs = tuple(map(find_spec, range(len(call.arrays))))
     fixed = {1, *constants, *(abs(x) for x in call.leaves if type(x) is int)}
     groups = [axes for axes in _group_axes(calls) if _may_vary(call, specs, axes, fixed)][: len(NAMES)]
 

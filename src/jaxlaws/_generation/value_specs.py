@@ -50,6 +50,14 @@ def find_value_spec(values: Sequence[Array], operations: Set[str], *, widens: bo
     return _with_structure(spec, filled, operations, tolerance)
 
 
+def find_mask_spec(values: Sequence[Array], operations: Set[str]) -> ArraySpec | None:
+    """For floats that are labels or a mask. None if some are neither 0 nor 1, or if they may be one-hot."""
+    if not all(np.isin(x, (0, 1)).all() for x in values) or all(x.ndim and (x.sum(-1) == 1).all() for x in values):
+        return None
+    spec = find_value_spec([np.asarray(x, "int8") for x in values], operations, widens=False)
+    return replace(spec, cast=values[0].dtype.name) if isinstance(spec, ArraySpec) else None
+
+
 def _parts(x: np.ndarray) -> list[np.ndarray]:
     return [x.real, x.imag] if x.dtype.kind == "c" else [x]
 

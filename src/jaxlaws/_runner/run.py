@@ -12,6 +12,7 @@ from .._core.example import Example, RunContext
 from .._core.law import Law
 from .._core.selection import covering
 from .._errors import attempt
+from .._generation.call import Call
 from .._generation.search import Sample
 from .._jaxpr.unoptimised import compiling_unoptimised
 from .._reports.marks import score_report
@@ -72,6 +73,12 @@ class Run:
             if example.error:
                 return example.error
         return None
+
+    def escapes_finding(self, law: str, call: Call) -> bool:
+        """Whether the law's finding is gone with this call in place of its own."""
+        finding, example = self.findings[law], Example(self.context, call)
+        with out_of_the_way(), reusing():
+            return example.error is None and not self._observe(self.laws[law], example).is_like(finding)
 
     def find_small_sample(self) -> Sample | None:
         """How one of the usual examples was drawn."""

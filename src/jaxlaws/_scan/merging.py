@@ -1,15 +1,16 @@
 """One result for a law, from the runs of all variants."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
+from .._arrays.pytrees import Function
 from .._core.observation import SEVERITY
-from .._reports.report import Region, Result, Status, is_finding
-from .options import write_option
-
-Options = Mapping[str, object]
+from .._errors import attempt
+from .._reports.report import Region, Result
+from .._runner.run import Run
+from .options import read_options, set_option, write_option
 
 
 def find_worst(results: Sequence[Result]) -> int:
@@ -19,26 +20,28 @@ def find_worst(results: Sequence[Result]) -> int:
     return ranks.index(min(ranks))
 
 
-def merge_results(results: Sequence[Result], options: Sequence[Options]) -> Result:
-    """The worst, with the counts of all. `options` are those of each run."""
-    place = find_worst(results)
-    compared, exemptions = (
-        sum(each.compared for each in results),
-        sum((Counter(r.exemptions) for r in results), Counter()),
-    )
-    merged = replace(results[place], compared=compared, exemptions=dict(exemptions))
-    if not is_finding(merged) or not (needed := _find_needed(place, results, options)):
+def merge_results(f: Function, runs: Sequence[Run], results: Sequence[Result]) -> Result:
+    """The worst, with the counts of all and the options that it needs."""
+    place, exemptions = find_worst(results), sum((Counter(each.exemptions) for each in results), Counter())
+    merged = replace(results[place], compared=sum(each.compared for each in results), exemptions=dict(exemptions))
+    others = [run for run, result in zip(runs, results, strict=True) if result.status is not merged.status]
+    if not (needed := _find_needed_options(f, runs[place], merged.law, others)):
         return merged
     only = f"with {', '.join(needed)}: "
     return replace(merged, options=needed, message=only + merged.message, reason=merged.reason and only + merged.reason)
 
 
-def _find_needed(place: int, results: Sequence[Result], options: Sequence[Options]) -> tuple[str, ...]:
-    """Where the failing run differs from the nearest that has no such finding, as far as all that have it agree."""
-    own, found = options[place], results[place]
-    pairs = [(each, its) for each, its in zip(results, options, strict=True) if each.compared]
-    failing = [its for each, its in pairs if (each.status, each.location) == (found.status, found.location)]
-    passing = [its for each, its in pairs if each.status in (Status.PASSED, Status.WARNED) and its not in failing]
-    shared = [name for name in own if all(repr(each.get(name)) == repr(own[name]) for each in failing)]
-    differences = ([name for name in shared if repr(each.get(name)) != repr(own[name])] for each in passing)
-    return tuple(write_option(name, own[name]) for name in min(filter(None, differences), key=len, default=()))
+def _find_needed_options(f: Function, run: Run, law: str, others: Sequence[Run]) -> tuple[str, ...]:
+    """An option is needed if the finding's own input passes with the value that some other run or example has for it."""
+    if law not in run.findings:
+        return ()
+    call = run.findings[law].example.call
+    variants = {each.call.variant: each.call for one in (*others, run) for each in one.context.pool}
+    seen = [read_options(f, each) for each in variants.values()]
+
+    def is_needed(name: str, own: object) -> bool:
+        values = {repr(each[name]): each[name] for each in seen if name in each and repr(each[name]) != repr(own)}
+        changed = (set_option(f, name, value, call) for value in values.values())
+        return any(attempt(run.escapes_finding, law, each) is True for each in changed)
+
+    return tuple(write_option(name, own) for name, own in read_options(f, call).items() if is_needed(name, own))

@@ -39,7 +39,6 @@ from .jobs import Advanced, Assumed, Scan, WrittenTest
 from .listing import is_method, list_functions, list_subjects, look_up
 from .merging import find_worst, merge_results
 from .objects import adapt
-from .options import read_options
 from .recording.store import RecordedCall, Store
 from .replay import list_replays, load_records
 from .reports import unchecked
@@ -202,12 +201,12 @@ class SubjectCheck:
         self.worker.send(replace(assumed, domain="\n".join([assumed.domain, *describe_options(variants)])))
         results = []
         for law in main.laws:
-            asked = [(run, variant) for run, variant in zip(runs, variants, strict=True) if law in run.laws]
-            found = [self._find_result(run, law) for run, _ in asked]
-            result = merge_results(found, [_read_options_of(f, run, law) for run, _ in asked])
+            asked = [run for run in runs if law in run.laws]
+            found = [self._find_result(run, law) for run in asked]
+            result = merge_results(f, asked, found)
             if writer and is_finding(result) and result.reproducer:
                 self.worker.send(Advanced())
-                run = asked[find_worst(found)][0]
+                run = asked[find_worst(found)]
                 result = replace(result, reproducer=writer.write_reproducer(run, result, self.worker.options))
             results.append(result)
             self.worker.send(result)
@@ -218,12 +217,6 @@ class SubjectCheck:
         run.announce(law, None)
         is_vouched_for = self.job.like and not run.contract.is_guess
         return run.result(law) if is_vouched_for else _allow_for_a_guess(run, run.result(law))
-
-
-def _read_options_of(f: Function, run: Run, law: str) -> dict[str, Any]:
-    """Those of its finding, or else of its first example."""
-    examples = [run.findings[law].example] if law in run.findings else run.context.pool[:1]
-    return read_options(f, examples[0].call) if examples else {}
 
 
 def _write_tests(
