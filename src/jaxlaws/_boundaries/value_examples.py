@@ -19,7 +19,7 @@ from .context import SearchContext
 from .special_values import degenerate_matrices, exponential_tails
 
 MAX_ENTRIES_FOR_SPECIAL_VALUES = 10_000
-MAX_BISECTED = 36  # examples of one signature
+MAX_BISECTED, MAX_BISECTED_IN_A_SHORT_RUN = 36, 12  # examples of one signature
 # For bisecting one signature. A step that has to pass through the strategies is dearer.
 MAX_STEPS, MAX_STEPS_THROUGH_STRATEGIES, MAX_WORK = 2500, 400, 1e8
 MIN_STARTS = 12
@@ -40,7 +40,8 @@ def find_value_examples(context: SearchContext, group: Sequence[Example]) -> lis
     by_boundary = [beside for found in searches if not isinstance(found, Exception) for beside in found]
     in_turn = itertools.chain(*itertools.zip_longest(*by_boundary))
     distinct = {b"".join(x.tobytes() for x in inputs): inputs for inputs in in_turn if inputs}
-    chosen = [*list(distinct.values())[:MAX_BISECTED], *special]
+    most = MAX_BISECTED_IN_A_SHORT_RUN if context.samples[base].search.has_one_shape else MAX_BISECTED
+    chosen = [*list(distinct.values())[:most], *special]
     return context.admit((_with_values(context, base, inputs) for inputs in chosen), "value", group)
 
 

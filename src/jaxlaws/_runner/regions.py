@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,28 +21,31 @@ PLAIN_DRAWS, MOVES = 8, 3
 MOVE = 0.05  # of an entry's size: enough to leave a tie and the cancellation around it
 
 
-def find_region(trial: Trial, found: Finding, shrunk: Finding, examples: Examples) -> Region:
-    """`found` is the finding before it was shrunk.
-
-    It is ordinary if a recorded call or some plain draw fails. Otherwise the smallest example tells: the fault is
-    extreme if it goes with that example's tiny and huge values, and at a boundary if it goes with a small move.
-    """
-
-    def fails(call: Call) -> bool:
-        example = Example(found.example.context, call, lambda: [shrunk.example], is_guess=found.example.is_guess)
-        return is_inside(example) and trial.observe(example, False).is_like(found)
-
+def is_ordinary(trial: Trial, found: Finding, examples: Examples) -> bool:
+    """Whether a recorded call fails, or some plain draw does. `found` has not been shrunk."""
     if found.example.is_pinned and trial.contract.is_guess:
-        return "ordinary"
-    if any(map(fails, _draw_plain_calls(found.example, examples))):
-        return "ordinary"
+        return True
+    return any(_fails(trial, found, call) for call in _draw_plain_calls(found.example, examples))
+
+
+def _fails(trial: Trial, found: Finding, call: Call) -> bool:
+    example = Example(found.example.context, call, lambda: [found.example], is_guess=found.example.is_guess)
+    return is_inside(example) and trial.observe(example, False).is_like(found)
+
+
+def find_region(trial: Trial, shrunk: Finding) -> Region:
+    """For a fault that no plain draw shows, the smallest example tells.
+
+    It is extreme if it goes with that example's tiny and huge values, and at a boundary if it goes with a small move.
+    """
+    fails = partial(_fails, trial, shrunk)
     if size_of(shrunk.example) == "empty":
         return "boundary"
     call = shrunk.example.call
     if _has_extremes(call) and not fails(call := _change_floats(call, _make_plain)):
         return "extreme"
     if not any(map(is_inexact, call.arrays)):
-        return "boundary" if found.example in examples.samples else "ordinary"
+        return "ordinary" if shrunk.example.is_pinned else "boundary"
     return "ordinary" if any(map(fails, move_off_ties(call))) else "boundary"
 
 

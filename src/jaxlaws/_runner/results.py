@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from .._boundaries.search import BoundarySearch
 from .._core.cache import Cache
 from .._core.example import Example
 from .._core.law import Law
-from .._core.observation import Cause
+from .._core.observation import SEVERITY, Cause
 from .._oracle.shortcuts import only_traced
-from .._reports.report import Result, Status
+from .._reports.report import Region, Result, Status
 from .causes import cause_of
 from .trial import Finding, Tally, Trial
 
@@ -53,6 +54,11 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
         return replace(result, status=Status.FAILED, message=message)
     status = Status.REFUSED if tally.refused else Status.SKIPPED
     return replace(result, status=status, message=result.message or "the law had nothing to compare on any example")
+
+
+def rank_result(result: Result) -> tuple[int, int]:
+    """Lower for the more severe of one law's results, and among those for the more ordinary."""
+    return SEVERITY.index(result.status), [*get_args(Region), None].index(result.region)
 
 
 def _describe(cause: Cause | None) -> list[str]:

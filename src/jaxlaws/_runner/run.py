@@ -16,12 +16,12 @@ from .._generation.call import Call
 from .._generation.search import Sample
 from .._jaxpr.unoptimised import compiling_unoptimised
 from .._reports.marks import score_report
-from .._reports.report import Report, Result, Status, blocked, is_finding
+from .._reports.report import Region, Report, Result, Status, blocked, is_finding
 from .._reproducer.script import write_command, write_script
 from .._subjects.subject import BoundSubject
 from .examples import Examples, Problem, make_examples, seed_of
-from .regions import find_region
-from .results import build_result, with_unreached
+from .regions import find_region, is_ordinary
+from .results import build_result, rank_result, with_unreached
 from .shrinking import shrink
 from .trial import Finding, Trial, context_for, not_carried_out, observe, run_law
 
@@ -57,10 +57,11 @@ class Run:
         report = Report(self.subject.name, self.subject.source, results, self.contract.strict)
         return score_report(report, self.contract.points)
 
-    def result(self, name: str) -> Result:
+    def result(self, name: str, rival: Result | None = None) -> Result:
+        """A finding that would not be reported ahead of `rival`, another run's, is neither shrunk nor explained."""
         if name not in self.results:
             with out_of_the_way(), reusing():
-                self.results[name] = self._result(self.laws[name])
+                self.results[name] = self._result(self.laws[name], rival)
         return self.results[name]
 
     def first_rejection(self, law: Law) -> Exception | str | None:
@@ -78,7 +79,8 @@ class Run:
         """Whether the law's finding is gone with this call in place of its own."""
         finding, example = self.findings[law], Example(self.context, call)
         with out_of_the_way(), reusing():
-            return example.error is None and not self._observe(self.laws[law], example).is_like(finding)
+            seen = self._observe(self.laws[law], example)
+        return seen.status in (Status.PASSED, Status.WARNED) and not seen.is_like(finding)
 
     def find_small_sample(self) -> Sample | None:
         """How one of the usual examples was drawn."""
@@ -91,7 +93,7 @@ class Run:
     def _examples(self) -> Examples | Problem:
         return make_examples(self.contract, self.context, self.seed, self.count)
 
-    def _result(self, law: Law) -> Result:
+    def _result(self, law: Law, rival: Result | None) -> Result:
         if waiver := self.contract.waiver(law.name):
             reason = self.contract.skip[law.name] if waiver == "skip=" else f"waived by {waiver}"
             return Result(law.name, Status.SKIPPED, message=reason, waived_by=waiver)
@@ -101,10 +103,10 @@ class Run:
         make_room()
         if isinstance(examples := self._examples, Problem):
             return self._without_examples(law, examples)
-        found = attempt(self._try_law, law, examples)  # `when=` and `view=` are users' code
+        found = attempt(self._try_law, law, examples, rival)  # `when=` and `view=` are users' code
         return found if isinstance(found, Result) else Result(law.name, Status.ERROR, message=not_carried_out(found))
 
-    def _try_law(self, law: Law, examples: Examples) -> Result:
+    def _try_law(self, law: Law, examples: Examples, rival: Result | None) -> Result:
         trial = Trial(law, self.contract, partial(self._observe, law), partial(self._left_to, law))
         context = context_for(law, self.contract, self.context)
         tally = run_law(trial, examples.for_law(law, context, partial(self.announce, law.name)))
@@ -112,21 +114,28 @@ class Run:
         if failing and not tally.worst:
             return blocked(law.name, failing[-1])
         found = tally.worst or next(iter(tally.excused.values()), None)
-        if tally.worst and tally.worst.status is not Status.ERROR and law.shrinks:
-            tally.worst = shrink(trial, tally.worst, examples)
+        region: Region | None = None
+        if found and found.status is not Status.ERROR:
+            region = "ordinary" if is_ordinary(trial, found, examples) else None
+            unexplained = Result(law.name, found.status, tally.compared, region=region)
+            if rival and rank_result(rival) <= rank_result(unexplained):
+                return unexplained
+            if tally.worst and law.shrinks:
+                found = tally.worst = shrink(trial, tally.worst, examples)
+            region = region or find_region(trial, found)
         if tally.worst:
             self.findings[law.name] = tally.worst
         result = build_result(trial, tally, examples.outside, partial(self._reproducer, law))
-        if is_finding(result) and result.status is not Status.ERROR:
-            region = find_region(trial, found, tally.worst or found, examples) if found else "ordinary"
-            return replace(result, region=region)
         if result.status is Status.PASSED and examples.boundary and law is self._coverage_law:
             return with_unreached(result, law, examples.boundary)
-        return result
+        is_found = is_finding(result) and result.status is not Status.ERROR
+        return replace(result, region=region or "ordinary") if is_found else result
 
     @cached_property
     def _coverage_law(self) -> Law | None:
         """One law says which branches no example took: the one that judges values, if it can."""
+        if self.contract.is_guess:  # which is not meant to reach every branch
+            return None
         at_boundaries = [law for law in self.contract.laws if law.boundary and not self.contract.waiver(law.name)]
         able = [law for law in at_boundaries if law.answers_for != "values" or self.contract.reference]
         return min(able, key=lambda law: law.answers_for != "values", default=None)

@@ -17,6 +17,7 @@ from .trial import Finding, Trial
 
 # The budget is counted and never timed, so that every machine ends at the same example.
 TRIES, COMPILES = 1000, 80
+SCAN_SHARE = 4  # a scan of recorded calls has many findings, and gives each a budget this many times smaller
 ENTRIES_A_TRY = 2000  # a larger example counts as several tries
 
 
@@ -47,7 +48,8 @@ def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
         return True
 
     def exhausted() -> bool:
-        return tries >= TRIES or len(compiled) >= COMPILES
+        share = SCAN_SHARE if trial.contract.is_guess else 1
+        return tries * share >= TRIES or len(compiled) * share >= COMPILES
 
     def attempt(edits: Edits) -> DrawRecord | None:
         def siblings() -> list[Example]:

@@ -3,21 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
 
 from .._arrays.pytrees import Function
-from .._core.observation import SEVERITY
 from .._errors import attempt
-from .._reports.report import Region, Result
+from .._reports.report import Result
+from .._runner.results import rank_result
 from .._runner.run import Run
 from .options import read_options, set_option, write_option
 
 
 def find_worst(results: Sequence[Result]) -> int:
-    """Of equally severe ones the most ordinary, and then the first."""
-    regions = [*get_args(Region), None]
-    ranks = [(SEVERITY.index(each.status), regions.index(each.region)) for each in results]
-    return ranks.index(min(ranks))
+    """Of equal ones the first."""
+    return results.index(min(results, key=rank_result))
 
 
 def merge_results(f: Function, runs: Sequence[Run], results: Sequence[Result]) -> Result:
@@ -32,7 +29,7 @@ def merge_results(f: Function, runs: Sequence[Run], results: Sequence[Result]) -
 
 
 def _find_needed_options(f: Function, run: Run, law: str, others: Sequence[Run]) -> tuple[str, ...]:
-    """An option is needed if the finding's own input passes with the value that some other run or example has for it."""
+    """An option is needed if the finding's own input passes with the value that another run or example gives it."""
     if law not in run.findings:
         return ()
     call = run.findings[law].example.call
@@ -44,4 +41,5 @@ def _find_needed_options(f: Function, run: Run, law: str, others: Sequence[Run])
         changed = (set_option(f, name, value, call) for value in values.values())
         return any(attempt(run.escapes_finding, law, each) is True for each in changed)
 
-    return tuple(write_option(name, own) for name, own in read_options(f, call).items() if is_needed(name, own))
+    given = read_options(f, call, with_defaults=False).items()
+    return tuple(write_option(name, own) for name, own in given if is_needed(name, own))

@@ -37,14 +37,16 @@ def read_signature(f: Function) -> inspect.Signature | None:
     return signature.replace(parameters=list(map(evaluate, signature.parameters.values())))
 
 
-def read_options(f: Function, call: Call) -> dict[str, Any]:
-    """The arguments that are neither arrays nor objects, with the defaults of those that the call leaves out."""
+def read_options(f: Function, call: Call, *, with_defaults: bool = True) -> dict[str, Any]:
+    """The arguments that are neither arrays nor objects. Those at their default are left out without `with_defaults`."""
     args, kwargs = call.treedef.unflatten(call.leaves)
     if isinstance(bound := attempt(lambda: inspect.signature(f).bind(*args, **kwargs)), Exception):
         return {}
     bound.apply_defaults()
     plain = str | int | float | enum.Enum | None
-    return {name: x for name, x in bound.arguments.items() if isinstance(x, plain) and not is_array(x)}
+    options = {name: x for name, x in bound.arguments.items() if isinstance(x, plain) and not is_array(x)}
+    defaults = {name: repr(each.default) for name, each in bound.signature.parameters.items()}
+    return {name: x for name, x in options.items() if with_defaults or repr(x) != defaults[name]}
 
 
 def write_option(name: str, value: object) -> str:

@@ -24,8 +24,11 @@ from .objects import list_parts
 from .options import list_other_values, read_options, read_signature, set_option
 from .replay import MAX_SMALL, Replay
 
-MAX_PROGRAMS, MAX_REPEATS, MAX_OPTIONS, MAX_OPTIONS_TRACED = 8, 2, 8, 32
-FEWER_EXAMPLES = 3  # a run on one shape gets this many times fewer
+MIN_RUNS, MAX_RUNS, MAX_EQUATIONS = 2, 8, 400  # besides the main one; and the equations of those runs together
+MAX_REPEATS, MAX_OPTIONS_TRACED = 2, 32
+MAX_SHORT = 100  # equations. Each is compiled anew for each shape in an eager call, so a longer program gets one shape
+MAX_PINNED_ENTRIES = 20_000  # of one run, unless one call has more. Finite differences pass over them many times
+ONE_SHAPE_SHARE = 0.17  # of the profile's examples. By default that is one for each pattern of values
 # These ask more of shapes and devices than of the computation, and cost several compiles each.
 ONLY_IN_THE_MAIN_RUN = "placement", "sharding", "export", "backend"
 FOR_REPEATS = "reference", "jit", "grad", "finite"
@@ -47,16 +50,31 @@ class Variant:
 def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> list[Variant]:
     """Every call that does something new is checked, as far as the limits go, and a few that do the same."""
     kinds = [_find_kind(f, each) for each in replays]
-    new = [each for place, each in enumerate(replays) if kinds[place] not in kinds[:place]][:MAX_PROGRAMS]
-    repeats = [each for place, each in enumerate(replays) if kinds[place] in kinds[:place] and each.pins][:MAX_REPEATS]
-    main, *others = (_make_variant(f, each, options) for each in (*new, *repeats))
+    first, *new = (each for place, each in enumerate(replays) if kinds[place] not in kinds[:place])
+    known = (each for place, each in enumerate(replays) if kinds[place] in kinds[:place])
+    repeats = [each for each in known if each.pins and _count_entries(each.call) <= MAX_SMALL]
+    main, room = _make_variant(f, first, options), _count_affordable(first.program)
+    if _count_equations(first.program) > MAX_SHORT:
+        main = replace(main, contract=replace(main.contract, has_one_shape=True, examples=2 * _count_for_one_shape()))
     variants = [main]
-    for place, variant in enumerate(others, 1):
+    for replay in [*new, *repeats[:MAX_REPEATS]][:room]:
+        variant = _make_variant(f, replay, options)
         contract = _for_one_shape(variant.contract)
-        if place >= len(new):
+        if variant.domain and variant.domain.sizes and _count_entries(replay.call) > MAX_SMALL:
+            contract = replace(contract, pinned=())  # whose shape would be a second one
+        if is_repeat := not any(replay is each for each in new):
             contract = replace(contract, laws=tuple(law for law in contract.laws if law.name in FOR_REPEATS))
-        variants.append(replace(variant, contract=contract, is_repeat=place >= len(new)))
+        variants.append(replace(variant, contract=contract, is_repeat=is_repeat))
     return variants
+
+
+def _count_equations(program: ClosedJaxpr | Exception) -> int:
+    return 0 if isinstance(program, Exception) else outline_of(program).equations
+
+
+def _count_affordable(program: ClosedJaxpr | Exception) -> int:
+    """How many further runs a program of this length gets, for recorded calls and again for options."""
+    return min(max(MAX_EQUATIONS // (_count_equations(program) + 1), MIN_RUNS), MAX_RUNS)
 
 
 def _find_kind(f: Function, replay: Replay) -> object:
@@ -72,24 +90,32 @@ def _make_variant(f: Function, replay: Replay, options: Options) -> Variant:
     call = replay.call
     constants = [x for each in list_parts(call.treedef.unflatten(call.leaves)) for x in each.layout.constants]
     domain = generalise(f, call, replay.alike, widens=True, constants=constants)
-    pins = tuple(replace(pin, structures=domain.structures) for pin in replay.pins)
+    affordable = replay.pins[: max(MAX_PINNED_ENTRIES // max(_count_entries(call), 1), 1)]
+    pins = tuple(replace(pin, structures=domain.structures) for pin in affordable)
     contract = make_contract(f, (), {**options, "pinned": [Arguments(())], "skip": RAISING})
     calls = domain.strategy() if any(domain.specs) or not pins else None
     contract = replace(contract, calls=calls, pinned=pins, sizes=_choose_sizes(domain), is_guess=True)
     return Variant(contract, replace(call, structures=domain.structures), domain)
 
 
+def _count_entries(call: Call) -> int:
+    return sum(x.size for x in call.arrays)
+
+
 def _choose_sizes(domain: CallDomain) -> dict[str, int]:
     """The recorded ones, which share their compiles with the recorded calls, unless those are large."""
-    if sum(x.size for x in domain.call.arrays) <= MAX_SMALL:
+    if _count_entries(domain.call) <= MAX_SMALL:
         return dict(domain.sizes)
     return {name: min(size, domain.min_side + 1 + i) for i, (name, size) in enumerate(domain.sizes.items())}
 
 
 def _for_one_shape(contract: Contract) -> Contract:
     laws = tuple(law for law in contract.laws if law.name not in ONLY_IN_THE_MAIN_RUN)
-    examples = max(hypothesis_internals.profile().max_examples // FEWER_EXAMPLES, 1)
-    return replace(contract, laws=laws, has_one_shape=True, examples=examples)
+    return replace(contract, laws=laws, has_one_shape=True, examples=_count_for_one_shape())
+
+
+def _count_for_one_shape() -> int:
+    return max(round(hypothesis_internals.profile().max_examples * ONE_SHAPE_SHARE), 1)
 
 
 def vary_options(f: Function, main: Run, variants: Sequence[Variant]) -> Iterator[Variant]:
@@ -103,12 +129,16 @@ def vary_options(f: Function, main: Run, variants: Sequence[Variant]) -> Iterato
     given = [each.call for each in variants if each.call and not each.is_repeat] or _list_variants_drawn(main)
     tried = {(name, repr(value)) for each in given for name, value in read_options(f, each).items()}
     others = [(name, x) for name, x in list_other_values(f, call) if (name, repr(x)) not in tried][:MAX_OPTIONS_TRACED]
-    programs = [_identify(trace(f, call))] if others else []
+    if not others:
+        return
+    programs, room = [_identify(program := trace(f, call))], _count_affordable(program)
     for name, value in others:
         change = partial(set_option, f, name, value)
+        if len(programs) > room:
+            return
         program = trace(f, changed := change(call))
         is_refused = isinstance(program, Exception) and _raises(f, changed)
-        if not is_refused and _identify(program) not in programs and len(programs) <= MAX_OPTIONS:
+        if not is_refused and _identify(program) not in programs:
             programs.append(_identify(program))
             contract = _with_option(main.contract, name, change, call, sizes)
             yield Variant(contract, changed, variants[0].domain, (name, value))

@@ -26,6 +26,7 @@ from .._laws import FOR_FUNCTIONS
 from .._reports.report import Report, Result, Status, is_finding
 from .._runner.contracts import make_contract
 from .._runner.examples import NOT_DRAWN
+from .._runner.results import rank_result
 from .._runner.run import Run
 from .._subjects.loading import load_module
 from .._subjects.subject import BoundSubject
@@ -202,7 +203,9 @@ class SubjectCheck:
         results = []
         for law in main.laws:
             asked = [run for run in runs if law in run.laws]
-            found = [self._find_result(run, law) for run in asked]
+            found: list[Result] = []
+            for run in asked:
+                found.append(self._find_result(run, law, min(found, key=rank_result, default=None)))
             result = merge_results(f, asked, found)
             if writer and is_finding(result) and result.reproducer:
                 self.worker.send(Advanced())
@@ -212,11 +215,12 @@ class SubjectCheck:
             self.worker.send(result)
         return Report(self.name, self.job.source, tuple(results))
 
-    def _find_result(self, run: Run, law: str) -> Result:
+    def _find_result(self, run: Run, law: str, rival: Result | None) -> Result:
         self.worker.send(Advanced())
         run.announce(law, None)
         is_vouched_for = self.job.like and not run.contract.is_guess
-        return run.result(law) if is_vouched_for else _allow_for_a_guess(run, run.result(law))
+        result = run.result(law, rival)
+        return result if is_vouched_for else _allow_for_a_guess(run, result)
 
 
 def _write_tests(

@@ -68,10 +68,13 @@ class Session:
                 self.watch(module)
 
     def begin(self, scope: str, test: str) -> None:
-        """Unseeded random data is made the same in every run, so that a finding can be repeated."""
+        """Unseeded random data is made the same in every run, so that a finding can be repeated.
+
+        Each scope gets a stream of its own, or a test would draw the very numbers that its file drew on import.
+        """
         if scope != self._scope:
-            random.seed(self.worker.options.seed)
-            np.random.seed(self.worker.options.seed % 2**32)
+            random.seed(f"{self.worker.options.seed} {scope}")
+            np.random.seed(random.getrandbits(32))
         self._scope, self._test = scope, test
         if self.recorder:
             self.recorder.begin(scope, test)
