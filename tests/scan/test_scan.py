@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -10,12 +11,13 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+from jaxlaws._compat.compiles import find_running_compile
 from jaxlaws._core.example import BrokenReference
 from jaxlaws._errors import UsageError
 from jaxlaws._generation.notation import parse_domain
 from jaxlaws._generation.search import Search
 from jaxlaws._laws import FOR_FUNCTIONS
-from jaxlaws._scan import catalogue, worker
+from jaxlaws._scan import catalogue, planning, worker
 from jaxlaws._scan.guessing import guess_domain, list_narrowings
 from jaxlaws._scan.jobs import Scan
 from jaxlaws._scan.roles import NoGuess
@@ -159,14 +161,10 @@ def test_no_guess():
 def check_here(folder, monkeypatch, law):
     """The result of one law on `double`, from a worker's side that runs in this process."""
     modules = {"lib": SimpleNamespace(double=lambda x: 2 * x), "references": SimpleNamespace(double=lambda x: x.gone)}
-    monkeypatch.setattr(worker, "load_module", modules.get)
+    monkeypatch.setattr(planning, "load_module", modules.get)
     buffer = SharedInputBuffer(SimpleNamespace(), SimpleNamespace())
     here = Worker(SimpleNamespace(send=id), RunOptions(), (), folder, buffer)
-    return (
-        worker.SubjectCheck(Scan("lib", "references", laws=(law,), names=("double",)), here, "double")
-        .report()
-        .results[0]
-    )
+    return worker.check_subject(Scan("lib", "references", laws=(law,), names=("double",)), here, "double").results[0]
 
 
 @pytest.mark.parametrize(
@@ -185,3 +183,50 @@ def test_our_crash_while_inputs_are_drawn_is_an_error(tmp_path, monkeypatch):
 
 def test_a_namesake_that_is_no_reference_is_left_out(tmp_path, monkeypatch):
     assert check_here(tmp_path, monkeypatch, "runs").status == "passed"
+
+
+def test_options_are_varied_in_a_guess_and_written_as_tests(tmp_path):
+    library = """
+        import jax.numpy as jnp
+        def scale(x, clips=False, overwrite=False):
+            assert not overwrite
+            return x / max(1.0, x.max()) if clips else x / 2
+    """
+    write(tmp_path, {"lib.py": library})
+    jaxlaws("scan", "lib", "--laws=jit", "--profile=quick", "--json=a.json", "--write-tests=test_it.py", cwd=tmp_path)
+    (subject,) = subjects(tmp_path / "a.json")
+    assert (subject["results"][0]["options"], subject["domain"].splitlines()[-1]) == (
+        ["clips=True"],
+        "also with clips=True",
+    )
+    assert "1 failed, 1 passed" in pytest_run("test_it.py", cwd=tmp_path).stdout
+
+
+def test_only_a_function_that_is_stuck_is_accused_of_a_timeout(tmp_path):
+    library = """
+        import time, jax
+        def _wait(x, seconds):
+            if not isinstance(x, jax.core.Tracer):
+                time.sleep(seconds)
+            return x
+        def slow(x):
+            return _wait(x, 0.1)
+        def stuck(x):
+            return _wait(x, 1000)
+    """
+    jaxlaws("scan", "lib", "--laws=runs", "--timeout=4", "--json=a.json", cwd=write(tmp_path, {"lib.py": library}))
+    found = [each["results"][0] for each in subjects(tmp_path / "a.json")]
+    assert [(each["status"], "endless loop" in each["message"]) for each in found] == [
+        ("skipped", False),
+        ("failed", True),
+    ]
+
+
+def test_a_running_compile_is_seen():
+    lowered = jax.jit(lambda x: jax.scipy.special.betainc(x, x, x)).lower(jnp.ones(3))
+    thread, seen = threading.Thread(target=lowered.compile), []
+    thread.start()
+    while thread.is_alive():
+        seen.append(find_running_compile(thread))
+        thread.join(0.005)
+    assert any(seen) and not find_running_compile(threading.current_thread())

@@ -86,7 +86,7 @@ class Script:
             source = self._imported(value) or self._yours(value) or self._pickled(value)
             self.definitions.setdefault("adapter", f"adapter = {source}")
             return "adapter"
-        return self._imported(value) or self._source(value) or self._yours(value) or self._pickled(value)
+        return self._imported(value) or self.write_definition(value) or self._yours(value) or self._pickled(value)
 
     def arguments(self, args: Sequence[object], kwargs: Mapping[str, object]) -> str:
         return ", ".join([*map(self.write, args), *(f"{name}={self.write(value)}" for name, value in kwargs.items())])
@@ -164,7 +164,7 @@ class Script:
         if folder and top not in (*sys.stdlib_module_names, "jaxlaws") and folder not in SITE:
             self.folders[str(folder)] = None
 
-    def _source(self, value: object) -> str | None:
+    def write_definition(self, value: object) -> str | None:
         """A lambda as written, or a function's definition, after whatever it refers to."""
         function = value.statement if isinstance(value, Law) else value
         if not isinstance(function, types.FunctionType) or _is_wrapper(function):

@@ -1,6 +1,5 @@
 """Source for a check of recorded calls: a function of their arrays alone, which builds the objects and calls."""
 
-import inspect
 import keyword
 import re
 import shlex
@@ -17,6 +16,7 @@ from .._core.program import Program
 from .._environment import names_a_file
 from .._errors import attempt
 from .._generation.call import Arguments, Call, Marked
+from .._generation.generalising import CallDomain
 from .._reports.report import Result, Status
 from .._reproducer.codegen import Code, Script
 from .._reproducer.script import write_pin, write_script
@@ -28,12 +28,7 @@ from .listing import look_up
 from .variants import RAISING, Variant
 
 MAX_PINNED_CHARACTERS = 2000
-_HELPERS = {
-    each.__name__: re.sub(r": (Any|int)| -> .*(?=:\n)", "", inspect.getsource(each))
-    .replace("depth = ", "depth=")
-    .strip()
-    for each in (objects.build, objects.list_arrays)
-}
+_HELPERS = "build", "list_arrays"  # of objects.py
 
 
 @dataclass
@@ -53,8 +48,10 @@ class _ObjectScript(Script):
         return super().write(value)
 
     def use(self, helper: str) -> str:
-        self.imports |= {"import jax", "import numpy as np"}
-        self.helpers[helper] = _HELPERS[helper]
+        apart = Script()
+        apart.write_definition(getattr(objects, helper))
+        self.imports |= apart.imports
+        self.helpers |= apart.definitions
         return helper
 
     @property
@@ -89,36 +86,28 @@ class CallWriter:
         out.definitions["call"] = f"def call({', '.join(parameters)}):\n    return {source}"
         return out
 
-    def write_test(self, variant: Variant, laws: str) -> WrittenTest | None:
+    def write_test(self, variant: Variant) -> WrittenTest | None:
         """None if some argument cannot be written."""
-        if variant.call is None or variant.domain is None:
+        assert variant.call and variant.domain
+        try:
+            out = self._start("library", variant.call)
+            arguments = ["call", *_write_strategies(out, variant.domain)]
+        except Exception:
             return None
-        out = attempt(self._start, "library", variant.call)
-        if isinstance(out, Exception):
-            return None
-        roles = [role for role in variant.call.roles if role != "static"]
-        sources = [
-            spec.source() if spec else attempt(out.write, x)
-            for spec, x in zip(variant.domain.specs, variant.domain.call.arrays, strict=True)
-        ]
-        if not out.is_complete or any(isinstance(each, Exception) for each in sources):
-            return None
-        drawn = [
-            each if spec else f"jl.pooled([{each}])" for spec, each in zip(variant.domain.specs, sources, strict=True)
-        ]
-        arguments = [f"jl.nondiff({each})" if role else str(each) for each, role in zip(drawn, roles, strict=True)]
         pins = [attempt(write_pin, out, _flatten(Call.of(each))) for each in variant.contract.pinned]
-        short = [each for each in pins if isinstance(each, str) and len(each) <= MAX_PINNED_CHARACTERS]
-        arguments += [f"pinned=[{', '.join(short)}]"] if short else []
-        arguments += [laws, f"skip={RAISING}"]
-        imports = [*out.imports, *(["import jax", 'jax.config.update("jax_enable_x64", True)'] if _is_x64() else [])]
-        return WrittenTest(
-            ("call", *arguments),
-            (*out.definitions.values(),),
-            tuple(imports),
-            (*out.helpers.values(),),
-            (*out.folders,),
-        )
+        if short := [each for each in pins if isinstance(each, str) and len(each) <= MAX_PINNED_CHARACTERS]:
+            arguments.append(f"pinned=[{', '.join(short)}]")
+        if variant.contract.reference:
+            head, _, body = out.definitions["call"].partition("\n")
+            out.definitions["answer"] = (
+                head.replace("call", "answer", 1) + "\n" + body.replace("library.", "references.", 1)
+            )
+            arguments.append("reference=answer")
+        if jax.config.values["jax_enable_x64"]:
+            out.imports |= {"import jax", 'jax.config.update("jax_enable_x64", True)'}
+        arguments += [write_laws(self.job), f"skip={RAISING}"]
+        parts = arguments, out.definitions.values(), out.imports, out.helpers.values(), out.folders
+        return WrittenTest(*map(tuple, parts)) if out.is_complete else None
 
     def write_reproducer(self, run: Run, result: Result, options: RunOptions) -> str:
         """A script that has been seen to fail, or else the command that repeats the recording."""
@@ -158,21 +147,32 @@ class CallWriter:
         )
 
 
-def write_option_test(main: WrittenTest, variant: Variant) -> WrittenTest:
-    """The test of a guessed or catalogued domain, with the option that this variant changes."""
-    assert variant.option
-    out, (name, value) = Script(), variant.option
-    function, *arguments = main.arguments
-    bound = f"functools.partial({{}}, {name}={out.write(value)})".format
-    kept = [each for each in arguments if not each.startswith(("reference=", "skip="))]
-    if variant.contract.reference:
-        kept += [f"reference={bound(each.partition('=')[2])}" for each in arguments if each.startswith("reference=")]
-    arguments = [bound(function), *kept, f"skip={dict(variant.contract.skip)}"]
-    return WrittenTest(tuple(arguments), (), ("import functools", *out.imports), (), (*out.folders,))
+def write_laws(job: Scan) -> str:
+    return f"laws={list(job.laws)}" if job.laws else 'laws="all"'
 
 
-def _is_x64() -> bool:
-    return bool(jax.config.values["jax_enable_x64"])
+def _write_strategies(out: Script, domain: CallDomain) -> list[str]:
+    roles = [role for role in domain.call.roles if role != "static"]
+    pairs = zip(domain.specs, domain.call.arrays, strict=True)
+    drawn = [spec.source() if spec else f"jl.pooled([{out.write(x)}])" for spec, x in pairs]
+    return [f"jl.nondiff({each})" if role else each for each, role in zip(drawn, roles, strict=True)]
+
+
+def write_option_test(main: WrittenTest, variant: Variant) -> WrittenTest | None:
+    """The test of a guessed or catalogued domain, with this variant's option. None if the domain has that argument."""
+    assert variant.option and variant.call
+    out, (name, value), (function, *others) = Script(), variant.option, main.arguments
+    if name not in variant.call.treedef.unflatten(variant.call.leaves)[1] or f'"{name}": ' in "".join(others):
+        return None
+    setting = f"{name}={out.write(value)}"
+    arguments = [f"functools.partial({function}, {setting})"]
+    for argument in others:
+        if not argument.startswith(("reference=", "skip=")):
+            arguments.append(argument)
+        elif argument.startswith("reference=") and variant.contract.reference:
+            arguments.append(f"reference=functools.partial({argument.removeprefix('reference=')}, {setting})")
+    arguments.append(f"skip={dict(variant.contract.skip)}")
+    return WrittenTest(tuple(arguments), (), ("import functools", *out.imports), (), tuple(out.folders))
 
 
 def _define_static(out: Script, value: Any) -> Any:

@@ -38,7 +38,7 @@ def read_signature(f: Function) -> inspect.Signature | None:
 
 
 def read_options(f: Function, call: Call, *, with_defaults: bool = True) -> dict[str, Any]:
-    """The arguments that are neither arrays nor objects. Those at their default are left out without `with_defaults`."""
+    """The arguments that are neither arrays nor objects. Without `with_defaults`, only those that are set."""
     args, kwargs = call.treedef.unflatten(call.leaves)
     if isinstance(bound := attempt(lambda: inspect.signature(f).bind(*args, **kwargs)), Exception):
         return {}

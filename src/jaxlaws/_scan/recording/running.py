@@ -148,7 +148,7 @@ def _name(node: Any) -> str:
 
 
 def _scope(item: pytest.Item) -> str:
-    return _name(item.getparent(pytest.Class) or item.getparent(pytest.File) or item)
+    return _name(item.getparent(pytest.Class) or item.getparent(pytest.Module) or item)
 
 
 def _find_cause(report: Any) -> str:
