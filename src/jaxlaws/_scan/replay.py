@@ -43,7 +43,7 @@ FILLS: tuple[Fill, ...] = (
 class Holding:
     """What is handed on as it was recorded, and so neither traced nor varied."""
 
-    numpy_integers: bool = False
+    integers: bool = False  # NumPy arrays of them, single ones, and single numbers that were Python's before
     objects: bool = False  # those that are no pytrees, and the NumPy arrays inside those that are
     numpy_floats: bool = False
 
@@ -158,12 +158,17 @@ def _restore_call(record: RecordedCall, holding: Holding, fill: Fill = FILLS[1])
     if isinstance(tree := attempt(lambda: take_apart(given, opens_plain_objects=not holding.objects)), Exception):
         raise NoGuess(f"its recorded arguments cannot be taken apart ({summary(tree)})")
 
+    weak = {id(x) for x, recorded in zip(leaves, record.leaves, strict=True) if getattr(recorded, "is_weak", False)}
+
     def mark(leaf: Tree, is_in_an_object: bool = False) -> Tree:
         if is_parts(leaf):
             return jax.tree.map(lambda x: mark(x, True), leaf)
-        is_numpy = is_array(leaf) and not isinstance(leaf, jax.Array)
-        holds_floats = holding.numpy_floats or (holding.objects and is_in_an_object)
-        is_held = holds_floats if is_inexact(leaf) else holding.numpy_integers
+        if not is_array(leaf) or is_key(leaf):
+            return leaf
+        is_numpy, is_float = not isinstance(leaf, jax.Array), is_inexact(leaf)
+        if holding.integers and not leaf.ndim and (id(leaf) in weak or not is_float):
+            return Marked(np.asarray(leaf), "static") if is_in_an_object else np.asarray(leaf).item()
+        is_held = holding.numpy_floats or (holding.objects and is_in_an_object) if is_float else holding.integers
         return Marked(leaf, "static") if is_numpy and (is_held or leaf.dtype.kind in "OSUMm") else on_host(leaf)
 
     return Call.of(Arguments(*jax.tree.map(mark, tree, is_leaf=is_parts)))

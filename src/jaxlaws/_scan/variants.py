@@ -26,13 +26,15 @@ from .replay import MAX_SMALL, Replay
 
 MIN_RUNS, MAX_RUNS, MAX_EQUATIONS = 2, 8, 400  # besides the main one; and the equations of those runs together
 MAX_REPEATS, MAX_OPTIONS_TRACED = 2, 32
-MAX_SHORT = 100  # equations. Each is compiled anew for each shape in an eager call, so a longer program gets one shape
+MAX_SHORT = 100  # equations; a longer program gets one shape
 MAX_PINNED_ENTRIES = 20_000  # of one run, unless one call has more. Finite differences pass over them many times
 ONE_SHAPE_SHARE = 0.17  # of the profile's examples. By default that is one for each pattern of values
 # These ask more of shapes and devices than of the computation, and cost several compiles each.
 ONLY_IN_THE_MAIN_RUN = "placement", "sharding", "export", "backend"
 FOR_REPEATS = "reference", "jit", "grad", "finite"
 RAISING = {"runs": "every recorded call has returned, and any other input on which it raises is outside the domain"}
+_CONTROL_FLOW = "cond", "scan", "while"
+_COSTLY, COSTLY_WEIGHT = primitives.DECOMPOSING | {"conv_general_dilated", "gather", "sort", "while"}, 10
 _BOOKKEEPING = primitives.MOVING | walker.CALLS | {"convert_element_type"}
 
 
@@ -53,23 +55,44 @@ def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> l
     first, *new = (each for place, each in enumerate(replays) if kinds[place] not in kinds[:place])
     known = (each for place, each in enumerate(replays) if kinds[place] in kinds[:place])
     repeats = [each for each in known if each.pins and _count_entries(each.call) <= MAX_SMALL]
-    main, room = _make_variant(f, first, options), _count_affordable(first.program)
-    if _count_equations(first.program) > MAX_SHORT:
+    whole, room = _make_variant(f, first, options), _count_affordable(first.program)
+    main = _without_large_pins(whole)
+    if _is_slow_eagerly(first.program):
         main = replace(main, contract=replace(main.contract, has_one_shape=True, examples=2 * _count_for_one_shape()))
     variants = [main]
+    if len(main.contract.pinned) < len(whole.contract.pinned):
+        variants.append(_as_repeat(replace(whole, contract=replace(whole.contract, calls=None))))
     for replay in [*new, *repeats[:MAX_REPEATS]][:room]:
-        variant = _make_variant(f, replay, options)
-        contract = _for_one_shape(variant.contract)
-        if variant.domain and variant.domain.sizes and _count_entries(replay.call) > MAX_SMALL:
-            contract = replace(contract, pinned=())  # whose shape would be a second one
-        if is_repeat := not any(replay is each for each in new):
-            contract = replace(contract, laws=tuple(law for law in contract.laws if law.name in FOR_REPEATS))
-        variants.append(replace(variant, contract=contract, is_repeat=is_repeat))
+        variant = _without_large_pins(_make_variant(f, replay, options))
+        variant = replace(variant, contract=_for_one_shape(variant.contract))
+        variants.append(variant if any(replay is each for each in new) else _as_repeat(variant))
     return variants
 
 
+def _without_large_pins(variant: Variant) -> Variant:
+    """Where smaller inputs can be drawn, they show as much for far less."""
+    assert variant.domain
+    is_large = variant.domain.sizes and _count_entries(variant.domain.call) > MAX_SMALL
+    return replace(variant, contract=replace(variant.contract, pinned=())) if is_large else variant
+
+
+def _as_repeat(variant: Variant) -> Variant:
+    laws = tuple(law for law in variant.contract.laws if law.name in FOR_REPEATS)
+    return replace(variant, contract=replace(variant.contract, laws=laws), is_repeat=True)
+
+
+def _is_slow_eagerly(program: ClosedJaxpr | Exception) -> bool:
+    """An eager call compiles each equation for each shape, and a loop or a branch outside `jit` each time."""
+    has_control_flow = not isinstance(program, Exception) and any(
+        walker.name_of(e) in _CONTROL_FLOW for e in program.eqns
+    )
+    return has_control_flow or _count_equations(program) > MAX_SHORT
+
+
 def _count_equations(program: ClosedJaxpr | Exception) -> int:
-    return 0 if isinstance(program, Exception) else outline_of(program).equations
+    """One that XLA expands into many counts as several."""
+    names = () if isinstance(program, Exception) else map(walker.name_of, walker.equations(program))
+    return sum(COSTLY_WEIGHT if name in _COSTLY else 1 for name in names)
 
 
 def _count_affordable(program: ClosedJaxpr | Exception) -> int:

@@ -39,6 +39,7 @@ class RecordedArray:
     values: np.ndarray | None
     is_numpy: bool = False
     impl: str | None = None
+    is_weak: bool = False
 
     @classmethod
     def of(cls, x: Any, behind: np.ndarray | None) -> "RecordedArray":
@@ -47,7 +48,7 @@ class RecordedArray:
         if is_key(x):
             return cls(shape, None, None, impl=str(jax.random.key_impl(x)))
         values = behind if isinstance(x, jax.core.Tracer) else np.array(x)
-        return cls(shape, np.dtype(x.dtype), values, isinstance(x, np.ndarray))
+        return cls(shape, np.dtype(x.dtype), values, isinstance(x, np.ndarray), is_weak=getattr(x, "weak_type", False))
 
 
 class NotRecorded:
