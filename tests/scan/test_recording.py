@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from jaxlaws._scan.listing import list_subjects
+from jaxlaws._scan.objects import put_together, take_apart
 from jaxlaws._scan.recording import recorder, snapshots
 from jaxlaws._scan.recording.store import Store
 
@@ -157,3 +158,11 @@ def test_a_loop_leaves_room_for_a_later_option(lib, record):
 def test_a_call_past_the_limit_is_passed_over_with_its_reason(lib, record, tmp_path):
     assert record(lambda: lib.first(jnp.zeros(snapshots.MAX_BYTES // 4 + 1))) == {"first": []}
     assert "more than 8 MiB" in Store(tmp_path).load_reason("first")
+
+
+def test_an_array_that_an_object_holds_twice_is_one_input():
+    inner = SimpleNamespace(scale=X)
+    parts = take_apart(SimpleNamespace(inner=inner, again=inner, s=X, other=2 * X), opens_plain_objects=True)
+    made = put_together(jax.tree.map(lambda x: -x, parts))
+    assert parts.layout.paths == (".s", ".other")
+    assert made.s is made.again.scale and np.array_equal(made.inner.scale, -X) and inner.scale is X

@@ -25,6 +25,7 @@ from .._jaxpr.unoptimised import compile_unoptimised, jit_at_current_effort, jit
 from .._numerics.entries import real_or_complex
 
 MODES = ("reverse", "forward")
+MAX_REMEMBERED = 4000  # entries of an input and its value, of which one example keeps a thousand or so
 Leaves = Sequence[Array]
 
 
@@ -121,6 +122,18 @@ class Autodiff:
         return Derivatives(*({mode: flat(found[mode][i]) for mode in MODES if mode in found} for i in (0, 1)))
 
     def value(self, x: np.ndarray) -> np.ndarray:
+        """Differences along other directions, and with other weights, come back to the same inputs."""
+        if x.size + sum(each.size for each in self.outputs) > MAX_REMEMBERED:
+            return self._evaluate(x)
+        if (key := x.tobytes()) not in self._values:
+            self._values[key] = self._evaluate(x)
+        return self._values[key]
+
+    @cached_property
+    def _values(self) -> dict[bytes, np.ndarray]:
+        return {}
+
+    def _evaluate(self, x: np.ndarray) -> np.ndarray:
         with self._scope():
             if self.modes.value:
                 return flat(self.modes.value(*self.arrays_at(x)))

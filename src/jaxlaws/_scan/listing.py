@@ -12,6 +12,7 @@ from .._errors import attempt
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow"
 OPERATORS = {"__call__", "__getitem__", "__neg__", "__abs__", *(f"__{name}__" for name in _ARITHMETIC.split())}
+_FOR_JAX = "tree_flatten", "tree_flatten_with_keys", "tree_unflatten"  # which only JAX calls
 _TESTS = re.compile(r"(.*_)?(tests?|testing|conftest)(_.*)?")
 
 
@@ -71,7 +72,7 @@ def _list_methods(cls: type, module: ModuleType) -> list[str]:
     def is_listed(name: str) -> bool:
         stored, f = inspect.getattr_static(cls, name), attempt(getattr, cls, name)
         is_bound = hasattr(type(stored), "__get__") and callable(f) and not isinstance(f, type)
-        return is_bound and not getattr(f, "__isabstractmethod__", False)
+        return is_bound and name not in _FOR_JAX and not getattr(f, "__isabstractmethod__", False)
 
     return list(filter(is_listed, names))
 

@@ -6,6 +6,7 @@ The laws then see only built-in containers and `Parts`, so no library's class ha
 import copy
 import enum
 import functools
+import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from .._arrays.pytrees import Function, Tree, is_array
 
 MAX_DEPTH = 20
 _NOT_TAKEN_APART = {"jax", "jaxlib", "numpy", *sys.stdlib_module_names} - {"__main__"}
-Rebuild = Callable[[Iterator[Any]], Any]  # takes what it needs of the arrays
+Rebuild = Callable[[Sequence[Any]], Any]  # from all arrays of the object
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ def take_apart(tree: Tree, *, opens_plain_objects: bool) -> Tree:
         arrays: list[tuple[str, Any]] = []
         rebuild = _split(value, "", arrays, (), opens_plain_objects)
         fields = list(_walk(value))
-        by_identity = {id(leaf): path for path, leaf in fields}  # a pytree without keys only numbers its children
+        # A pytree without keys only numbers its children. Of several paths to one array, the shortest is taken.
+        by_identity = {id(leaf): path for path, leaf in sorted(fields, key=lambda field: -len(field[0]))}
         paths = tuple(by_identity.get(id(x), path) for path, x in arrays)
         layout = Layout(paths, rebuild, tuple(x for _, x in fields if type(x) is int), _is_pytree(value))
         return Parts([x for _, x in arrays], layout) if arrays or layout.is_pytree else value
@@ -85,7 +87,7 @@ def put_together(tree: Tree) -> Tree:
     """A tree without `Parts` is handed on as the same object, so that a change to it shows."""
     if not list_parts(tree):
         return tree
-    return jax.tree.map(lambda x: x.layout.rebuild(iter(x.arrays)) if is_parts(x) else x, tree, is_leaf=is_parts)
+    return jax.tree.map(lambda x: x.layout.rebuild(x.arrays) if is_parts(x) else x, tree, is_leaf=is_parts)
 
 
 def _is_container(node: object) -> bool:
@@ -113,15 +115,19 @@ def read_fields(value: object) -> dict[str, Any]:
 
 
 def _split(value: Any, path: str, arrays: list[tuple[str, Any]], above: tuple[int, ...], opens: bool) -> Rebuild:
-    """Appends the arrays. Containers are made anew each time, so that no cache in an object outlives a call."""
+    """Appends the arrays, each once however often the object refers to it.
 
-    def split_all(children: Sequence[tuple[str, Any]]) -> Callable[[Iterator[Any]], list[Any]]:
+    Containers are made anew for each call, so that no cache in an object outlives it.
+    """
+
+    def split_all(children: Sequence[tuple[str, Any]]) -> Callable[[Sequence[Any]], list[Any]]:
         parts = [_split(child, path + key, arrays, (*above, id(value)), opens) for key, child in children]
         return lambda given: [each(given) for each in parts]
 
     if is_array(value):
-        arrays.append((path, value))
-        return next
+        if not any(x is value for _, x in arrays):
+            arrays.append((path, value))
+        return operator.itemgetter([x is value for _, x in arrays].index(True))
     if id(value) in above or len(above) > MAX_DEPTH:
         return lambda given: value
     if type(value) is dict:  # whose order JAX would not keep
@@ -132,9 +138,9 @@ def _split(value: Any, path: str, arrays: list[tuple[str, Any]], above: tuple[in
         children = split_all([(jax.tree_util.keystr(key), child) for key, child in keyed])
         return lambda given: jax.tree.unflatten(treedef, children(given))
     if opens and _is_plain_object(value):
-        fields, before = read_fields(value), len(arrays)
+        fields = read_fields(value)
         attributes = split_all([(f".{name}", child) for name, child in fields.items()])
-        if len(arrays) > before:
+        if any(is_array(leaf) for _, leaf in _walk(value)):
             return lambda given: _copy_with(value, dict(zip(fields, attributes(given), strict=True)))
     return lambda given: value
 

@@ -51,13 +51,16 @@ class Variant:
 
 def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> list[Variant]:
     """Every call that does something new is checked, as far as the limits go, and a few that do the same."""
+    replays = [each for each in replays if not _has_huge_result(each)] or replays[:1]
     kinds = [_find_kind(f, each) for each in replays]
     first, *new = (each for place, each in enumerate(replays) if kinds[place] not in kinds[:place])
     known = (each for place, each in enumerate(replays) if kinds[place] in kinds[:place])
     repeats = [each for each in known if each.pins and _count_entries(each.call) <= MAX_SMALL]
     whole, room = _make_variant(f, first, options), _count_affordable(first.program)
     main = _without_large_pins(whole)
-    if _is_slow_eagerly(first.program):
+    if _has_huge_result(first):
+        main, room = replace(main, contract=replace(main.contract, has_one_shape=True, examples=2)), 0
+    elif _is_slow_eagerly(first.program):
         main = replace(main, contract=replace(main.contract, has_one_shape=True, examples=2 * _count_for_one_shape()))
     variants = [main]
     if len(main.contract.pinned) < len(whole.contract.pinned):
@@ -67,6 +70,12 @@ def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> l
         variant = replace(variant, contract=_for_one_shape(variant.contract))
         variants.append(variant if any(replay is each for each in new) else _as_repeat(variant))
     return variants
+
+
+def _has_huge_result(replay: Replay) -> bool:
+    """As when a test draws many samples. Smaller inputs would not make that cheap."""
+    results = () if isinstance(replay.program, Exception) else replay.program.out_avals
+    return sum(each.size for each in results) > MAX_PINNED_ENTRIES + 10 * _count_entries(replay.call)
 
 
 def _without_large_pins(variant: Variant) -> Variant:

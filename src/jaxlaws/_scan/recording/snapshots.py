@@ -84,6 +84,7 @@ class _Pickler(cloudpickle.Pickler):
     def __init__(self, buffer: io.BytesIO) -> None:
         super().__init__(buffer)
         self.leaves: list[Any] = []
+        self._places: dict[int, int] = {}  # by identity, so that what shares an array still does afterwards
 
     def persistent_id(self, value: Any) -> int | None:
         if type(value) in (str, int, tuple, dict, list, bool):  # most are, and JAX's own test is slow
@@ -91,8 +92,10 @@ class _Pickler(cloudpickle.Pickler):
         is_numpy = type(value) is np.ndarray and value.dtype.kind not in "OSUMm"
         if not (is_numpy or isinstance(value, float | np.floating | jax.Array)):
             return None
-        self.leaves.append(value)
-        return len(self.leaves) - 1
+        if id(value) not in self._places or isinstance(value, float):
+            self._places[id(value)] = len(self.leaves)
+            self.leaves.append(value)
+        return self._places[id(value)]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, type | FunctionType) or type(value) in self.dispatch_table:
