@@ -108,7 +108,7 @@ def test_a_call_has_one_spelling_and_one_that_raises_is_not_kept(lib, record):
         (lambda lib: lib.Derived().apply(X), {"Derived.apply"}),
         (lambda lib: lib.Base().apply(X), {"Base.apply"}),
         (lambda lib: lib.Derived.make(X), {"Derived.make"}),
-        (lambda lib: lib.Base.tool(X), {"Base.tool", "Derived.tool"}),
+        (lambda lib: lib.Base.tool(X), {"Base.tool"}),
     ],
 )
 def test_a_call_goes_to_its_own_name(call, names, lib, record):

@@ -16,7 +16,7 @@ from ..._errors import attempt, summary
 from . import hooks
 from .snapshots import MAX_BYTES, RecordedArray, TooLarge, take_snapshot
 from .store import RecordedCall, Store
-from .targets import Target, find_targets, normalise, read_arguments
+from .targets import Target, find_called, find_targets, normalise, read_arguments
 from .tracers import find_values
 
 # Of one function in one test: the calls that are looked at, and those among them whose arguments look alike.
@@ -47,7 +47,7 @@ class Recorder:
     _test: str = ""
     _looks: Counter[Hashable] = field(default_factory=Counter)  # in this test
     _kept: Counter[Hashable] = field(default_factory=Counter)  # in this scope
-    _pending: dict[int, _Pending] = field(default_factory=dict)  # by the id of the frame
+    _pending: dict[int, list[_Pending]] = field(default_factory=dict)  # by the id of the frame
     _bytes: int = 0
 
     def __post_init__(self) -> None:
@@ -69,14 +69,13 @@ class Recorder:
         self._pending.pop(id(frame), None)  # of an earlier call that raised
         with contextlib.suppress(Exception):
             args, kwargs = read_arguments(frame)
-            running = [each for each in self._targets[id(frame.f_code)] if each.is_running_in(frame, args)]
-            target = min(running, key=lambda each: each.count_generations(args), default=None)
-            if target and self._is_worth_a_look(target.name, (*args, *kwargs.values())):
-                found = attempt(self._look, frame, target, args[len(target.bound) :], kwargs)
-                if isinstance(found, Exception):
-                    self.store.save_reason(target.name, _describe(found))
-                elif found:
-                    self._pending[id(frame)] = found
+            for target in find_called(self._targets[id(frame.f_code)], frame, args):
+                if self._is_worth_a_look(target.name, (*args, *kwargs.values())):
+                    found = attempt(self._look, frame, target, args[len(target.bound) :], kwargs)
+                    if isinstance(found, Exception):
+                        self.store.save_reason(target.name, _describe(found))
+                    elif found:
+                        self._pending.setdefault(id(frame), []).append(found)
 
     def _is_worth_a_look(self, subject: str, arguments: Sequence[Any]) -> bool:
         is_full = self._kept[subject] >= MAX_CALLS or self._kept[subject, "bytes"] >= MAX_BYTES_OF_A_FUNCTION
@@ -109,7 +108,7 @@ class Recorder:
         return caller is not None
 
     def _on_return(self, frame: FrameType) -> None:
-        if pending := self._pending.pop(id(frame), None):
+        for pending in self._pending.pop(id(frame), ()):
             with contextlib.suppress(Exception):
                 size = self.store.save(pending.subject, f"{self._test} {self._kept[pending.subject]}", pending.call)
                 self._kept.update(pending.quotas)

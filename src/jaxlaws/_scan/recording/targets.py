@@ -34,10 +34,19 @@ class Target:
         is_same_closure = all(frame.f_locals.get(name) is cell.cell_contents for name, cell in cells)
         return is_same_closure and all(x is y for x, y in zip(self.bound, args, strict=False))
 
-    def count_generations(self, args: Sequence[Any]) -> int:
-        """How far the class of `self` is from the owner, since one method may be inherited by many public classes."""
-        bases = type(args[0]).__mro__ if args else ()
-        return bases.index(self.owner) if self.owner in bases else len(bases)
+
+def find_called(targets: Sequence[Target], frame: FrameType, args: Sequence[Any]) -> list[Target]:
+    """A function may have several names. A method that many classes inherit goes to the nearest to that of `self`."""
+    running = [each for each in targets if each.is_running_in(frame, args)]
+    methods = {each.owner: each for each in reversed(running) if each.owner}
+    bases = type(args[0]).__mro__ if args else ()
+    without_self = (each for each in running if each.owner and (each.bound or _is_static(each)))
+    method = next((methods[base] for base in bases if base in methods), None) or next(without_self, None)
+    return [*(each for each in running if not each.owner), *filter(None, [method])]
+
+
+def _is_static(target: Target) -> bool:
+    return isinstance(inspect.getattr_static(target.owner, target.name.rpartition(".")[2]), staticmethod)
 
 
 def find_targets(module: ModuleType, names: Sequence[str]) -> Mapping[CodeType, list[Target]]:
