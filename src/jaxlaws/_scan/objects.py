@@ -35,6 +35,7 @@ class _PathKey:
 class Layout:
     """All of an object but its arrays. `paths` lead to those, and `constants` are the whole numbers that it holds."""
 
+    class_name: str
     paths: tuple[str, ...]
     rebuild: Rebuild
     constants: tuple[int, ...]
@@ -48,6 +49,9 @@ class Parts:
 
     arrays: Sequence[Any]
     layout: Layout
+
+    def __repr__(self) -> str:
+        return f"{self.layout.class_name}(...)"
 
     def tree_flatten_with_keys(self) -> tuple[list[tuple[_PathKey, Any]], Layout]:
         return list(zip(map(_PathKey, self.layout.paths), self.arrays, strict=True)), self.layout
@@ -77,7 +81,8 @@ def take_apart(tree: Tree, *, opens_plain_objects: bool) -> Tree:
         # A pytree without keys only numbers its children. Of several paths to one array, the shortest is taken.
         by_identity = {id(leaf): path for path, leaf in sorted(fields, key=lambda field: -len(field[0]))}
         paths = tuple(by_identity.get(id(x), path) for path, x in arrays)
-        layout = Layout(paths, rebuild, tuple(x for _, x in fields if type(x) is int), _is_pytree(value))
+        constants = tuple(x for _, x in fields if type(x) is int)
+        layout = Layout(type(value).__name__, paths, rebuild, constants, _is_pytree(value))
         return Parts([x for _, x in arrays], layout) if arrays or layout.is_pytree else value
 
     return jax.tree.map(as_parts, tree, is_leaf=lambda node: not _is_container(node))
