@@ -16,7 +16,8 @@ from .._generation.call import Arguments, Call, Marked
 
 # A flag with one of these words acts on the world, checks values in Python, or promises something of the input.
 _LEFT_ALONE = re.compile(
-    r"(.*_)?(assume|sorted|unique|check|checks|validate|verify|throw|strict|debug|verbose|print|progress|plot|show|copy"
+    r"(.*_)?(assume|sorted|unique|hermitian|symmetric|symmetrize|sym_pos|unit_diagonal|check|checks|validate|verify"
+    r"|throw|strict|debug|verbose|print|progress|plot|show|copy"
     r"|overwrite|inplace|in_place|donate|save|write|delete|remove|force|download|upload|dry_run|jit)(_.*)?"
 )
 _AXIS = re.compile(r"(.*_)?axis")
