@@ -1,5 +1,6 @@
 """Holds JAX's derivatives to finite differences."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from .._numerics.differences import Differences, Slope
 from .._numerics.entries import is_far, is_near
 from .exemptions import Exemptions, Mask, apply_exemptions
 from .naming import along, input_name, result_name
+from .nudging import nudges
 from .point import Point, keep_structure
 
 ALONE = 3  # entries of the input that are also moved one at a time
@@ -44,8 +46,17 @@ class Claim:
 
     @cached_property
     def slopes(self) -> np.ndarray:
+        return self._at(self.around.x)
+
+    def measure_noise(self) -> np.ndarray:
+        """How much the claims of inputs a few roundings away differ among themselves."""
+        moved = itertools.islice(nudges([self.around.x], thresholds.GRADIENT_ROUNDINGS * self.around.eps), 4, None)
+        ties = slice(None) if self.around.ties is None else self.around.ties
+        return np.nan_to_num(np.ptp([self._at(np.asarray(x)[ties]) for (x,) in moved], axis=0))
+
+    def _at(self, x: np.ndarray) -> np.ndarray:
         point, moves = self.point, self.direction != 0
-        found = point.wide.at(self.around.x, self.direction, point.weights).slopes
+        found = point.wide.at(x, self.direction, point.weights).slopes
         reverse = found["reverse"][moves] @ self.direction[moves] if "reverse" in found else np.nan
         return np.append(found.get("forward", np.full(point.weights.shape, np.nan)), reverse)
 
@@ -120,6 +131,12 @@ def _is_not_linear(measured: Measurement, off: Mask) -> Mask:
     return ~(measured.gap > differences.margin / thresholds.ROUGHNESS_SHARE * differences.roughness)
 
 
+def _is_noisy(measured: Measurement, off: Mask) -> Mask:
+    """The claim itself scatters as far between inputs that are a few float64 roundings apart."""
+    noise = measured.claim.measure_noise()[measured.places]
+    return ~is_far(measured.claimed, measured.slope.value, thresholds.OWN_ERROR_MARGIN * noise)
+
+
 def _is_steep(measured: Measurement, off: Mask) -> Mask:
     """The quotients grow as the step falls, as at a pole or a jump. A jump in one entry can spoil the others."""
     return np.full(off.shape, measured.claim.around.is_steep(measured.claim.direction))
@@ -136,6 +153,7 @@ SLOPE_EXEMPTIONS: Exemptions[Measurement] = {
     "uncertain_slope": _is_uncertain,
     "another_step": _agrees_at_some_step,
     "not_linear": _is_not_linear,
+    "noisy_derivative": _is_noisy,
     "steep": _is_steep,
     "fine_steps": _has_fine_steps,
 }
