@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import optax
 import pytest
 from jax.experimental import pallas
 
@@ -10,19 +11,34 @@ import jaxlaws as jl
 VALUES = {"min_value": -3, "max_value": 3}
 
 
-def test_batch_norm():
+def test_a_model_its_loss_and_a_training_step():
     try:
         from flax import nnx
     except Exception as error:
         pytest.skip(f"Flax NNX does not import here: {error}")
-    graph, state = nnx.split(nnx.Sequential(nnx.Linear(3, 2, rngs=nnx.Rngs(0)), nnx.BatchNorm(2, rngs=nnx.Rngs(0))))
 
-    def apply(state, x):
-        model = nnx.merge(graph, jax.tree.map(lambda leaf: leaf, state))
-        return model(x), nnx.state(model)
+    class Loss(nnx.Module):
+        def __init__(self, model):
+            self.model = model
 
-    inputs = jl.like(state, **VALUES), jl.arrays("b 3", min_side=2, **VALUES)
-    jl.check(apply, *inputs, observe={"grad": lambda result: result[0]}).assert_ok()
+        def __call__(self, x, labels):
+            return optax.softmax_cross_entropy_with_integer_labels(self.model(x), labels).mean()
+
+    class Step(nnx.Module):
+        def __init__(self, model):
+            self.loss = Loss(model)
+            self.optimizer = nnx.Optimizer(self.loss, optax.adam(1e-3), wrt=nnx.Param)
+
+        def __call__(self, x, labels):
+            self.optimizer.update(self.loss, nnx.grad(lambda loss: loss(x, labels))(self.loss))
+            return self.loss(x, labels)
+
+    rngs = nnx.Rngs(0)
+    model = nnx.Sequential(nnx.Linear(3, 8, rngs=rngs), nnx.BatchNorm(8, rngs=rngs), nnx.Dropout(0.1, rngs=rngs))
+    x, labels = np.random.default_rng(0).normal(size=(4, 3)).astype("float32"), np.array([0, 7, 2, 2], "int32")
+    batches = jl.like(x, **VALUES), jl.like(labels, min_value=0, max_value=7)
+    jl.check(Loss(model), *batches, pinned=[jl.arguments(x, labels)], examples=20).assert_ok()
+    jl.check(Step(model), *batches, laws=["runs", "finite", "purity", "keys"], examples=5).assert_ok()
 
 
 def add_kernel(x, y, out):

@@ -34,11 +34,15 @@ if TYPE_CHECKING:
     from ._generation.strategies import static as static
     from ._grading.api import grade as grade
     from ._laws.array_types.adapter import ArrayType as ArrayType
+    from ._laws.functions.dependence import causal as causal
+    from ._laws.functions.dependence import independent as independent
     from ._laws.functions.inverses import inverts as inverts
     from ._laws.functions.sampling import follows as follows
     from ._laws.mechanisms.calls import avoids as avoids
     from ._laws.mechanisms.calls import uses as uses
     from ._laws.mechanisms.loops import no_python_loop as no_python_loop
+    from ._laws.objects.bijection import Bijection as Bijection
+    from ._laws.objects.distribution import Distribution as Distribution
     from ._laws.steps.steps import Steps as Steps
     from ._reports.report import Report as Report
     from ._reports.report import Result as Result
@@ -61,10 +65,13 @@ _EXPORTS = {
     "_generation.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
     "_grading.api": ("grade",),
     "_laws.array_types.adapter": ("ArrayType",),
+    "_laws.functions.dependence": ("causal", "independent"),
     "_laws.functions.inverses": ("inverts",),
     "_laws.functions.sampling": ("follows",),
     "_laws.mechanisms.calls": ("avoids", "uses"),
     "_laws.mechanisms.loops": ("no_python_loop",),
+    "_laws.objects.bijection": ("Bijection",),
+    "_laws.objects.distribution": ("Distribution",),
     "_laws.steps.steps": ("Steps",),
     "_reports.report": ("Report", "Result", "Status"),
     "_runner.api": ("check", "conforms"),

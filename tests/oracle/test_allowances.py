@@ -152,7 +152,9 @@ def test_nan_is_an_answer_where_a_reference_or_a_law_says_so():
     negative = jl.arrays("2", min_value=-9, max_value=-1)
     assert only("reference", jnp.log, negative, reference=np.log, examples=5).compared == 5
     assert only(jl.law(lambda case: [jl.holds(np.isnan(case.result).all(), "")]), jnp.log, negative).status == "passed"
-    found = only("jit", jnp.log, pinned=[jl.arguments(np.array([value], "float32")) for value in (-1, -2, 1)])
+    found = only(
+        "jit", jnp.log, pinned=[jl.arguments(np.array([value], "float32")) for value in (-1, -2, 1)], examples=0
+    )
     assert (found.compared, found.message) == (1, "2 examples gave only NaN, which compares nothing")
 
 

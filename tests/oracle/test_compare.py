@@ -153,7 +153,7 @@ def test_what_does_not(got, expected):
 def test_an_object_that_hides_its_arrays_is_called_no_pytree():
     with pytest.raises(Misaligned, match="A KeyError is no pytree"):
         align(KeyError(), KeyError())
-    with pytest.raises(Misaligned, match=r">$"):
+    with pytest.raises(Misaligned, match=r"expected distance$"):
         align(pair, distance)
 
 

@@ -60,12 +60,7 @@ EXAMPLES = {
     "uncertain_slope": ("grad", jax.nn.relu, [0], None),
     "another_step": ("grad", lambda x: jnp.abs(x + 1e9) - 1e9, [0], None),
     "not_linear": ("grad", jnp.median, [1, 1, 1], None),
-    "noisy_derivative": (
-        "grad",
-        lambda x: jnp.corrcoef(x, rowvar=False),
-        [[2.97e-08, -0.04, -1, 0.043525223], [1.9223933e-08, -0.043525267, -0.00544, 0.04352525]],
-        None,
-    ),
+    "noisy_derivative": ("grad", jnp.corrcoef, [[1, 2], [1e-3, 1e-3 + 1e-9]], None),
     "steep": ("grad", lambda x: jnp.stack([jnp.sign(x), jnp.abs(x) * jnp.sign(x)]), [0], None),
     "fine_steps": ("grad", lambda x: jnp.round(x, 12), [1234.5], None),
     "solver": ("grad", solver(by_its_test, 1e-3, 1), [0, 0.1, -0.6], None),

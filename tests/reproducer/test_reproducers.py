@@ -107,7 +107,9 @@ def test_from_a_script_with_clashing_names_and_64_bits(tmp_path):
 def test_it_imports_public_names_and_prints_no_long_pickle():
     assert "    jax.nn.relu,\n" in only("reference", jax.nn.relu, FILLED, reference=np.abs).reproducer
     noise = [jl.arguments(np.random.default_rng(0).random(5000, "float32"))]
-    assert only("reference", jnp.sort, pinned=noise, reference=np.abs).reproducer.startswith("# The input is too large")
+    assert only("reference", jnp.sort, pinned=noise, reference=np.abs, examples=0).reproducer.startswith(
+        "# The input is too large"
+    )
     assert len(only("export", specimens.mistakes_a_symbol, FILLED).reproducer) < 2000
 
 

@@ -89,7 +89,7 @@ def test_one_law_speaks_of_the_branches_not_taken():
 def test_results_of_nan_and_of_nothing_together_compare_nothing():
     def compared(*sizes_and_values):
         pinned = [jl.arguments(np.full(n, value, "float32")) for n, value in sizes_and_values]
-        return result(checked("jit", f=jnp.sqrt, pinned=pinned), "jit")
+        return result(checked("jit", f=jnp.sqrt, pinned=pinned, examples=0), "jit")
 
     found = compared((0, 0), (2, -1), (2, -2))
     assert (found.status, found.message.startswith("2 examples gave only NaN")) == ("skipped", True)

@@ -165,3 +165,33 @@ def test_a_source_without_calls_is_refused_with_its_cause(path, words, tmp_path)
     write(tmp_path, {"lib.py": "def f(x): return x", "notes.txt": "", "tests/test_it.py": "import nonesuch"})
     run = jaxlaws("scan", "lib", "--calls-from", path, "--jobs=1", cwd=tmp_path)
     assert (run.returncode, words in run.stderr) == (2, True), run.stderr
+
+
+def test_distributions_and_bijections_are_recognised(tmp_path):
+    library = """
+        import jax, jax.numpy as jnp
+        class Exponential:
+            arg_constraints = {"rate": lambda x: x > 0}
+            def __init__(self, rate): self.rate = rate
+            def sample(self, key, shape): return jax.random.exponential(key, shape) / self.rate
+            def log_prob(self, x): return jnp.where(x < 0, -jnp.inf, jnp.log(self.rate) - self.rate * x)
+        class Unscaled(Exponential):
+            arg_constraints = None
+            def log_prob(self, x): return jnp.where(x < 0, -jnp.inf, -self.rate * x)
+        class Stretch:
+            def __init__(self, scale): self.scale = scale
+            def forward_and_log_det(self, x): return self.scale * x, jnp.log(self.scale)
+    """
+    script = "import lib, jax.numpy as jnp\nx = jnp.ones(3)\nlib.Unscaled(2 * x[0]).log_prob(x)\n"
+    write(tmp_path, {"lib.py": library, "use.py": script + "lib.Stretch(2 * x[0]).forward_and_log_det(x)"})
+    jaxlaws(
+        "scan",
+        "lib",
+        "--calls-from=use.py",
+        "--laws=normalised,log_det",
+        "--profile=quick",
+        "--json=a.json",
+        cwd=tmp_path,
+    )
+    found = {each["name"]: each["results"][0]["status"] for each in subjects(tmp_path / "a.json") if each["domain"]}
+    assert found == {"lib.Exponential": "passed", "lib.Unscaled": "failed", "lib.Stretch": "failed"}

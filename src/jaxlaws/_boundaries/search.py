@@ -30,7 +30,8 @@ class BoundarySearch:
         context = self.context
         max_entries = measure_max_entries(context) if context.bases else 0
         shaped = [each for group in context.bases for each in find_shape_examples(context, group[0], max_entries)]
-        groups = [*context.bases, *_new_programs(shaped)[:2], *_other_variants(context), *context.pinned_bases]
+        groups = [*context.bases, *_new_programs(shaped)[:2], *context.pinned_bases]
+        groups += _other_variants(context) if context.bases else []
         return [*shaped, *(each for group in groups for each in find_value_examples(context, group))]
 
     def unsearched(self) -> list[str]:

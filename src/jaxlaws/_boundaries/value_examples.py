@@ -42,6 +42,9 @@ def find_value_examples(context: SearchContext, group: Sequence[Example]) -> lis
     distinct = {b"".join(x.tobytes() for x in inputs): inputs for inputs in in_turn if inputs}
     most = MAX_BISECTED_IN_A_SHORT_RUN if context.samples[base].search.has_one_shape else MAX_BISECTED
     chosen = [*list(distinct.values())[:most], *special]
+    if base.is_pinned:  # whose range may be too narrow to give anything new
+        known = [[x.values.tobytes() for x in context.samples[each].record.arrays] for each in group]
+        chosen = [inputs for inputs in chosen if [x.tobytes() for x in inputs] not in known]
     return context.admit((_with_values(context, base, inputs) for inputs in chosen), "value", group)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from .._arrays.pytrees import Tree
 from .._errors import user_frames, with_user_frames
 from .._jaxpr.origins import Line, nearest_line
-from .._reports.report import Status
+from .._reports.report import Picture, Status
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Observation:
     fault: tuple[Hashable, ...] = ()
     clue: Clue | None = field(default=None, compare=False)  # followed only for the finding that is reported
     exemptions: frozenset[str] = field(default=frozenset(), compare=False)  # those that spared an entry
+    picture: Picture | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from .functions.gradients import grad, grad2
 from .functions.purity import purity, purity_without_tracing
 from .functions.randomness import keys
 from .functions.tracing import jit, vmap
+from .objects import bijection, distribution_laws, modules
 from .steps import laws as steps
 
 
@@ -24,3 +25,6 @@ FOR_FUNCTIONS = _by_name(
 )
 FOR_EXERCISES = _by_name(runs, reference, purity_without_tracing)
 FOR_STEPS = _by_name(steps.runs, steps.carry, steps.cache, steps.scan, steps.purity, finite, reference, steps.keys)
+FOR_DISTRIBUTIONS = distribution_laws.make_catalogue(FOR_FUNCTIONS)
+FOR_BIJECTIONS = _by_name(runs, bijection.inverse, bijection.log_det) | FOR_FUNCTIONS
+FOR_MODULES = modules.make_catalogue(FOR_FUNCTIONS)

@@ -16,10 +16,13 @@ from .._errors import UsageError, show
 from .._generation.annotations import from_annotations
 from .._generation.call import Arguments, Marked
 from .._subjects.subject import BoundSubject
-from . import FOR_EXERCISES, FOR_FUNCTIONS, FOR_STEPS
+from . import FOR_BIJECTIONS, FOR_DISTRIBUTIONS, FOR_EXERCISES, FOR_FUNCTIONS, FOR_MODULES, FOR_STEPS
 from .array_types.adapter import ArrayType
 from .array_types.laws import make_catalogue
 from .array_types.operands import draw_operands, wrap_pinned
+from .objects.bijection import Bijection
+from .objects.distribution import Distribution
+from .objects.modules import PureModule, is_module
 from .steps.steps import Steps
 
 
@@ -29,6 +32,12 @@ def as_subject(f: object) -> Subject:
         return ArrayTypeSubject(f)
     if isinstance(f, Steps):
         return StepsSubject(f)
+    if isinstance(f, Distribution):
+        return DistributionSubject(f)
+    if isinstance(f, Bijection):
+        return BijectionSubject(f)
+    if is_module(f):
+        return LayerSubject(f)
     if isinstance(f, Exercise):
         return ModuleSubject(f) if f.is_module else ExerciseSubject(f)
     if not callable(f):
@@ -49,6 +58,39 @@ class FunctionSubject(Subject):
         if strategies or (options.get("pinned") and not options.get("kwargs")):
             return _draw_calls(strategies, options)
         return _whole_calls(from_annotations(self.f, options.get("kwargs") or {}))
+
+
+class LayerSubject(FunctionSubject):
+    offered_laws = FOR_MODULES
+
+    def bind(self) -> BoundSubject:
+        return BoundSubject(*_name_and_module(self.f), PureModule(self.f))
+
+
+class BijectionSubject(FunctionSubject):
+    offered_laws = FOR_BIJECTIONS
+
+    def bind(self) -> BoundSubject:
+        return BoundSubject(*_name_and_module(self.f.make), self.f)
+
+    def draw_calls(self, strategies: Sequence[object], options: Options) -> Calls:
+        if not (strategies or options.get("pinned")):
+            raise UsageError("jl.Bijection takes a strategy for its points, and then one for each parameter.")
+        return _draw_calls(strategies, options)
+
+
+class DistributionSubject(BijectionSubject):
+    offered_laws = FOR_DISTRIBUTIONS
+    searches_boundaries = False
+    weight = 6  # each example is sampled, and judged in three parts
+
+    def complete_options(self, strategies: Sequence[object], options: Options) -> Options:
+        if options.get("reference"):
+            raise UsageError("jl.Distribution takes no reference. To hold a sampler to SciPy, use jl.follows.")
+        return options
+
+    def draw_calls(self, strategies: Sequence[object], options: Options) -> Calls:
+        return _draw_calls(strategies, options)
 
 
 @dataclass

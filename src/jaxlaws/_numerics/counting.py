@@ -55,3 +55,25 @@ def find_unlikely_interval(
     shares = np.clip((least + most) / 2, 0, 1)
     i = int(np.argmax(off * np.abs(counts / samples.size - shares)))
     return Interval(lows[i], highs[i], int(counts[i]), shares[i])
+
+
+def find_dependence(columns: np.ndarray, chance: float) -> tuple[int, int, float] | None:
+    """Two columns of samples that are not independent, and their correlation.
+
+    A few pairs are tried. If they are independent, the number of rows in which both are low, or both are far out, is
+    hypergeometric whatever their distributions (Fisher's exact test).
+    """
+    from scipy.stats import hypergeom
+
+    total, count = columns.shape
+    partners = dict.fromkeys([*range(1, min(count, 5)), *(count // k for k in (2, 3, 4) if count >= 2 * k), count - 1])
+    for pair in [(0, other) for other in partners if other] + [(count - 2, count - 1)] * (count > 2):
+        values = columns[:, pair].astype(float)
+        low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0, method="nearest")
+        for marks in values <= middle, values < middle, (values < low) | (values > high):
+            both, (one, other) = int(marks.all(axis=1).sum()), marks.sum(axis=0).tolist()
+            is_suspect = abs(both - one * other / total) > math.sqrt(one * other / total)  # the exact test is slow
+            law = hypergeom(total, one, other) if is_suspect else None
+            if law and min(law.cdf(both), law.sf(both - 1)) < chance:
+                return *pair, float(np.corrcoef(values.argsort(axis=0, kind="stable").argsort(axis=0).T)[0, 1])
+    return None

@@ -1,5 +1,6 @@
 """What a check found: one result per law. Every other output is a view of this."""
 
+import math
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
@@ -47,6 +48,21 @@ class Status(StrEnum):
 
 
 @dataclass(frozen=True)
+class Picture:
+    """Numbers that the page draws: a "histogram" of observed and expected shares, or a "grid" of 0, 1 and 2."""
+
+    kind: str
+    caption: str
+    rows: tuple[tuple[float, ...], ...]
+
+    @classmethod
+    def of(cls, kind: str, caption: str, rows: Iterable[Iterable[Any]]) -> "Picture":
+        return cls(
+            kind, caption, tuple(tuple(round(float(x), 5) if math.isfinite(x) else 0 for x in row) for row in rows)
+        )
+
+
+@dataclass(frozen=True)
 class Result:
     """One law on one subject.
 
@@ -68,6 +84,7 @@ class Result:
         region: In a finding, which inputs fail: "ordinary" ones, only those at a "boundary" such as a tie, a zero or an
             empty axis, or only "extreme" ones that are tiny, huge or not finite.
         options: In a scan's finding, the options without which it does not show, such as `mode='root'`.
+        picture: In some findings, the numbers behind a picture on the page.
 
     Example:
         >>> (result,) = jl.check(jnp.negative, jl.arrays("3"), laws=["runs"], examples=2).results
@@ -91,6 +108,7 @@ class Result:
     exemptions: dict[str, int] = field(default_factory=dict, hash=False)
     region: Region | None = None
     options: tuple[str, ...] = ()
+    picture: Picture | None = None
 
     def __str__(self) -> str:
         reproducer = self.reproducer and "To repeat it:\n" + textwrap.indent(self.reproducer, "    ")

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from .._errors import UsageError, show
 from .files import write
 from .paths import without_machine_paths
-from .report import Report, Result, Status
+from .report import Picture, Report, Result, Status
 
 SCHEMA = 1
 T = TypeVar("T")
@@ -88,6 +88,11 @@ def _result_of(stored: Json) -> Result:
     fields: Json = {name: _field(stored, name, str, "") for name in ("reproducer", "asks", "reason", "cause")}
     fields |= {name: _optional(stored, name) for name in ("blocked_by", "waived_by", "location", "region")}
     fields |= {name: tuple(map(str, _field(stored, name, list, []))) for name in ("not_judged", "unreached", "options")}
+    if picture := _optional(stored, "picture", dict):
+        rows = _field(picture, "rows", list)
+        if not all(isinstance(row, list) and all(isinstance(x, int | float) for x in row) for row in rows):
+            raise ValueError('the "rows" of a picture are not lists of numbers')
+        fields["picture"] = Picture.of(_field(picture, "kind", str), _field(picture, "caption", str), rows)
     fields["exemptions"] = _field(stored, "exemptions", dict, {})
     return Result(law, status, _field(stored, "compared", int, 0), message, **fields)
 

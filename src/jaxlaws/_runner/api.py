@@ -18,7 +18,7 @@ def check(f: object, /, *strategies: object, **options: Unpack[Options]) -> Repo
     """Hold `f` to the laws, on inputs from one strategy per positional argument, and report on each law.
 
     Args:
-        f: A function, a `Steps` or an `ArrayType`.
+        f: A function, a Flax NNX or Equinox module, or a `Steps`, `Distribution`, `Bijection` or `ArrayType`.
         *strategies: One for each positional argument, such as `jl.arrays("n")`. With none, annotations are read.
         reference: Gives the right answer. It gets NumPy arrays in 64 bits, unless it is a `jax_reference`.
         kwargs: Strategies or constants for keyword arguments, by name.
@@ -47,7 +47,8 @@ def conforms(f: object, /, *strategies: object, **options: Unpack[Options]) -> C
     """The same as `check`, as a test. Bind it to a name that starts with `test_` for one pytest item per law.
 
     Args:
-        f: A function, a `Steps` or an `ArrayType`. Also an `exercise`, or a dict of several subjects by name.
+        f: A function, a module, a `Steps`, `Distribution`, `Bijection` or `ArrayType`. Also
+            an `exercise`, or a dict of several subjects by name.
         *strategies: One for each positional argument, such as `jl.arrays("n")`. With none, annotations are read.
         reference: Gives the right answer. It gets NumPy arrays in 64 bits, unless it is a `jax_reference`.
         kwargs: Strategies or constants for keyword arguments, by name.

@@ -31,6 +31,7 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
         lines = [*before, finding.observation.message, *_describe(cause), f"input: {given}"]
         lines += [*map(str, finding.remarks.notes), after, law.sentence and f"asks: {law.sentence}"]
         facts = replace(result, status=status, reason=finding.observation.message, asks=law.sentence)
+        facts = replace(facts, picture=finding.observation.picture)
         facts = replace(facts, location=str(cause.line), cause=cause.name) if cause else facts
         return replace(facts, message="\n".join(filter(None, lines)), reproducer=repeat(finding, status))
 

@@ -88,7 +88,8 @@ class CallWriter:
 
     def write_test(self, variant: Variant) -> WrittenTest | None:
         """None if some argument cannot be written."""
-        assert variant.call and variant.domain
+        if variant.call is None or variant.domain is None:
+            return None
         try:
             out = self._start("library", variant.call)
             arguments = ["call", *_write_strategies(out, variant.domain)]
@@ -105,13 +106,17 @@ class CallWriter:
             arguments.append("reference=answer")
         if jax.config.values["jax_enable_x64"]:
             out.imports |= {"import jax", 'jax.config.update("jax_enable_x64", True)'}
-        arguments += [write_laws(self.job), f"skip={RAISING}"]
+        arguments += [
+            write_laws([x for x in self.job.laws if x in (*variant.contract.offered, "all")]),
+            f"skip={RAISING}",
+        ]
         parts = arguments, out.definitions.values(), out.imports, out.helpers.values(), out.folders
         return WrittenTest(*map(tuple, parts)) if out.is_complete else None
 
     def write_reproducer(self, run: Run, result: Result, options: RunOptions) -> str:
         """A script that has been seen to fail, or else the command that repeats the recording."""
-        script = attempt(self._write_script, run, result)
+        is_class = isinstance(look_up(self.module, self.name), type)
+        script = None if is_class else attempt(self._write_script, run, result)
         if isinstance(script, str) and isinstance(attempt(exec, script, {"__name__": "reproducer"}), AssertionError):
             return script
         job = self.job
@@ -147,8 +152,8 @@ class CallWriter:
         )
 
 
-def write_laws(job: Scan) -> str:
-    return f"laws={list(job.laws)}" if job.laws else 'laws="all"'
+def write_laws(laws: Sequence[str]) -> str:
+    return f"laws={list(laws)}" if laws else 'laws="all"'
 
 
 def _write_strategies(out: Script, domain: CallDomain) -> list[str]:

@@ -8,6 +8,7 @@ from typing import cast
 from .._arrays.pytrees import Function
 from .._core.contract import Contract
 from .._core.example import BrokenReference
+from .._core.subject import Adapter
 from .._errors import UsageError
 from .._jaxpr import walker
 from .._jaxpr.origins import is_authors_call, line_of
@@ -45,7 +46,8 @@ def start_run(contract: Contract, name: str, job: Scan, worker: Worker) -> Run:
 
 def run_plan(plan: Plan, job: Scan, worker: Worker) -> Iterator[Result]:
     """Law by law, so that a hang loses no result that is complete."""
-    variants = [*plan.variants, *vary_options(plan.f, plan.main, plan.variants)]
+    is_function = not isinstance(plan.f, Adapter)
+    variants = [*plan.variants, *(vary_options(plan.f, plan.main, plan.variants) if is_function else ())]
     runs = [plan.main, *(start_run(each.contract, plan.assumed.subject, job, worker) for each in variants[1:])]
     domain = "\n".join([plan.assumed.domain, *describe_options(variants)])
     worker.send(replace(plan.assumed, domain=domain, tests=_write_tests(plan, variants) if job.writes_tests else ()))

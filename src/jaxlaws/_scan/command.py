@@ -79,7 +79,8 @@ def run_scan(request: ScanRequest, options: RunOptions) -> Scanned:
             listing = supervisor.survey(job)
             names = _select(list(listing.laws), prefix, request)
             job = replace(job, is_partial=len(names) < len(listing.laws), writes_tests=tests is not None)
-            recording = _record(job, names, variables, supervisor, request.jobs)
+            inside = [name for name in listing.lacks if name.rpartition(".")[0] in names]  # they show a class's objects
+            recording = _record(job, list(dict.fromkeys([*names, *inside])), variables, supervisor, request.jobs)
             store = Store(Path(supervisor.scratch))
             lacks = {name: reason for name, reason in listing.lacks.items() if not store.has(name)}
             outcomes = _check_all(job, [name for name in names if name not in lacks], listing, supervisor, request.jobs)

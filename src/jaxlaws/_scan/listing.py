@@ -1,4 +1,4 @@
-"""A module's own public functions and methods. Imports no JAX."""
+"""A module's own public functions and methods."""
 
 import importlib
 import inspect
@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from .._errors import attempt
+from .._laws.objects.spellings import is_bijection, is_distribution
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow"
 OPERATORS = {"__call__", "__getitem__", "__neg__", "__abs__", *(f"__{name}__" for name in _ARITHMETIC.split())}
@@ -26,10 +27,11 @@ def look_up(module: object, dotted: str) -> Any:
 
 
 def list_subjects(module: ModuleType) -> list[str]:
-    """Its functions, and then `Class.method` for its classes. A package that has none gives those of its modules."""
+    """Its functions, distributions and bijections, and each `Class.method`. Failing those, the same of its modules."""
     classes = {each: name for name, each in reversed(_list_members(module).items()) if isinstance(each, type)}
     methods = [f"{name}.{method}" for cls, name in reversed(classes.items()) for method in _list_methods(cls, module)]
-    if found := [*list_functions(module), *methods]:
+    wholes = [name for cls, name in reversed(classes.items()) if _has_laws_of_its_own(cls)]
+    if found := [*list_functions(module), *wholes, *methods]:
         return found
     inner = {
         name: each for name, each in vars(module).items() if _is_public_submodule(each, f"{module.__name__}.{name}")
@@ -39,6 +41,10 @@ def list_subjects(module: ModuleType) -> list[str]:
 
 def list_functions(module: ModuleType) -> list[str]:
     return [name for name, each in _list_members(module).items() if not isinstance(each, type)]
+
+
+def _has_laws_of_its_own(cls: type) -> bool:
+    return (is_distribution(cls) or is_bijection(cls)) and not inspect.isabstract(cls)
 
 
 def is_method(name: str, module: ModuleType) -> bool:

@@ -2,15 +2,20 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, cast
 
 from .._arrays.pytrees import Function
+from .._core.law import order_laws
 from .._core.options import Options
-from .._errors import summary
+from .._errors import attempt, summary
+from .._generation.call import Arguments
 from .._generation.domain import Domain
-from .._laws import FOR_FUNCTIONS
+from .._laws import FOR_BIJECTIONS, FOR_DISTRIBUTIONS, FOR_FUNCTIONS
+from .._laws.objects.bijection import Bijection
+from .._laws.objects.distribution import Distribution
+from .._laws.objects.spellings import is_distribution
 from .._runner.contracts import make_contract
 from .._runner.examples import NOT_DRAWN
 from .._subjects.loading import load_module
@@ -19,8 +24,10 @@ from .._workers.worker import Worker
 from . import catalogue
 from .call_source import CallWriter, write_laws
 from .checking import Plan, start_run
+from .constraints import find_declared_domain
 from .describing import describe_recorded
 from .guessing import avoid_nan, guess_domain, list_narrowings
+from .instances import list_instances, make_instance
 from .jobs import Assumed, Scan, WrittenTest
 from .listing import is_method, look_up
 from .objects import adapt
@@ -30,6 +37,14 @@ from .roles import NoGuess
 from .variants import Variant, plan_recorded
 
 
+def choose_laws(job: Scan, f: object) -> list[str]:
+    """Those of the job's laws that apply to this function or class."""
+    offered = FOR_FUNCTIONS
+    if isinstance(f, type):
+        offered = FOR_DISTRIBUTIONS if is_distribution(f) else FOR_BIJECTIONS
+    return [law.name for law in order_laws([x for x in job.laws or ["all"] if x in (*offered, "all")], offered)]
+
+
 @dataclass(frozen=True)
 class Planner:
     """It tells the supervisor of each domain before it tries it."""
@@ -37,6 +52,7 @@ class Planner:
     job: Scan
     worker: Worker
     name: str
+    laws: Sequence[str]
 
     def make_plan(self) -> Plan:
         """Raises NoGuess with the reason why there is none."""
@@ -47,6 +63,8 @@ class Planner:
             called, options = entry.compile(f)
             source = entry.source(f"library.{self.name}")
             return self._plan_draws(called, entry.domain, options, source, "from the catalogue")
+        if isinstance(f, type):
+            return self._plan_class(module, f)
         namesake = self.job.reference and look_up(load_module(self.job.reference), self.name)
         reference, store = namesake if callable(namesake) else None, Store(self.worker.scratch)
         if records := load_records(store, self.name, module):
@@ -64,15 +82,34 @@ class Planner:
             raise NoGuess(f"{no_call}, and {reason}" if no_call else str(reason)) from None
 
     def _with_laws(self, **options: Any) -> Options:
-        return cast(Options, options | {"laws": list(self.job.laws) or "all"})
+        return cast(Options, options | {"laws": list(self.laws) if self.job.laws else "all"})
 
     def _plan_draws(self, f: Function, domain: Domain, options: Any, source: Sequence[str], origin: str) -> Plan:
         """`source` holds the function, the domain and the options as a person would write them."""
-        test = WrittenTest((*source, write_laws(self.job)))
+        test = WrittenTest((*source, write_laws(self.laws if self.job.laws else ())))
         self.worker.send(assumed := Assumed(self.name, "\n".join([origin, *source[1:]]), (test,)))
         args, kwargs = domain.strategies()
         contract = make_contract(f, args, self._with_laws(**options, kwargs=kwargs))
         return Plan(f, [Variant(contract)], start_run(contract, self.name, self.job, self.worker), assumed)
+
+    def _plan_class(self, module: ModuleType, cls: type) -> Plan:
+        """Declared constraints give a whole family. Recorded objects only give themselves."""
+        kind = Distribution if is_distribution(cls) else Bijection
+        declared = attempt(find_declared_domain, cls) if kind is Distribution else NoGuess("no recorded call shows one")
+        if isinstance(declared, Domain):
+            source = [f"jl.Distribution(library.{self.name})", *declared.source()]
+            return self._plan_draws(Distribution(cls), declared, {}, source, "from its declared constraints")
+        pins = list_instances(Store(self.worker.scratch), module, self.name, with_points=kind is Bijection)
+        if not pins:
+            raise declared
+        own_laws = [name for name in self.laws if name not in FOR_FUNCTIONS]  # its methods get the others
+        if not own_laws:
+            raise NoGuess("none of the laws that were asked for applies to it")
+        contract = make_contract(kind(make_instance), (), {"laws": own_laws, "pinned": [Arguments(())], "examples": 0})
+        contract = replace(contract, pinned=tuple(pins), is_guess=True)
+        self.worker.send(assumed := Assumed(self.name, f"from {len(pins)} recorded objects", (), is_recorded=True))
+        main = start_run(contract, self.name, self.job, self.worker)
+        return Plan(main.subject.f, [Variant(contract)], main, assumed, CallWriter(self.job, module, self.name))
 
     def _plan_guess(self, f: Function, reference: Function | None) -> Plan:
         """The widest guess on which nothing raises. A reference that will not take it is left out."""

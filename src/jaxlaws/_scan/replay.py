@@ -95,6 +95,11 @@ def list_replays(f: Function, records: Sequence[RecordedCall]) -> list[Replay]:
     return replays
 
 
+def group_by_variant(records: Sequence[RecordedCall]) -> list[list[RecordedCall]]:
+    """The calls whose values are known, by their static values and shapes. Those that tell most come first."""
+    return sorted(_group(filter(_is_known, records), lambda each: (_variant(each), _signature(each))), key=_rank)
+
+
 def _group(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups: dict[Hashable, list[T]] = {}
     for item in items:
@@ -134,23 +139,23 @@ def _rank(same: Sequence[RecordedCall]) -> tuple[object, ...]:
 
 def _replay(f: Function, same: Sequence[RecordedCall], variant: Sequence[RecordedCall]) -> Replay:
     known = list(filter(_is_known, same))
-    if not any(_arrays(same[0])) and not _restore_call(same[0], Holding()).arrays:
+    if not any(_arrays(same[0])) and not restore_call(same[0], Holding()).arrays:
         raise NoGuess("its recorded calls have no array")
     first, holding, program = _choose_holding(f, (known or same)[0])
 
     def like_first(record: RecordedCall) -> Call | None:
-        arrays = _restore_call(record, holding).arrays
+        arrays = restore_call(record, holding).arrays
         return first.with_arrays(arrays) if len(arrays) == len(first.arrays) else None
 
     pins = tuple(filter(None, map(like_first, known)))
     alike = tuple(filter(None, map(like_first, filter(_is_known, variant))))
     if not known:
-        guesses = [first.with_arrays(_restore_call(same[0], holding, fill).arrays) for fill in FILLS]
+        guesses = [first.with_arrays(restore_call(same[0], holding, fill).arrays) for fill in FILLS]
         first = alike[0] if alike else next((each for each in guesses if _is_finite(f, each)), first)
     return Replay(first, pins, alike, program)
 
 
-def _restore_call(record: RecordedCall, holding: Holding, fill: Fill = FILLS[1]) -> Call:
+def restore_call(record: RecordedCall, holding: Holding, fill: Fill = FILLS[1]) -> Call:
     random = np.random.default_rng(0)
     leaves = [_restore_array(x, random, fill) if isinstance(x, RecordedArray) else x for x in record.leaves]
     if isinstance(given := attempt(restore_snapshot, record.rest, leaves), Exception):
@@ -191,10 +196,10 @@ def _restore_array(recorded: RecordedArray, random: np.random.Generator, fill: F
 
 def _choose_holding(f: Function, record: RecordedCall) -> tuple[Call, Holding, ClosedJaxpr | Exception]:
     """If it traces in no way, it is left to the `jit` law, unless it is host code."""
-    calls = {holding: _restore_call(record, holding) for holding in HOLDINGS[:1]}
+    calls = {holding: restore_call(record, holding) for holding in HOLDINGS[:1]}
     programs: dict[Holding, ClosedJaxpr | Exception] = {}
     for holding in HOLDINGS:
-        call = calls[holding] = calls.get(holding) or _restore_call(record, holding)
+        call = calls[holding] = calls.get(holding) or restore_call(record, holding)
         programs[holding] = trace(f, call) if call.arrays else NoGuess()
         if not isinstance(programs[holding], Exception) and not _compiles_for_each_copy(f, record, call):
             if not programs[holding].out_avals:  # type: ignore[union-attr]
@@ -216,7 +221,7 @@ def _compiles_for_each_copy(f: Function, record: RecordedCall, call: Call) -> bo
 
     if all(each.layout.is_pytree for each in list_parts(call.treedef.unflatten(call.leaves))):
         return False
-    return compiles_again(call) and not compiles_again(_restore_call(record, HOLDINGS[2]))
+    return compiles_again(call) and not compiles_again(restore_call(record, HOLDINGS[2]))
 
 
 def _require_jax_code(f: Function, record: RecordedCall, call: Call, trace_error: object) -> None:
@@ -224,7 +229,7 @@ def _require_jax_code(f: Function, record: RecordedCall, call: Call, trace_error
     result = attempt(Program(f, call).eager, call.arrays)
     is_given_numpy = all(x.is_numpy for x in _arrays(record))
     if isinstance(result, Exception):
-        held = _restore_call(record, HOLDINGS[-1])
+        held = restore_call(record, HOLDINGS[-1])
         if isinstance(attempt(Program(f, held).eager, held.arrays), Exception):
             raise NoGuess(f"its recorded calls raise outside their tests ({summary(result)})")
         raise NoGuess("it is host code: it takes NumPy arrays, and no JAX arrays")

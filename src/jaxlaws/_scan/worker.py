@@ -9,9 +9,8 @@ import jax
 from .._compat import compat
 from .._compat.compile_cache import reusing
 from .._compat.settings import out_of_the_way
-from .._core.law import order_laws
 from .._errors import UsageError, attempt, require_known, with_user_frames
-from .._laws import FOR_FUNCTIONS
+from .._laws import FOR_BIJECTIONS, FOR_DISTRIBUTIONS
 from .._reports.report import Report, Result, Status
 from .._subjects.loading import load_module
 from .._workers.jobs import Loading, Planned, Trying
@@ -20,7 +19,7 @@ from . import catalogue
 from .checking import run_plan
 from .jobs import Scan
 from .listing import is_method, list_functions, list_subjects, look_up
-from .planning import Planner
+from .planning import Planner, choose_laws
 from .reports import unchecked
 from .roles import NoGuess
 
@@ -42,7 +41,7 @@ def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[st
     module = load_module(job.source)
     if job.reference:
         load_module(job.reference)
-    require_known("law", {*job.laws, *waived} - {"all"}, FOR_FUNCTIONS)
+    require_known("law", {*job.laws, *waived} - {"all"}, FOR_DISTRIBUTIONS | FOR_BIJECTIONS)
     if not job.like:
         names = list_subjects(module)
         no_call = "no recorded call shows how to make its object" + ("" if job.calls_from else ". Use --calls-from")
@@ -60,12 +59,14 @@ def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[st
 
 
 def check_subject(job: Scan, worker: Worker, name: str) -> Report:
-    laws = [law.name for law in order_laws(job.laws or "all", FOR_FUNCTIONS)]
+    laws = choose_laws(job, look_up(load_module(job.source), name))
+    if not laws:
+        return unchecked(name, job.source, "none of the laws that were asked for applies to it")
     worker.send(Planned(dict.fromkeys(job.names, laws)))
     worker.send(Trying(name, laws[0]))  # the function may hang or crash while it is only tried out
     try:
         with out_of_the_way(), reusing():
-            plan = Planner(job, worker, name).make_plan()
+            plan = Planner(job, worker, name, laws).make_plan()
             return Report(name, job.source, tuple(run_plan(plan, job, worker)))
     except NoGuess as reason:
         return unchecked(name, job.source, str(reason))

@@ -226,11 +226,11 @@ class Counter(eqx.Module):
         return x
 
 
-def test_a_module_that_updates_itself_is_pointed_to_the_recipe():
+def test_a_module_that_updates_itself_is_pointed_to_the_docs():
     given = only("purity", lambda module, x: module(x), jl.like(Counter([np.zeros(2)])), THREE)
     module = Counter([np.zeros(2)])
     kept = only("purity", lambda x: module(x), THREE)
-    assert all("Modules that update themselves" in each.message for each in (given, kept))
+    assert all("check the module itself" in each.message for each in (given, kept))
 
 
 @pytest.fixture

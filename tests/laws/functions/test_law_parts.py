@@ -117,7 +117,10 @@ def test_a_cast_is_not_blamed_for_another_promotion():
 
 
 def test_export_gives_symbols_to_the_axes_that_vary_within_one_dtype():
-    assert "the symbolic shapes (d0 + 1, 3)" in only("export", mistakes_a_symbol, pinned=ones((2, 3), (5, 3))).message
+    assert (
+        "the symbolic shapes (d0 + 1, 3)"
+        in only("export", mistakes_a_symbol, pinned=ones((2, 3), (5, 3)), examples=0).message
+    )
     apart = [*ones(2), *ones(3, dtype="int32")]
     assert only("export", mistakes_a_symbol, pinned=apart).status == "passed"
 

@@ -23,8 +23,7 @@ from ..._oracle.budget import largest_input, long_sum_factor
 from ..._oracle.equations import judge
 
 UPDATES_ITSELF = (
-    "\nIf that is a module that updates itself, as BatchNorm does, pass its state in and return the new one: "
-    'see "Modules that update themselves" in docs/recipes.md.'
+    "\nIf that is a module that updates itself, as BatchNorm does, check the module itself: see docs/objects.md."
 )
 
 

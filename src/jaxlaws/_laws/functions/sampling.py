@@ -23,9 +23,11 @@ from ..._generation.elements import PATTERNS
 from ..._jaxpr.extremes import with_extreme_bits
 from ..._jaxpr.randomness import bits_of, shift_keys
 from ..._jaxpr.unoptimised import jit_unoptimised
-from ..._numerics.counting import find_unlikely_interval, samples_needed
+from ..._numerics import thresholds
+from ..._numerics.counting import find_dependence, find_unlikely_interval, samples_needed
 from ..._reports.report import Status
 from .distributions import Expected
+from .joint import judge_joint
 
 KEYS, MIN_KEYS, MAX_NUMBERS = 2**18, 2**10, 2**21  # in one batch
 KEYS_WITH_EXTREME_BITS = 256
@@ -37,7 +39,8 @@ MAX_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float
 def follows(distribution: Function) -> Law:
     """The law that a sampler draws from `distribution(*its other arguments)`, a frozen SciPy distribution.
 
-    Each entry of the result is tested alone. A correct sampler fails less than once in a million runs.
+    Against a distribution of one variable, the entries of the result must also be independent. A correct
+    sampler fails less than once in a million runs.
 
     Args:
         distribution: A frozen SciPy distribution, or a function that makes one of the arguments besides the key.
@@ -50,7 +53,7 @@ def follows(distribution: Function) -> Law:
     """
     if importlib.util.find_spec("scipy") is None:
         raise UsageError("jl.follows needs SciPy. Install it with: pip install scipy")
-    if not (callable(distribution) or hasattr(distribution, "ppf")):
+    if not (callable(distribution) or hasattr(distribution, "rvs")):
         raise UsageError(f"distribution={show(distribution)} is no function that gives a SciPy distribution.")
 
     @declares(boundary=_select_some_boundaries)
@@ -65,11 +68,15 @@ def follows(distribution: Function) -> Law:
         args, kwargs = example_of(case).call.filled(list(map(widen, case.arrays)))
         others = [x for x in args if not is_key(x)], {name: x for name, x in kwargs.items() if not is_key(x)}
         frozen = distribution(*others[0], **others[1]) if callable(distribution) else distribution
-        if not hasattr(frozen, "ppf"):
-            raise UsageError(f"jl.follows needs a SciPy distribution of one variable, and got {show(frozen)}.")
+        if not hasattr(frozen, "rvs"):
+            raise UsageError(f"jl.follows needs a SciPy distribution, and got {show(frozen)}.")
         if case.result.size:
+            sampler = Sampler(case, places[0])
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                seen = _judge_samples(Sampler(case, places[0]), Expected(frozen, case.result.shape, case.result.dtype))
+                if hasattr(frozen, "ppf"):
+                    seen = _judge_samples(sampler, Expected(frozen, case.result.shape, case.result.dtype))
+                else:
+                    seen = [next(judge_joint(sampler.batch(sampler.key(0)), frozen))]
             yield from seen
 
     return replace(follows, recipe=("follows", distribution))
@@ -128,6 +135,12 @@ def _tests(sampler: Sampler, expected: Expected) -> Iterator[Observation]:
     if (impossible := expected.is_impossible(samples)).any():
         yield _outside(sampler, sampler.key(0), samples, impossible, expected)
     yield from _miscounted(samples, expected)
+    if found := find_dependence(samples.reshape(len(samples), -1), thresholds.CHANCE):
+        advice = "If that is meant, give a multivariate distribution, or return one entry"
+        yield failed(
+            f"entries {found[0]} and {found[1]} are not independent (rank correlation {found[2]:.2g}). {advice}",
+            "dependence",
+        )
     extremes = sampler.at_extreme_bits()
     if expected.is_impossible(extremes).any():
         yield _rare_key(sampler, expected)

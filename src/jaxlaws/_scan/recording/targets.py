@@ -53,7 +53,7 @@ def find_targets(module: ModuleType, names: Sequence[str]) -> Mapping[CodeType, 
     targets: dict[CodeType, list[Target]] = {}
     for name in names:
         holder, f = look_up(module, name.rpartition(".")[0]), look_up(module, name)
-        function, bound = _find_function(f)
+        function, bound = (None, ()) if isinstance(f, type) else _find_function(f)
         if function and not function.__code__.co_flags & _SUSPENDS:
             owner = holder if isinstance(holder, type) else None
             targets.setdefault(function.__code__, []).append(Target(name, f, function, bound, owner))
