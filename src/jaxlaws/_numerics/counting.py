@@ -75,5 +75,6 @@ def find_dependence(columns: np.ndarray, chance: float) -> tuple[int, int, float
             is_suspect = abs(both - one * other / total) > math.sqrt(one * other / total)  # the exact test is slow
             law = hypergeom(total, one, other) if is_suspect else None
             if law and min(law.cdf(both), law.sf(both - 1)) < chance:
-                return *pair, float(np.corrcoef(values.argsort(axis=0, kind="stable").argsort(axis=0).T)[0, 1])
+                ranks = values.argsort(axis=0, kind="stable").argsort(axis=0)
+                return pair[0], pair[1], float(np.asarray(np.corrcoef(ranks.T))[0, 1])
     return None

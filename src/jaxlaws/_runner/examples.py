@@ -112,7 +112,7 @@ def _affordable_count(search: Search) -> int:
     """Large inputs get fewer examples. Each entry of one is a trial of its own."""
     first = replace(search, count=1).examples()
     sizes = [sum(getattr(x, "size", 0) + LEAF_WEIGHT for x in each.call.leaves) for each in first]
-    return min(search.count, max(int(search.count * USUAL_ENTRIES / np.mean(sizes)), len(PATTERNS)))
+    return min(search.count, max(int(search.count * USUAL_ENTRIES / max(np.mean(sizes), 1)), len(PATTERNS)))
 
 
 def seed_of(contract: Contract) -> int:

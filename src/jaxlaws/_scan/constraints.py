@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from .._arrays.pytrees import is_inexact
 from .._errors import attempt, summary
 from .._generation.call import arguments
 from .._generation.domain import ArraySpec, Domain, Spec, StaticSpec
@@ -22,7 +23,7 @@ from .._laws.objects.distribution import Distribution
 from .roles import NoGuess
 
 _RANGES = (-2, 2), (0.5, 4), (0.1, 0.9), (3.5, 8), (-4, -0.5)
-_CANDIDATES = {
+_CANDIDATES: dict[int, list[Spec]] = {
     0: [*(ArraySpec("", bounds=each) for each in _RANGES), StaticSpec((6,))],
     1: [
         *(ArraySpec("3", bounds=each) for each in _RANGES),
@@ -37,7 +38,10 @@ _CANDIDATES = {
     ],
 }
 # Ends of an interval constrain each other, which no declaration says. These ranges keep them in order.
-_ENDS = {"low": ((-2, -0.5), (0.2, 0.9)), "high": ((1.5, 4),), "loc": ((-0.4, 0.4),)}
+_ENDS: dict[str, list[Spec]] = {
+    "low": [ArraySpec(bounds=(-2, -0.5)), ArraySpec(bounds=(0.2, 0.9)), StaticSpec((-2,))],
+    "high": [ArraySpec(bounds=(1.5, 4)), StaticSpec((4,))],
+}
 _SIZES = "dimension", "dim", "num_steps"
 MAX_DOMAINS = 12
 
@@ -74,11 +78,13 @@ def _list_specs(name: str, constraint: Any, has_ends: bool) -> Iterator[Spec]:
         yield StaticSpec((3,))
     if constraint is None:
         return
-    ends = [ArraySpec("", bounds=each) for each in _ENDS.get(name, ())] if has_ends else []
+    if has_ends and name in _ENDS:
+        yield from (spec for spec in _ENDS[name] if _is_allowed(constraint, spec, True))
+        return
     rank = attempt(lambda: int(constraint.event_dim))
     ranks = (0, 1) if isinstance(rank, Exception) or rank == 0 else (rank,)
-    for specs in (ends, *(_CANDIDATES.get(each, []) for each in ranks)):
-        yield from itertools.islice((spec for spec in specs if _is_allowed(constraint, spec, bool(ends))), 2)
+    for specs in (_CANDIDATES.get(each, []) for each in ranks):
+        yield from itertools.islice((spec for spec in specs if _is_allowed(constraint, spec, False)), 2)
 
 
 def _draw(domain: Domain, count: int) -> list[dict[str, Any]]:
@@ -100,6 +106,9 @@ def _is_allowed(constraint: Any, spec: Spec, is_an_end: bool) -> bool:
 def _try_out(cls: Any, domain: Domain) -> Domain:
     with warnings.catch_warnings(action="ignore"):
         for kwargs in _draw(domain, 3):
-            if not np.isfinite(spellings.read_part(cls(**kwargs), "log_prob", Distribution(cls)(**kwargs))).all():
+            x = Distribution(cls)(**kwargs)
+            if not np.isfinite(spellings.read_part(cls(**kwargs), "log_prob", x)).all():
                 raise ValueError("log_prob of a sample is not finite")
+            if x.dtype.kind in "iu" and any(is_inexact(kwargs.get(name)) for name in _ENDS):
+                raise ValueError("whole numbers need whole ends")
     return domain

@@ -31,7 +31,7 @@ def list_instances(store: Store, module: ModuleType, name: str, *, with_points: 
     found = {}
     for call in _list_calls(store, module, name, OF_BIJECTIONS if with_points else OF_DISTRIBUTIONS):
         args, kwargs = call.treedef.unflatten(call.leaves)
-        instance, *points = *args, *kwargs.values()
+        instance, points = args[0], [*args[1:], *kwargs.values()]
         if not isinstance(put_together(instance), look_up(module, name)):
             continue
         if with_points and not (points and is_inexact(points[0])):

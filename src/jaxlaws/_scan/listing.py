@@ -78,6 +78,7 @@ def _list_methods(cls: type, module: ModuleType) -> list[str]:
     def is_listed(name: str) -> bool:
         stored, f = inspect.getattr_static(cls, name), attempt(getattr, cls, name)
         is_bound = hasattr(type(stored), "__get__") and callable(f) and not isinstance(f, type)
+        is_bound &= "property" not in type(stored).__name__
         return is_bound and name not in _FOR_JAX and not getattr(f, "__isabstractmethod__", False)
 
     return list(filter(is_listed, names))

@@ -217,3 +217,12 @@ def correlated(key, rho=0.5):
 )
 def test_follows_sees_dependence(f, distribution, status):
     assert only(jl.follows(distribution), f, jl.keys(), **FEW).status == status
+
+
+def test_labels_need_have_no_mean():
+    class Coin:
+        sample = staticmethod(lambda key, shape: jax.random.randint(key, shape, 0, 2))
+        log_prob = staticmethod(lambda k: jnp.where((k == 0) | (k == 1), np.log(0.5), -jnp.inf))
+
+    found = [only("moments", jl.Distribution(changed(Coin, mean=mean))).status for mean in (jnp.nan, 0.5, 0.51)]
+    assert found == ["skipped", "passed", "failed"]

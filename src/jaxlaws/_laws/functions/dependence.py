@@ -105,7 +105,7 @@ class Slices:
     def _judge(self, places: Sequence[int], changed: int, fixed: np.ndarray) -> Iterator[Observation]:
         """The slice gets the values that other examples have there, which are in the domain."""
         for donor in self.case.batch[1:]:
-            arrays = [np.array(x) if i in places else x for i, x in enumerate(self.case.arrays)]
+            arrays: list[Tree] = [np.array(x) if i in places else x for i, x in enumerate(self.case.arrays)]
             for i in places:
                 np.moveaxis(arrays[i], self.axis, 0)[changed] = np.moveaxis(np.asarray(donor.arrays[i]), self.axis, 0)[
                     changed
@@ -134,4 +134,4 @@ class Slices:
             return depends * (1 if may_depend(slices, column)[row] else 2)
 
         caption = "Which slices of the result (rows) change with which of the inputs (columns). A leak is red"
-        return Picture.of("grid", caption, [[mark(row, column) for column in slices] for row in slices])
+        return Picture.of("grid", caption, [[mark(row, column) for column in range(count)] for row in range(count)])

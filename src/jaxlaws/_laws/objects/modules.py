@@ -37,7 +37,8 @@ class PureModule(StandIn):
 
     def __post_init__(self) -> None:
         self._nnx = sys.modules["flax.nnx"] if _is_nnx(self.value) else None
-        self._graph, *state = self._nnx.split(self.value, self._nnx.Param, ...) if self._nnx else (None, self.value)
+        parts: Any = self._nnx.split(self.value, self._nnx.Param, ...) if self._nnx else (None, self.value)
+        self._graph, state = parts[0], list(parts[1:])
         self._keyed, self._treedef = jax.tree_util.tree_flatten_with_path(state)
         if not isinstance(signature := attempt(inspect.signature, self.value), Exception):
             self.__signature__ = signature

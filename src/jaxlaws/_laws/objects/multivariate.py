@@ -111,10 +111,10 @@ class Multivariate:
         if self._find_miscount():
             raise Unjudged("its samples do not follow its density, so they cannot show its total")
         cells, total = self.cells, len(self.samples)
-        bounds = np.outer(
+        least, most = np.outer(
             cells.shares[0] + np.array([-1, 1]) * (cells.errors[0] + TOLERANCE * cells.shares[0]), cells.factors
         )
-        if is_unlikely(np.full(len(cells.factors), cells.counts[0]), total, *bounds, thresholds.CHANCE).all():
+        if is_unlikely(np.full(len(cells.factors), cells.counts[0]), total, least, most, thresholds.CHANCE).all():
             share = cells.counts[0] / total
             found = f"log_prob gives {cells.shares[0]:.4g} {cells.names[0]}, where {share:.4g} of the samples are"
             yield failed(f"{found}, so its total is about {cells.shares[0] / share:.3g}", "total")

@@ -58,7 +58,7 @@ class Univariate:
         if spellings.read_support(self.instance.native) or abs(whole.integrate().value - 1) <= TOLERANCE:
             return whole
         unseen = samples_needed(1, thresholds.CHANCE) / len(finite)
-        parts = [whole.within(*ends, unseen) for ends in ((low, np.inf), (-np.inf, high), (low, high))]
+        parts = [whole.within(start, end, unseen) for start, end in ((low, np.inf), (-np.inf, high), (low, high))]
         fitting = (each for each in parts if each.nodes.size and abs(each.integrate().value - 1) <= TOLERANCE + unseen)
         return next(fitting, whole if whole.integrate().value < 2 or not parts[-1].nodes.size else parts[-1])
 
@@ -124,7 +124,8 @@ class Univariate:
         if (off := ~((claimed >= least - TOLERANCE) & (claimed <= most + TOLERANCE))).any():
             i = int(np.argmax(np.where(off, np.nan_to_num(np.abs(claimed - least), nan=1), 0)))
             yield failed(
-                f"cdf({x[i]:.6g}) is {claimed[i]:.5g}, where log_prob gives {(least + most)[i] / 2:.5g}", "cdf"
+                f"in float64 cdf({x[i]:.6g}) is {claimed[i]:.5g}, where log_prob gives {(least + most)[i] / 2:.5g}",
+                "cdf",
             )
         yield HELD
 
@@ -137,7 +138,8 @@ class Univariate:
         if (off := ~np.isfinite(x) | (shares < least - TOLERANCE) | (shares > most + TOLERANCE)).any():
             i = int(off.argmax())
             yield failed(
-                f"the quantile of {shares[i]} is {x[i]:.6g}, up to which log_prob gives {most[i]:.4f}", "quantile"
+                f"in float64 the quantile of {shares[i]} is {x[i]:.6g}, up to which log_prob gives {most[i]:.4f}",
+                "quantile",
             )
         yield HELD
 
@@ -150,6 +152,8 @@ class Univariate:
         (claimed,) = self.instance.read(part, self.member)
         if self._is_circular:
             raise Unjudged("the moments of an angle are not integrals over a line")
+        if np.isnan(claimed) and self.instance.is_discrete and (self.measure.log_density[[0, -1]] == -np.inf).all():
+            raise Unjudged(f"its {part} is NaN, as suits outcomes that are only labels")
         mean, spread = self._expect(self.measure.nodes), float(np.subtract(*np.nanquantile(self.samples, [0.9, 0.1])))
         if part == "mean":
             yield _compare(part, claimed, mean, spread or abs(mean.value) + TOLERANCE)
@@ -181,4 +185,4 @@ def _compare(name: str, claimed: float, integral: Integral, scale: float) -> Obs
         return skipped(f"the integral for the {name} converges too slowly")
     if abs(claimed - integral.value) <= TOLERANCE * scale + integral.error + 1e-6 * abs(integral.value):
         return HELD
-    return failed(f"the {name} is {claimed:.6g}, where log_prob gives {integral.value:.6g}", name)
+    return failed(f"in float64 the {name} is {claimed:.6g}, where log_prob gives {integral.value:.6g}", name)
