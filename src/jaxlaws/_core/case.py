@@ -8,6 +8,7 @@ import jax
 from jax.extend.core import ClosedJaxpr
 
 from .._arrays.pytrees import Array, Function, Tree, on_device, unbox
+from .._generation.call import StandIn
 from .._subjects.watch import Spy, Watched
 from .example import Example
 from .traits import Traits
@@ -37,7 +38,8 @@ class Case:
     @property
     def subject(self) -> Any:
         """The object that was passed to `check`, such as a `jl.Steps`. To call it, use `f`."""
-        return self._example.context.subject.f
+        f = self._example.context.subject.f
+        return f.value if isinstance(f, StandIn) else f
 
     @property
     def args(self) -> tuple[Tree, ...]:

@@ -9,7 +9,7 @@ import pytest
 import jaxlaws as jl
 from jaxlaws._reports import storage
 from jaxlaws._reports.views.page import render_reports
-from tests.support import findings, only
+from tests.support import cases_of, findings, only, python
 
 POINTS, SCALE = jl.arrays("2 3", min_value=-2, max_value=2), jl.arrays("", min_value=1.5, max_value=3)
 ROWS = jl.arrays("b 3", min_value=-3, max_value=3, min_side=2, max_side=6)
@@ -64,6 +64,12 @@ class Gain(eqx.Module):
 def test_the_gradient_by_a_parameter_is_checked(is_safe, status):
     found = only("grad", Gain(jnp.array([2.0, -1, 3]), is_safe), ROWS, examples=5)
     assert (found.status, "module['gain'][1]" in found.message) == (status, not is_safe), found.message
+
+
+def test_a_law_sees_the_module_itself_and_a_reproducer_builds_it():
+    module = Gain(jnp.array([2.0, -1, 3]), False)
+    assert cases_of(module, ROWS, examples=1)[0].subject is module
+    assert "grad failed" in python("-c", only("grad", module, ROWS, examples=2).reproducer).stderr
 
 
 def test_a_reference_of_a_module_gets_the_inputs_alone():
