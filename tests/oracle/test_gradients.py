@@ -153,3 +153,16 @@ def test_finite_entries_are_judged_beside_infinite_ones():
     assert only("grad", jax.nn.logsumexp, masked).status == "passed"
     pinned = [jl.arguments(np.array([1, -np.inf], "float32"))]
     assert "got nan" in only("grad", lambda x: jnp.exp(x[0] ** 2 * x[1]), pinned=pinned).message
+
+
+@pytest.mark.parametrize(
+    ("f", "status"),
+    [
+        (lambda key, a: jax.random.gamma(key, a), "skipped"),
+        (lambda key, a: a * jax.random.gamma(key, 2.0), "passed"),
+        (lambda key, a: a * jax.lax.stop_gradient(a) * jax.random.gamma(key, 2.0), "failed"),
+    ],
+)
+def test_only_a_gradient_by_the_shape_of_a_gamma_draw_is_left_unjudged(f, status):
+    pin = jl.arguments(jax.random.key(0), np.float32(3))
+    assert only("grad", f, pinned=[pin], examples=0).status == status

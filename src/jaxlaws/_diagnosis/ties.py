@@ -39,6 +39,8 @@ def _find_tie(value: Value) -> float | None:
     """The number at which the operation's candidates are equal, if they are."""
     if not value.operands or not all(is_inexact(each.array) for each in value.operands):
         return None
+    if len(value.operands) == 2 and value.operands[0] is value.operands[1]:  # x == x only asks for NaN
+        return None
     given = [widen(each.array) for each in value.operands]
     if value.primitive in primitives.COMPARING | {"max", "min", "clamp"}:
         left, right = np.broadcast_arrays(given[0], given[1])

@@ -14,6 +14,8 @@ from .._core.program import Program
 from .._core.traits import FLOAT64
 from .._diagnosis.causes import blame_lost_digits
 from .._errors import attempt, summary
+from .._jaxpr import walker
+from .._jaxpr.rewriting import Rewriting
 from .._jaxpr.solvers import can_converge
 from .._numerics import thresholds
 from .._numerics.entries import all_alike, distance, is_far, is_near, largest
@@ -38,12 +40,34 @@ def judge_derivatives(point: Point, last: Part | None = None) -> list[Observatio
     judge_last = partial(_allow_for_solvers, last) if last else _judge_through_vmap
     parts: list[Part] = [_judge_values, judge_slopes, judge_finiteness, _judge_in_own_dtype, judge_last]
     seen: list[Observation] = []
+    if _has_implicit_gradient(point.example) and not (reference and reference.is_jax):
+        parts = [_judge_values, judge_finiteness]
+        seen.append(skipped("the gradient of a gamma draw by its shape is implicit, and is no slope of that one draw"))
     with np.errstate(all="ignore"):
         for part in parts:
             seen += _judge_plainly(part, point)
             if worst_of(seen).status is Status.FAILED:
                 break
     return seen
+
+
+@per_signature
+def _has_implicit_gradient(example: Example) -> bool:
+    """Whether the shape of a gamma draw moves with the inputs, as it does in beta and Dirichlet draws too.
+
+    JAX differentiates such a draw as if it came from the quantile function (Figurnov et al., 2018). That is right on
+    average, but the draw itself comes from rejection, and has another slope.
+    """
+    program, call = example.program, example.call
+    if not program.traits.is_random or "random_gamma" not in map(walker.name_of, walker.equations(program.jaxpr)):
+        return False
+    rewriting = Rewriting(
+        tap=lambda _, equation, given: given[1] if walker.name_of(equation) == "random_gamma" else None
+    )
+    read_shapes = jax.jit(lambda *arrays: list(rewriting.of(program.apply, *arrays)[1].values()))
+    moved = [1.25 * x + 0.125 if i in call.differentiable else x for i, x in enumerate(call.arrays)]
+    here, there = attempt(read_shapes, *call.arrays), attempt(read_shapes, *moved)
+    return isinstance(here, Exception) or isinstance(there, Exception) or not all(map(np.array_equal, here, there))
 
 
 def _judge_plainly(part: Part, point: Point) -> list[Observation]:
