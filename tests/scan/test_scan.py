@@ -162,6 +162,7 @@ def check_here(folder, monkeypatch, law):
     """The result of one law on `double`, from a worker's side that runs in this process."""
     modules = {"lib": SimpleNamespace(double=lambda x: 2 * x), "references": SimpleNamespace(double=lambda x: x.gone)}
     monkeypatch.setattr(planning, "load_module", modules.get)
+    monkeypatch.setattr(worker, "load_module", modules.get)
     buffer = SharedInputBuffer(SimpleNamespace(), SimpleNamespace())
     here = Worker(SimpleNamespace(send=id), RunOptions(), (), folder, buffer)
     return worker.check_subject(Scan("lib", "references", laws=(law,), names=("double",)), here, "double").results[0]
