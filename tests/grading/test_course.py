@@ -156,6 +156,7 @@ def test_samples_that_are_missing_or_name_no_task(tmp_path):
     assert "pass_at_k" not in json.loads((tmp_path / "r.json").read_text())
 
 
+@pytest.mark.slow
 def test_resume_notices_data(tmp_path):
     readers = {
         "opens": "float(open('sh' + 'ift').read())",

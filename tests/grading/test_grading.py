@@ -179,6 +179,7 @@ def test_from_python_with_a_required_exercise(tmp_path):
         jl.grade(tmp_path / "absent.py")
 
 
+@pytest.mark.slow
 def test_the_documented_exercise_without_forking(tmp_path):
     files = {
         "course/test_row_norms.py": python_of("course.md"),

@@ -38,6 +38,7 @@ WRONG = {
 }
 
 
+@pytest.mark.slow
 def test_odd_solutions_and_odd_folders(tmp_path):
     files = RIGHT | {name: text for name, (text, _) in WRONG.items()} | {"late.py.txt": DOUBLE, ".hidden/a.py": DOUBLE}
     folder, library = (

@@ -44,6 +44,7 @@ def test_it_is_inert_in_a_suite_that_does_not_use_it(tmp_path):
     assert "1 passed" in pytest_run("-p", "jaxlaws", "--impl=theirs", cwd=write(tmp_path, suite), **alone).stdout
 
 
+@pytest.mark.slow
 def test_the_seed_and_the_profile_reach_the_runner(tmp_path):
     logging = RIGHT_SUM.replace("    return", "    x.tolist(), open(LOG, 'a').write(f'{x.shape}{x}\\n')\n    return")
 

@@ -111,6 +111,7 @@ def socket_workers(tmp_path):
         server.communicate()
 
 
+@pytest.mark.slow
 def test_the_report_is_whole_with_remote_workers(socket_workers, tmp_path):
     impl = f"--impl={write(tmp_path, {'wrong.py': WRONG_SUM}) / 'wrong.py'}"
     pytest_run(*SOME, impl, f"--jaxlaws-json={tmp_path}/here.json")

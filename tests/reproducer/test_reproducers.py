@@ -83,6 +83,7 @@ def test_it_arranges_the_devices_that_it_needs():
     assert "placement failed" in python("-c", f"import os; del os.environ['XLA_FLAGS']\n{found.reproducer}").stderr
 
 
+@pytest.mark.slow
 def test_from_a_script_with_clashing_names_and_64_bits(tmp_path):
     script = """
         import jax, jax.flatten_util, jax.numpy as np, jaxlaws as jl

@@ -135,6 +135,7 @@ assert jax.numpy.ones(1).dtype == "float32"
     assert run.stdout.count('add: os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"') == 2
 
 
+@pytest.mark.slow
 def test_conforms_gives_an_item_per_law_under_xdist(tmp_path):
     suite = """
         import jax.numpy as jnp, numpy as np, jaxlaws as jl

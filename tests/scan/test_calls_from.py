@@ -138,6 +138,7 @@ def test_the_written_tests_run_as_they_stand(scanned):
     assert (len(failed), "noisy" in failed[0], "root" in failed[-1]) == (2, True, True), run.stdout
 
 
+@pytest.mark.slow
 def test_a_script_keeps_its_setting_and_its_calls_before_a_hang(tmp_path):
     script = """
         import os, time

@@ -116,6 +116,7 @@ def test_a_baseline(scanned, tmp_path):
     assert (new.returncode, "New since the baseline: lib.pairs (jit" in new.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_another_implementation_in_shares(tmp_path):
     write(tmp_path, {"mine.py": "from jax.numpy import sin, cos as sinh"})
     for share in "12":
@@ -203,6 +204,7 @@ def test_options_are_varied_in_a_guess_and_written_as_tests(tmp_path):
     assert "1 failed, 1 passed" in pytest_run("test_it.py", cwd=tmp_path).stdout
 
 
+@pytest.mark.slow
 def test_only_a_function_that_is_stuck_is_accused_of_a_timeout(tmp_path):
     library = """
         import time, jax

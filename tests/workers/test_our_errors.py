@@ -131,6 +131,7 @@ def test_any_number_of_hangs_fits_into_the_total():
     assert supervisor.seconds_for_a_step(Limits(), float("inf")) == Limits.seconds
 
 
+@pytest.mark.slow
 def test_a_busy_device_is_tried_again_and_never_gives_a_zero(tmp_path):
     fails = f"raise RuntimeError({BUSY!r})"
     files = {
