@@ -20,10 +20,6 @@ MAX_VARIANTS = 3
 MAX_PINNED_ENTRIES = 10_000
 
 
-def _count_entries(example: Example) -> int:
-    return sum(x.size for x in example.call.arrays)
-
-
 @dataclass
 class SearchContext:
     """`samples` tells how each example was drawn. Those that the search admits are added to it.
@@ -55,8 +51,8 @@ class SearchContext:
         """The same of the pinned examples, the smallest first. Of a signature that is drawn too, those are enough."""
         known = {group[0].call.signature for group in self.bases}
         pinned = [each for each in self.run.examples if each.is_pinned and each.call.signature not in known]
-        small = [each for each in pinned if 0 < _count_entries(each) <= MAX_PINNED_ENTRIES]
-        groups = self._keep_traceable(sorted(by_signature(small), key=lambda group: _count_entries(group[0])))
+        small = [each for each in pinned if 0 < each.call.size <= MAX_PINNED_ENTRIES]
+        groups = self._keep_traceable(sorted(by_signature(small), key=lambda group: group[0].call.size))
         groups = [[each for each in group if self.draw_pinned(each)] for group in groups[:MAX_VARIANTS]]
         return list(filter(None, groups))
 

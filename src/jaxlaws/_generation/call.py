@@ -108,6 +108,16 @@ class Call:
         """Whether the two differ only in the sizes and values of their arrays."""
         return self.variant == other.variant and [x.ndim for x in self.arrays] == [x.ndim for x in other.arrays]
 
+    def to_arguments(self) -> Arguments:
+        """The inverse of `of`: the leaves in their trees, with their marks."""
+        marked = [Marked(x, role) if role else x for x, role in zip(self.leaves, self.roles, strict=True)]
+        return Arguments(*self.treedef.unflatten(marked))
+
+    @property
+    def size(self) -> int:
+        """The number of entries in the traced leaves."""
+        return sum(x.size for x in self.arrays)
+
     def filled(self, arrays: Sequence[Array]) -> tuple[tuple[Tree, ...], dict[str, Tree]]:
         """`(args, kwargs)` with these values in place of the traced leaves."""
         leaves = list(self.with_arrays(arrays).leaves)

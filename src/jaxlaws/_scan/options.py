@@ -12,7 +12,7 @@ from typing import Any
 
 from .._arrays.pytrees import Function, is_array
 from .._errors import attempt, show
-from .._generation.call import Arguments, Call, Marked
+from .._generation.call import Arguments, Call
 
 # A flag with one of these words acts on the world, checks values in Python, or promises something of the input.
 _LEFT_ALONE = re.compile(
@@ -89,8 +89,8 @@ def _list_values(annotation: Any) -> Iterator[Any]:
 def set_option(f: Function, name: str, value: object, given: Arguments | Call) -> Call:
     """The same call with this value for the option."""
     call = Call.of(given)
-    marked = [Marked(x, role) if role else x for x, role in zip(call.leaves, call.roles, strict=True)]
-    args, kwargs = call.treedef.unflatten(marked)
+    marked = call.to_arguments()
+    args, kwargs = marked.args, dict(marked.kwargs)
     place = list(inspect.signature(f).parameters).index(name)
     if (
         name in kwargs

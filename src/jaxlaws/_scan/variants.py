@@ -55,7 +55,7 @@ def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> l
     kinds = [_find_kind(f, each) for each in replays]
     first, *new = (each for place, each in enumerate(replays) if kinds[place] not in kinds[:place])
     known = (each for place, each in enumerate(replays) if kinds[place] in kinds[:place])
-    repeats = [each for each in known if each.pins and _count_entries(each.call) <= MAX_SMALL]
+    repeats = [each for each in known if each.pins and each.call.size <= MAX_SMALL]
     whole, room = _make_variant(f, first, options), _count_affordable(first.program)
     main = _without_large_pins(whole)
     if _has_huge_result(first):
@@ -75,13 +75,13 @@ def plan_recorded(f: Function, replays: Sequence[Replay], options: Options) -> l
 def _has_huge_result(replay: Replay) -> bool:
     """As when a test draws many samples. Smaller inputs would not make that cheap."""
     results = () if isinstance(replay.program, Exception) else replay.program.out_avals
-    return sum(each.size for each in results) > MAX_PINNED_ENTRIES + 10 * _count_entries(replay.call)
+    return sum(each.size for each in results) > MAX_PINNED_ENTRIES + 10 * replay.call.size
 
 
 def _without_large_pins(variant: Variant) -> Variant:
     """Where smaller inputs can be drawn, they show as much for far less."""
     assert variant.domain
-    is_large = variant.domain.sizes and _count_entries(variant.domain.call) > MAX_SMALL
+    is_large = variant.domain.sizes and variant.domain.call.size > MAX_SMALL
     return replace(variant, contract=replace(variant.contract, pinned=())) if is_large else variant
 
 
@@ -122,7 +122,7 @@ def _make_variant(f: Function, replay: Replay, options: Options) -> Variant:
     call = replay.call
     constants = [x for each in list_parts(call.treedef.unflatten(call.leaves)) for x in each.layout.constants]
     domain = generalise(f, call, replay.alike, widens=True, constants=constants)
-    affordable = replay.pins[: max(MAX_PINNED_ENTRIES // max(_count_entries(call), 1), 1)]
+    affordable = replay.pins[: max(MAX_PINNED_ENTRIES // max(call.size, 1), 1)]
     pins = tuple(replace(pin, structures=domain.structures) for pin in affordable)
     contract = make_contract(f, (), {**options, "pinned": [Arguments(())], "skip": RAISING})
     calls = domain.strategy() if any(domain.specs) or not pins else None
@@ -130,13 +130,9 @@ def _make_variant(f: Function, replay: Replay, options: Options) -> Variant:
     return Variant(contract, replace(call, structures=domain.structures), domain)
 
 
-def _count_entries(call: Call) -> int:
-    return sum(x.size for x in call.arrays)
-
-
 def _choose_sizes(domain: CallDomain) -> dict[str, int]:
     """The recorded ones, which share their compiles with the recorded calls, unless those are large."""
-    if _count_entries(domain.call) <= MAX_SMALL:
+    if domain.call.size <= MAX_SMALL:
         return dict(domain.sizes)
     return {name: min(size, domain.min_side + 1 + i) for i, (name, size) in enumerate(domain.sizes.items())}
 

@@ -226,3 +226,8 @@ def test_labels_need_have_no_mean():
 
     found = [only("moments", jl.Distribution(changed(Coin, mean=mean))).status for mean in (jnp.nan, 0.5, 0.51)]
     assert found == ["skipped", "passed", "failed"]
+
+
+def test_a_batch_that_was_not_compared_is_said_to_be():
+    found = only("batch", jl.Distribution(Pareto), SCALE, **FEW)
+    assert (found.status, "no batch was compared" in found.message) == ("passed", True)

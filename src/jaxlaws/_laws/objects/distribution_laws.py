@@ -24,11 +24,12 @@ from ..._numerics.counting import find_dependence
 from ..functions.basic import raises_nothing
 from . import spellings
 from .distribution import Instance, find_instance
-from .lifting import derive_example, lift, read_arguments
+from .lifting import derive_example, lift
 from .multivariate import Multivariate
 from .univariate import Univariate
 
 EXAMPLES_OF_A_SHAPE = 5  # each costs many samples
+NOT_COMPARED = "no batch was compared with its members, since it is not plain how its parameters are batched"
 Member = Univariate | Multivariate
 # Any parameters say as much as the simplest, and each try would cost as many samples again.
 _by_its_parts = declares(
@@ -136,13 +137,15 @@ def _compare_with_members(case: Case, whole: Instance) -> Findings:
     """Only where it is plain which parameters have the batch's first axis."""
     count, arrays = whole.batch_shape[0], list(map(on_host, case.arrays))
     if count in (*whole.batch_shape[1:], *whole.event_shape):
-        return
+        raise Unjudged(NOT_COMPARED)
     is_batched = [x.ndim >= len(whole.batch_shape) and x.shape[0] == count for x in arrays]
     for i in {0, count - 1} if count else ():
         member = Instance(
             example_of(case).with_arrays([x[i] if own else x for x, own in zip(arrays, is_batched, strict=True)])
         )
-        if member.example.error is None and member.example.result.shape == case.result.shape[1:]:
+        if member.example.error or member.example.result.shape != case.result.shape[1:]:
+            yield skipped(NOT_COMPARED)
+        else:
             yield equal(
                 _log_prob(whole, case.result)[i],
                 _log_prob(member, case.result[i]),
@@ -154,9 +157,9 @@ def _compare_with_members(case: Case, whole: Instance) -> Findings:
 def _compare_with_a_stack(case: Case, one: Instance) -> Findings:
     """For a class that declares its batches. No other axis is as long as the stack, so none can broadcast with it."""
     if not isinstance(case.subject.make, type) or spellings.read_shape(one.native, "batch_shape") is None:
-        return
+        raise Unjudged(NOT_COMPARED)
     if not case.arrays or any(map(is_key, case.arrays)):
-        return
+        raise Unjudged(NOT_COMPARED)
     count = next(n for n in (2, 3, 5, 7, 11) if all(n not in x.shape for x in (*case.arrays, case.result)))
     members = [case.batch[i % len(case.batch)] for i in range(count)]
     stack = Instance(
@@ -164,7 +167,7 @@ def _compare_with_a_stack(case: Case, one: Instance) -> Findings:
     )
     made = attempt(stack.make, list(map(on_device, stack.example.call.arrays)))
     if isinstance(made, Exception) or spellings.read_shape(made, "batch_shape") != (count,):
-        return
+        raise Unjudged(NOT_COMPARED)
     x = np.stack([each.result for each in members])
     alone = np.stack([_log_prob(find_instance(example_of(each)), each.result) for each in members])
     together = stack.call(spellings.read_part, made, "log_prob", on_device(x))
@@ -186,7 +189,7 @@ def _with_first(name: str, make: Any, function: Callable[..., Tree]) -> Callable
 
 
 def _prepend(value: Callable[[Example], Tree], example: Example) -> Arguments:
-    given = read_arguments(example)
+    given = example.call.to_arguments()
     return Arguments((value(example), *given.args), given.kwargs)
 
 

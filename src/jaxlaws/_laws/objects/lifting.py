@@ -10,7 +10,7 @@ from ..._core.case import Case, example_of
 from ..._core.example import Example
 from ..._core.law import Law
 from ..._core.observation import Equation, Observation, Unjudged, skipped
-from ..._generation.call import Arguments, Call, Marked
+from ..._generation.call import Arguments, Call
 from ..._oracle.equations import judge
 
 Derive = Callable[[Example], Example]  # it raises Unjudged where the object has no such part
@@ -28,13 +28,6 @@ def derive_example(example: Example, name: str, f: Function, arrange: Callable[[
     context = replace(example.context, subject=subject, reference=None, pool=[], cache=shared)
     call, cache = example.cache.fetch(name, lambda: (Call.of(arrange(example)), Cache()))
     return Example(context, call, list_siblings, cache=cache)
-
-
-def read_arguments(example: Example) -> Arguments:
-    """With their marks, and as they were drawn."""
-    call = example.call
-    marked = [Marked(x, role) if role else x for x, role in zip(call.leaves, call.roles, strict=True)]
-    return Arguments(*call.treedef.unflatten(marked))
 
 
 def lift(law: Law, parts: Sequence[tuple[str, Derive]]) -> Law:

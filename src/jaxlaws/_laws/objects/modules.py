@@ -16,7 +16,7 @@ from ..._core.law import Law
 from ..._core.observation import Unjudged
 from ..._errors import attempt
 from ..._generation.call import Arguments, Marked, StandIn
-from .lifting import derive_example, lift, read_arguments
+from .lifting import derive_example, lift
 
 
 def is_module(f: object) -> bool:
@@ -88,12 +88,12 @@ class PureModule(StandIn):
 def _derive(method: str, example: Example) -> Example:
     module: PureModule = example.context.subject.f
     if example.context.observe and method == "apply_with_state":
-        raise Unjudged("")
+        raise Unjudged("with observe=, the new state is not compared")
     if method == "apply" and not any(map(is_inexact, module.arrays.values())):
         raise Unjudged("")
 
     def arrange(each: Example) -> Arguments:
-        given = read_arguments(each)
+        given = each.call.to_arguments()
         return Arguments((module.arrays, *given.args), given.kwargs)
 
     return derive_example(example, method, functools.partial(getattr(PureModule, method), module), arrange)
