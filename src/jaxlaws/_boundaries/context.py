@@ -6,7 +6,7 @@ from functools import cached_property
 
 import jax
 
-from .._core.example import Boundary, Example, RunContext, by_signature, is_inside
+from .._core.example import Boundary, Example, RunContext, by_signature, is_inside, per_signature
 from .._core.program import Program
 from .._core.selection import covering
 from .._errors import attempt
@@ -86,6 +86,8 @@ class SearchContext:
 
     def branches(self, example: Example) -> Branches | Exception:
         call = example.call
+        if self.traced_subject is self.run.subject:
+            return _find_own_branches(Example(self.run, call))
         if call.signature not in self._branches:
             self._branches[call.signature] = attempt(find_branches, self.program(call).apply, call.arrays)
         return self._branches[call.signature]
@@ -96,3 +98,8 @@ class SearchContext:
         if reference is None or not reference.is_jax:
             return None
         return attempt(find_branches, Program(reference.call, example.call).apply, example.call.arrays)
+
+
+@per_signature
+def _find_own_branches(example: Example) -> Branches | Exception:
+    return attempt(find_branches, example.program.apply, example.call.arrays)

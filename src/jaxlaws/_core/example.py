@@ -74,6 +74,7 @@ class RunContext:
     result_name: str = "result"
     pool: list["Example"] = field(default_factory=list)  # the runner fills it before the first law
     cache: Cache = field(default_factory=Cache)  # all copies share it
+    programs: Cache = field(default_factory=Cache)  # by signature. Other runs of the same function may share it too
 
     @property
     def examples(self) -> list["Example"]:
@@ -140,7 +141,7 @@ class Example:
     @property
     @per_example
     def program(self) -> Program:
-        shared, f = self.context.cache, self.context.subject.call
+        shared, f = self.context.programs, self.context.subject.call
         cost = shared.fetch(EagerCost, EagerCost)
         return shared.fetch(self.call.signature, lambda: Program(f, self.call, eager_cost=cost))
 
@@ -271,8 +272,8 @@ class Example:
         def siblings() -> list[Example]:
             return [other.derived(key, change, **changes) for other in self.siblings]
 
-        subject, shared = self.context.cache.fetch((key, self.call.signature), make_subject)
-        context = replace(self.context, subject=subject, pool=[], cache=shared, **changes)
+        subject, shared = self.context.programs.fetch((key, self.call.signature), make_subject)
+        context = replace(self.context, subject=subject, pool=[], cache=shared, programs=shared, **changes)
         cache = self.cache.fetch(key, Cache)
         return Example(context, self.call, siblings, note_companions=self.note_companions, cache=cache)
 

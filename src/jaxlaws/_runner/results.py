@@ -73,7 +73,8 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     context = finding.example.context
     if context.subject.origin is None or trial.law.answers_for != "values" or not trial.contract.is_graded:
         return ""
-    fresh = Example(replace(context, subject=context.subject.afresh()[0], pool=[], cache=Cache()), finding.example.call)
+    context = replace(context, subject=context.subject.afresh()[0], pool=[], cache=Cache(), programs=Cache())
+    fresh = Example(context, finding.example.call)
     if trial.observe(fresh, False).status is not Status.PASSED:
         return ""
     return "A freshly loaded copy gets this input right, so the answer depends on earlier calls."

@@ -52,6 +52,10 @@ class Run:
         if contract.is_graded:
             start_afresh()  # one implementation's traces can hide another's mistake, or cause one
 
+    def share_programs(self, other: "Run") -> None:
+        """Use what another run of the same function traces and compiles. Call it before the first law."""
+        self.context = replace(self.context, programs=other.context.programs)
+
     def report(self) -> Report:
         results = tuple(map(self.result, self.laws))
         report = Report(self.subject.name, self.subject.source, results, self.contract.strict)

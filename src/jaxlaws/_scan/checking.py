@@ -49,6 +49,8 @@ def run_plan(plan: Plan, job: Scan, worker: Worker) -> Iterator[Result]:
     is_function = not isinstance(plan.f, Adapter)
     variants = [*plan.variants, *(vary_options(plan.f, plan.main, plan.variants) if is_function else ())]
     runs = [plan.main, *(start_run(each.contract, plan.assumed.subject, job, worker) for each in variants[1:])]
+    for run in runs[1:]:
+        run.share_programs(plan.main)
     domain = "\n".join([plan.assumed.domain, *describe_options(variants)])
     worker.send(replace(plan.assumed, domain=domain, tests=_write_tests(plan, variants) if job.writes_tests else ()))
     for law in plan.main.laws:

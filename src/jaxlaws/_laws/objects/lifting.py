@@ -25,7 +25,7 @@ def derive_example(example: Example, name: str, f: Function, arrange: Callable[[
     own = example.context.subject
     subject = replace(own, f=f, origin=None, scope=contextlib.nullcontext)
     subject, shared = example.context.cache.fetch(name, lambda: (subject, Cache()))
-    context = replace(example.context, subject=subject, reference=None, pool=[], cache=shared)
+    context = replace(example.context, subject=subject, reference=None, pool=[], cache=shared, programs=shared)
     call, cache = example.cache.fetch(name, lambda: (Call.of(arrange(example)), Cache()))
     return Example(context, call, list_siblings, cache=cache)
 
