@@ -22,6 +22,7 @@ MAX_ENTRIES_FOR_SPECIAL_VALUES = 10_000
 MAX_BISECTED, MAX_BISECTED_IN_A_SHORT_RUN = 36, 12  # examples of one signature
 # For bisecting one signature. A step that has to pass through the strategies is dearer.
 MAX_STEPS, MAX_STEPS_THROUGH_STRATEGIES, MAX_WORK = 2500, 400, 1e8
+STEPS_SAVED_IN_A_SHORT_RUN = 3  # a factor, as for the examples
 MIN_STARTS = 12
 
 
@@ -71,6 +72,7 @@ def _bisect(context: SearchContext, group: Sequence[Example], branches: Branches
         return branches.sides(call.arrays) if call and call.signature == base.call.signature else None
 
     steps = MAX_STEPS_THROUGH_STRATEGIES if sources is None else MAX_STEPS
+    steps //= STEPS_SAVED_IN_A_SHORT_RUN if context.samples[base].search.has_one_shape else 1
     affordable = MAX_WORK / (work_of(context.program(base.call).jaxpr) + 1)
     bisector = BoundaryBisector(record.arrays, sides, int(min(steps, affordable)))
     starts = [[x.values for x in its.arrays] for _, its in alike][: bisector.budget // 8]

@@ -11,7 +11,9 @@ import typer
 from typer import Argument, Option
 
 from .._caches import cache_folder
+from .._commands.bisect import run_bisect
 from .._commands.check import Check, run_check
+from .._commands.reduce import run_reduce
 from .._commands.report import run_report
 from .._environment import PROFILES, RUN_VARIABLE
 from .._errors import UsageError
@@ -20,6 +22,7 @@ from .._grading.views import print_grades
 from .._reports.outputs import Outputs
 from .._reports.report import is_ungraded
 from .._reports.views import terminal
+from .._reproducer.bisection.environments import Trial
 from .._scan.command import ScanRequest, parse_share, run_scan
 from .._scan.jobs import Scan
 from .._scan.views import print_scan
@@ -43,6 +46,7 @@ Laws = Annotated[list[str] | None, Option("--laws", metavar="all|A,B", help="The
 Memory = Annotated[int, Option(min=1, metavar="MIB", help="Memory for each process and its children.")]
 FileSize = Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")]
 StoredReports = Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")]
+ScriptFile = Annotated[Path, Argument(metavar="SCRIPT", exists=True, dir_okay=False, help="Such as a reproducer.")]
 TOTAL_TIMEOUT_HELP = f"Seconds in all; {GRADESCOPE_SECONDS} with --gradescope."
 CALLS_FROM_HELP = "Tests or a script, whose calls are recorded and checked (repeatable)."
 ARG_HELP = "One per argument: 'float32[b n] -1..1', 'key', 'axis=static 0, 1'."
@@ -158,6 +162,29 @@ def scan(
         terminal.say(f"{scanned.recording}\n")
     print_scan(scanned.reports, scanned.changes, scanned.kept)
     raise typer.Exit(INTERRUPTED if scanned.is_interrupted else not scanned.is_ok)
+
+
+@app.command()
+def reduce(
+    script: ScriptFile,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write the smaller script.")],
+    timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each check.")] = 300,
+    max_memory: Memory = Limits.memory // MIB,
+) -> None:
+    """Cut the first failing check of a script down to a few lines that need only JAX and NumPy."""
+    terminal.say(run_reduce(script, out, RunOptions(limits=Limits(timeout, max_memory * MIB))))
+
+
+@app.command()
+def bisect(
+    script: ScriptFile,
+    package: Annotated[str, Option(metavar="NAME", help="Whose releases to try.")] = "jax",
+    between: Annotated[tuple[str, str] | None, Option(metavar="OLD NEW", help="Only these and those between.")] = None,
+    others: Annotated[list[str] | None, Option("--with", metavar="REQUIREMENT", help="Install this too.")] = None,
+    timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each run of the script.")] = 300,
+) -> None:
+    """Find the first release on which a script fails, or is mended. It installs and runs them, with your rights."""
+    raise typer.Exit(not run_bisect(Trial(script, package, others or (), timeout), between))
 
 
 @app.command()

@@ -38,9 +38,9 @@ def with_value(variable: ContextVar[Any], value: T) -> Iterator[T]:
         variable.reset(token)
 
 
-def enable_x64() -> contextlib.AbstractContextManager[object]:
+def enable_x64(is_on: bool = True) -> contextlib.AbstractContextManager[object]:
     home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
-    return home.enable_x64(True)
+    return home.enable_x64(is_on)
 
 
 def mesh(shape: tuple[int, ...], *, explicit: bool) -> Mesh:

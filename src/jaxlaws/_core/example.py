@@ -38,10 +38,14 @@ class BrokenReference(Exception):
 
 @dataclass(frozen=True)
 class Reference:
-    """Gives the right answer, from NumPy arguments or, if `is_jax`, from JAX ones."""
+    """Gives the right answer, from NumPy arguments or, if `is_jax`, from JAX ones.
+
+    With `sets_domain`, the inputs were widened by rule, and are valid only as far as it has an answer.
+    """
 
     call: Function
     is_jax: bool = False
+    sets_domain: bool = False
 
 
 def jax_reference(g: Function) -> Reference:
@@ -80,6 +84,10 @@ class RunContext:
     def examples(self) -> list["Example"]:
         """The pinned and drawn examples of the run, under this context."""
         return [each.under(self) for each in self.pool]
+
+    @property
+    def is_widened(self) -> bool:
+        return self.reference is not None and self.reference.sets_domain
 
     @property
     def fixed_tolerance(self) -> float:
@@ -191,11 +199,21 @@ class Example:
     @per_example
     def _answer(self) -> tuple[Tree, Exception | None]:
         try:
-            return self.ask([widen(array) for array in self.call.arrays]), None
-        except REFUSALS as refusal:
-            return None, refusal
+            answer = self.ask([widen(array) for array in self.call.arrays])
+            if self.context.is_widened:
+                self._require_an_answer(answer)
+            return answer, None
         except Exception as error:
+            if isinstance(error, REFUSALS) or self.context.is_widened:
+                return None, error
             raise BrokenReference from error
+
+    def _require_an_answer(self, answer: Tree) -> None:
+        """NumPy has two more ways to refuse: NaN, and a warning beside an arbitrary integer, as for 1 // 0."""
+        if _is_only_nan(answer) and not any(is_inexact(x) and np.isnan(x).any() for x in self.call.arrays):
+            raise FloatingPointError("the answer is NaN")
+        if not all(map(is_inexact, jax.tree.leaves(answer))):
+            self.ask([widen(array) for array in self.call.arrays], on_invalid="raise")
 
     @property
     def expected(self) -> Tree:
@@ -208,7 +226,7 @@ class Example:
         """What the reference raised, if the example lies outside its domain."""
         return self._answer[1] if self.context.reference else None
 
-    def ask(self, arrays: Sequence[Array], factor: float = 1) -> Tree:
+    def ask(self, arrays: Sequence[Array], factor: float = 1, on_invalid: Any = "ignore") -> Tree:
         """The reference's answer for other values of the traced arrays, and Python floats scaled by `factor`."""
         reference = self.context.reference
         assert reference
@@ -217,7 +235,7 @@ class Example:
 
         def answer(given: Sequence[Array]) -> Tree:
             args, kwargs = call.filled(list(map(on_device, given)) if reference.is_jax else given)
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            with np.errstate(all="ignore", divide=on_invalid, invalid=on_invalid), warnings.catch_warnings(action="ignore"):
                 found = reference.call(*args, **kwargs)
             return jax.tree.map(on_host, found) if reference.is_jax else found
 

@@ -39,9 +39,12 @@ class Traits:
     accumulates: bool = True
     decomposes: bool = False
     transforms: bool = False  # it takes a Fourier transform, whose error is small only beside the whole
+    multiplies_matrices: bool = False
+    has_while_loop: bool = False
     rounds_to_whole: bool = False
     is_random: bool = False
     has_tails: bool = False
+    equations: int = 0
     is_long: bool = False
     is_long_and_entrywise: bool = False  # as special functions are: costly to compile, and with no axes to mix up
     names_a_device: bool = True
@@ -58,9 +61,12 @@ class Traits:
             accumulates=bool(names & primitives.ACCUMULATING),
             decomposes=bool(names & primitives.DECOMPOSING),
             transforms="fft" in names,
+            multiplies_matrices=any(name.startswith(("dot_general", "conv_general")) for name in names),
+            has_while_loop=any(e.primitive.name == "while" for e in equations),
             rounds_to_whole=any(map(rounds_to_whole, equations)),
             is_random=any(primitives.is_random(e.primitive.name) for e in equations),
             names_a_device=any(map(_names_a_device, equations)),
+            equations=len(equations),
             is_long=len(equations) > LONG_PROGRAM,
             is_long_and_entrywise=len(equations) > LONG_PROGRAM and is_entrywise(jaxpr),
             has_tails=bool(names & primitives.EXPONENTIAL),

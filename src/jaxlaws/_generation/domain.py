@@ -3,8 +3,12 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
+from hypothesis import strategies as st
+
+from .call import Arguments
 from .strategies import arrays, keys, nondiff, pooled, static
 
 Bounds = tuple[float | None, float | None]  # None leaves that end open
@@ -90,8 +94,23 @@ class Domain:
     def strategies(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return self.bind(lambda spec: spec.strategy())
 
+    def calls(self) -> st.SearchStrategy[Arguments]:
+        return _draw_call(self)
+
     def source(self) -> list[str]:
         """The arguments of `jl.conforms` that draw the same inputs."""
         args, kwargs = self.bind(lambda spec: spec.source())
         named = ", ".join(f'"{keyword}": {source}' for keyword, source in kwargs.items())
         return [*args, f"kwargs={{{named}}}"] if kwargs else list(args)
+
+
+@st.composite
+def _draw_call(draw: st.DrawFn, domain: Domain) -> Arguments:
+    def draw_one(spec: Spec) -> Any:
+        strategy = _make_once(spec) if isinstance(spec, ArraySpec) else spec.strategy()
+        return draw(strategy) if isinstance(strategy, st.SearchStrategy) else strategy
+
+    return Arguments(*domain.bind(draw_one))
+
+
+_make_once = lru_cache(256)(ArraySpec.strategy)  # making a strategy costs far more than a draw

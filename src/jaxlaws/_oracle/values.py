@@ -22,6 +22,7 @@ from .jumps import JUMP_EXEMPTIONS
 from .nudging import nudges, nudges_by_norm
 from .padding import mark_padding
 from .tails import judge_bias, judge_tail
+from .undefined import UNDEFINED_EXEMPTIONS
 
 
 def judge_against_reference(example: Example) -> Observation:
@@ -43,7 +44,7 @@ def judge_against_reference(example: Example) -> Observation:
     moved = sensitivities(example, partial(_nudged_answers, example, pairs), precision.eps, [p.expected for p in pairs])
     budgets = [ReferenceBudget(example, i, pair, precision, moved[i]) for i, pair in enumerate(pairs)]
     seen = worst_of([*map(_judge_leaf, budgets), HELD])
-    if seen != HELD or example.context.has_warned:
+    if seen != HELD or example.context.has_warned or example.context.is_widened:
         return seen
     return worst_of([seen, *map(judge_bias if precision.is_16_bit else judge_tail, budgets)])
 
@@ -81,13 +82,17 @@ def _judge_leaf(budget: ReferenceBudget) -> Observation:
     if not off.any():
         off, allowed = find_persistent_errors(budget)
         return budget.pair.failure(off, allowed) if off.any() else with_exemptions(HELD, used)
-    off, further = apply_exemptions(SINGULARITY_EXEMPTIONS, budget, off)
+    off, further = apply_exemptions(_choose_first_exemptions(budget.example), budget, off)
     if off.any() and budget.pair.wraps_around:  # JAX's integers have 32 bits where NumPy's have 64
         return soften(budget.pair.failure(off, 0), f"; the answer overflows {budget.pair.got.dtype}")
     if (lost := off & _is_lost(budget)).any():
         return replace(budget.pair.failure(lost, budget.allowed), clue=budget.clue(blame_non_finite, lost))
     off, last = apply_exemptions(REFERENCE_EXEMPTIONS, budget, off)
     return _classify(budget, off) if off.any() else with_exemptions(HELD, used + further + last)
+
+
+def _choose_first_exemptions(example: Example) -> Exemptions[ReferenceBudget]:
+    return {**UNDEFINED_EXEMPTIONS, **SINGULARITY_EXEMPTIONS} if example.context.is_widened else SINGULARITY_EXEMPTIONS
 
 
 def _classify(budget: ReferenceBudget, off: Mask) -> Observation:

@@ -49,6 +49,7 @@ class Code:
 class Script:
     """Collects the lines that must come before the expressions that it writes."""
 
+    max_shown: int = MAX_SHOWN
     folders: dict[str, None] = field(default_factory=dict)
     imports: set[str] = field(default_factory=set)
     definitions: dict[str, str] = field(default_factory=dict)
@@ -106,7 +107,7 @@ class Script:
             self.imports.add("import jax")  # which teaches NumPy bfloat16
         if array.size > MAX_SHOWN // 20 and (mostly := self._mostly_one_value(np.asarray(array))):
             return mostly
-        if array.size > MAX_SHOWN:
+        if array.size > self.max_shown:
             raise TooLarge
         if not array.size:
             return f'np.zeros({array.shape}, "{array.dtype}")'

@@ -25,6 +25,7 @@ _NEVER_RUN = (
 )
 # While pytest runs the item of one law: the pending test that it belongs to, and what to do in place of all laws.
 ITEM: ContextVar[tuple["PendingTest", Callable[[], None]] | None] = ContextVar("jaxlaws item", default=None)
+ON_FINISHED: ContextVar[Callable[[Run], None]] = ContextVar("jaxlaws finished", default=lambda run: None)
 
 
 class LawWarning(UserWarning):
@@ -107,4 +108,6 @@ def run_contract(contract: Contract) -> Report:
             show(f"checking {run.subject.name}: {law}, {len(run.results)} of {len(run.laws)} laws done")
 
         run = Run(contract, contract.target, announce)
-        return run.report()
+        report = run.report()
+    ON_FINISHED.get()(run)
+    return report

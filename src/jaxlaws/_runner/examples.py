@@ -101,7 +101,7 @@ def make_examples(contract: Contract, context: RunContext, seed: int, count: int
     except Exception as error:
         return Problem(f"{NOT_DRAWN}: {with_user_frames(error)}")
     refusals = [(example.call, example.refusal) for example in examples if example.refusal is not None]
-    if len(refusals) > len(examples) / 2 and not (is_guess and context.pool):
+    if len(refusals) > len(examples) / 2 and not (is_guess and context.pool) and not context.is_widened:
         call, refusal = refusals[-1]
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)

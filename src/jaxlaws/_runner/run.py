@@ -138,7 +138,7 @@ class Run:
     @cached_property
     def _coverage_law(self) -> Law | None:
         """One law says which branches no example took: the one that judges values, if it can."""
-        if self.contract.is_guess:  # which is not meant to reach every branch
+        if self.contract.is_guess or self.context.is_widened:  # which is not meant to reach every branch
             return None
         at_boundaries = [law for law in self.contract.laws if law.boundary and not self.contract.waiver(law.name)]
         able = [law for law in at_boundaries if law.answers_for != "values" or self.contract.reference]

@@ -17,7 +17,8 @@ from .trial import Finding, Trial
 
 # The budget is counted and never timed, so that every machine ends at the same example.
 TRIES, COMPILES = 1000, 80
-SCAN_SHARE = 4  # a scan of recorded calls has many findings, and gives each a budget this many times smaller
+SCAN_SHARE = 4  # a scan has many findings, and gives each a budget this many times smaller
+READABLE_ENTRIES, COSTLY_EQUATIONS = 200, 40
 ENTRIES_A_TRY = 2000  # a larger example counts as several tries
 
 
@@ -35,6 +36,9 @@ def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
         finding.example.is_pinned and is_outside(finding.example, allows_infinity=False)
     )
 
+    is_scan = trial.contract.is_guess or context.is_widened
+    keeps_shapes = is_scan and _is_small_and_costly(finding)
+
     def still_fails(sample: Sample, siblings: Callable[[], list[Example]] | None = None) -> bool:
         nonlocal best, tries
         example = Example(context, sample.call, siblings, is_guess=is_guess)
@@ -48,7 +52,7 @@ def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
         return True
 
     def exhausted() -> bool:
-        share = SCAN_SHARE if trial.contract.is_guess else 1
+        share = SCAN_SHARE if is_scan else 1
         return tries * share >= TRIES or len(compiled) * share >= COMPILES
 
     def attempt(edits: Edits) -> DrawRecord | None:
@@ -57,6 +61,8 @@ def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
             samples = filter(None, (search.replay(simplest, each) for each in plans))
             return list(filter(is_inside, (Example(context, each.call) for each in samples)))
 
+        if keeps_shapes and edits.sizes != simplest.record.sizes:
+            return None
         candidate = None if exhausted() else search.replay(simplest, replace(plan, edits=edits))
         return candidate.record if candidate and still_fails(candidate, siblings) else None
 
@@ -64,3 +70,9 @@ def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
         simplest = search.shrink_choices(drawn, still_fails, exhausted)
         shrink_arrays(simplest.record, attempt)
     return best
+
+
+def _is_small_and_costly(finding: Finding) -> bool:
+    """Each smaller shape is traced and compiled anew, and would make such an example little easier to read."""
+    example = finding.example
+    return example.call.size <= READABLE_ENTRIES and example.program.traits.equations > COSTLY_EQUATIONS

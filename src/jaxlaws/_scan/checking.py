@@ -38,6 +38,7 @@ class Plan:
     main: Run
     assumed: Assumed
     writer: CallWriter | None = None
+    has_all_variants: bool = False  # or else its options are still to be varied
 
 
 def start_run(contract: Contract, name: str, job: Scan, worker: Worker) -> Run:
@@ -46,8 +47,8 @@ def start_run(contract: Contract, name: str, job: Scan, worker: Worker) -> Run:
 
 def run_plan(plan: Plan, job: Scan, worker: Worker) -> Iterator[Result]:
     """Law by law, so that a hang loses no result that is complete."""
-    is_function = not isinstance(plan.f, Adapter)
-    variants = [*plan.variants, *(vary_options(plan.f, plan.main, plan.variants) if is_function else ())]
+    is_complete = plan.has_all_variants or isinstance(plan.f, Adapter)
+    variants = [*plan.variants, *(() if is_complete else vary_options(plan.f, plan.main, plan.variants))]
     runs = [plan.main, *(start_run(each.contract, plan.assumed.subject, job, worker) for each in variants[1:])]
     for run in runs[1:]:
         run.share_programs(plan.main)
@@ -60,7 +61,7 @@ def run_plan(plan: Plan, job: Scan, worker: Worker) -> Iterator[Result]:
             worker.send(Advanced())
             run.announce(law, None)
             own = run.result(law, rival=min(found, key=rank_result, default=None))
-            found.append(own if job.like and run is plan.main else _allow_for_a_guess(run, own))
+            found.append(own if job.like and not run.contract.is_guess else _allow_for_a_guess(run, own))
         result = merge_results(plan.f, asked, found)
         if plan.writer and is_finding(result) and result.reproducer:
             worker.send(Advanced())
@@ -74,7 +75,7 @@ def _write_tests(plan: Plan, variants: Sequence[Variant]) -> tuple[WrittenTest, 
     if plan.writer:
         return tuple(filter(None, (plan.writer.write_test(each) for each in variants if not each.is_repeat)))
     (main,) = plan.assumed.tests
-    return main, *filter(None, (write_option_test(main, each) for each in variants[1:]))
+    return main, *filter(None, (write_option_test(main, each) for each in variants if each.option))
 
 
 def _allow_for_a_guess(run: Run, result: Result) -> Result:

@@ -26,8 +26,8 @@ from .reports import Changes, broken_laws, changes_since, unchecked
 from .views import render_scan
 from .written_tests import render_tests
 
-CATALOGUED = "jax", "jax.numpy", "jax.scipy", "jax.nn"
-PRELOADED = "scipy.signal", "scipy.stats", "scipy.ndimage", "jax.scipy.stats", "jax.scipy.signal"
+CATALOGUED = "jax", "jax.numpy", "jax.scipy", "jax.nn", "jax.lax", "jax.random", "jax.ops", "jax.image"
+PRELOADED = "scipy.signal", "scipy.stats", "scipy.ndimage", "scipy.interpolate", "jax.scipy.stats", "jax.scipy.signal"
 
 
 @dataclass(frozen=True)

@@ -32,4 +32,5 @@ def describe_recorded(f: Function, records: Sequence[RecordedCall], variants: Se
 
 def describe_options(variants: Sequence[Variant]) -> list[str]:
     varied = [write_option(*each.option) for each in variants if each.option]
+    varied += dict.fromkeys(label for each in variants for label in each.changes)
     return [f"also with {'; '.join(varied)}"] if varied else []

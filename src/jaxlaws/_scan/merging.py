@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._arrays.pytrees import Function
+from .._arrays.pytrees import Function, is_array
 from .._errors import attempt
+from .._generation.call import Call
 from .._reports.report import Result
 from .._runner.results import rank_result
 from .._runner.run import Run
-from .options import read_options, set_option, write_option
+from .options import drop_keyword, read_options, set_option, write_option
 
 
 def find_worst(results: Sequence[Result]) -> int:
@@ -41,5 +42,14 @@ def _find_needed_options(f: Function, run: Run, law: str, others: Sequence[Run])
         changed = (set_option(f, name, value, call) for value in values.values())
         return any(attempt(run.escapes_finding, law, each) is True for each in changed)
 
+    if run.context.is_widened:
+        return _find_needed_keywords(run, law, call)
     given = read_options(f, call, with_defaults=False).items()
     return tuple(write_option(name, own) for name, own in given if is_needed(name, own))
+
+
+def _find_needed_keywords(run: Run, law: str, call: Call) -> tuple[str, ...]:
+    """The catalogue sets many options at once. Those are needed without which the finding is gone."""
+    _, keywords = call.treedef.unflatten(call.leaves)
+    needed = (name for name in keywords if attempt(run.escapes_finding, law, drop_keyword(name, call)) is True)
+    return tuple(f"{name}=..." if is_array(keywords[name]) else write_option(name, keywords[name]) for name in needed)

@@ -23,6 +23,10 @@ _LEFT_ALONE = re.compile(
 _AXIS = re.compile(r"(.*_)?axis")
 
 
+def is_left_alone(name: str) -> bool:
+    return bool(_LEFT_ALONE.fullmatch(name))
+
+
 def read_signature(f: Function) -> inspect.Signature | None:
     """An annotation that cannot be evaluated stays text."""
     if isinstance(signature := attempt(inspect.signature, f), Exception):
@@ -61,9 +65,9 @@ def list_other_values(f: Function, call: Call) -> list[tuple[str, Any]]:
     rank = 0 if call.structures else max((x.ndim for x in call.arrays), default=0)
     by_option = []
     for name, given in read_options(f, call).items():
-        if signature and not _LEFT_ALONE.fullmatch(name):
-            values = list(_list_values(signature.parameters[name].annotation))
-            values += _list_values(type(given))
+        if signature and not is_left_alone(name):
+            values = list(list_values(signature.parameters[name].annotation))
+            values += list_values(type(given))
             if _AXIS.fullmatch(name) and not isinstance(given, bool | str):
                 values += [axis for i in range(rank) for axis in (i, -1 - i)]
             others = {repr(x): x for x in values if repr(x) != repr(given)}
@@ -71,7 +75,7 @@ def list_other_values(f: Function, call: Call) -> list[tuple[str, Any]]:
     return list(filter(None, itertools.chain(*itertools.zip_longest(*by_option))))
 
 
-def _list_values(annotation: Any) -> Iterator[Any]:
+def list_values(annotation: Any) -> Iterator[Any]:
     annotation = getattr(annotation, "__value__", annotation)  # of a type statement
     origin = typing.get_origin(annotation)
     if origin is typing.Literal:
@@ -79,7 +83,7 @@ def _list_values(annotation: Any) -> Iterator[Any]:
     elif origin in (typing.Union, types.UnionType, typing.Annotated):
         members = typing.get_args(annotation)
         if not {bool, int} <= set(filter(inspect.isclass, members)):  # which stands for any number, as in ArrayLike
-            yield from (value for member in members for value in _list_values(member))
+            yield from (value for member in members for value in list_values(member))
     elif annotation is bool:
         yield from (False, True)
     elif isinstance(annotation, enum.EnumType):
@@ -99,3 +103,8 @@ def set_option(f: Function, name: str, value: object, given: Arguments | Call) -
     ):
         return replace(Call.of(Arguments(args, kwargs | {name: value})), structures=call.structures)
     return replace(Call.of(Arguments((*args[:place], value, *args[place + 1 :]), kwargs)), structures=call.structures)
+
+
+def drop_keyword(name: str, call: Call) -> Call:
+    marked = call.to_arguments()
+    return Call.of(Arguments(marked.args, {other: x for other, x in marked.kwargs.items() if other != name}))

@@ -1,6 +1,7 @@
 """Finds the domain of one function or method: in the catalogue, in recorded calls, or by a guess."""
 
 import functools
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -21,8 +22,9 @@ from .._runner.examples import NOT_DRAWN
 from .._subjects.loading import load_module
 from .._subjects.subject import BoundSubject
 from .._workers.worker import Worker
-from . import catalogue
 from .call_source import CallWriter, write_laws
+from .catalogue.loading import entries_under, evaluate, list_helpers
+from .catalogue.variants import Widener
 from .checking import Plan, start_run
 from .constraints import find_declared_domain
 from .describing import describe_recorded
@@ -37,12 +39,15 @@ from .roles import NoGuess
 from .variants import Variant, plan_recorded
 
 
-def choose_laws(job: Scan, f: object) -> list[str]:
+def choose_laws(job: Scan, name: str) -> list[str]:
     """Those of the job's laws that apply to this function or class."""
-    offered = FOR_FUNCTIONS
-    if isinstance(f, type):
+    offered, f = FOR_FUNCTIONS, look_up(load_module(job.source), name)
+    if isinstance(f, type) and not job.like:
         offered = FOR_DISTRIBUTIONS if is_distribution(f) else FOR_BIJECTIONS
-    return [law.name for law in order_laws([x for x in job.laws or ["all"] if x in (*offered, "all")], offered)]
+    asked = job.laws or ["all"]
+    laws = [law.name for law in order_laws([x for x in asked if x in (*offered, "all")], offered)]
+    is_sampler = job.like and entries_under(job.like)[name].follows
+    return [*laws, "follows"] if is_sampler and {"all", "follows"} & set(asked) else laws
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,7 @@ class Planner:
         module = load_module(self.job.source)
         f = look_up(module, self.name)
         if self.job.like:
-            entry = catalogue.entries_under(self.job.like)[self.name]
-            called, options = entry.compile(f)
-            source = entry.source(f"library.{self.name}")
-            return self._plan_draws(called, entry.domain, options, source, "from the catalogue")
+            return self._plan_entry(module, self.job.like)
         if isinstance(f, type):
             return self._plan_class(module, f)
         namesake = self.job.reference and look_up(load_module(self.job.reference), self.name)
@@ -91,6 +93,22 @@ class Planner:
         args, kwargs = domain.strategies()
         contract = make_contract(f, args, self._with_laws(**options, kwargs=kwargs))
         return Plan(f, [Variant(contract)], start_run(contract, self.name, self.job, self.worker), assumed)
+
+    def _plan_entry(self, module: ModuleType, like: str) -> Plan:
+        entry = entries_under(like)[self.name]
+        function, options = entry.write_function(self.name), entry.write_options(self.laws if self.job.laws else ())
+        source = [function, *entry.domain.source(), *(f"{name}={text}" for name, text in options.items())]
+        helpers = tuple(inspect.getsource(each).strip() for each in list_helpers(" ".join(source)))
+        test = WrittenTest(tuple(source), imports=("from typing import Any",) if helpers else (), helpers=helpers)
+        shown = ["from the catalogue", *(line for line in source[1:] if line != "laws=['all']")]
+        self.worker.send(assumed := Assumed(self.name, "\n".join(shown), (test,)))
+        f, (args, kwargs) = evaluate(function, module), entry.domain.strategies()
+        given = {name: evaluate(text, module) for name, text in options.items()}
+        contract = make_contract(f, args, cast(Options, {**given, "kwargs": kwargs}))
+        main = start_run(contract, self.name, self.job, self.worker)
+        documented = look_up(load_module(like), self.name) or f
+        variants = [Variant(contract), *Widener(entry, documented, main).list_variants()]
+        return Plan(f, variants, main, assumed, has_all_variants=True)
 
     def _plan_class(self, module: ModuleType, cls: type) -> Plan:
         """Declared constraints give a whole family. Recorded objects only give themselves."""

@@ -46,6 +46,7 @@ class Variant:
     call: Call | None = None
     domain: CallDomain | None = None
     option: tuple[str, object] | None = None
+    changes: tuple[str, ...] = ()  # what sets it apart from the entry of the catalogue
     is_repeat: bool = False  # another run has the same program, at other sizes or for other numbers
 
 
@@ -95,10 +96,10 @@ def _is_slow_eagerly(program: ClosedJaxpr | Exception) -> bool:
     has_control_flow = not isinstance(program, Exception) and any(
         walker.name_of(e) in _CONTROL_FLOW for e in program.eqns
     )
-    return has_control_flow or _count_equations(program) > MAX_SHORT
+    return has_control_flow or count_equations(program) > MAX_SHORT
 
 
-def _count_equations(program: ClosedJaxpr | Exception) -> int:
+def count_equations(program: ClosedJaxpr | Exception) -> int:
     """One that XLA expands into many counts as several."""
     names = () if isinstance(program, Exception) else map(walker.name_of, walker.equations(program))
     return sum(COSTLY_WEIGHT if name in _COSTLY else 1 for name in names)
@@ -106,7 +107,7 @@ def _count_equations(program: ClosedJaxpr | Exception) -> int:
 
 def _count_affordable(program: ClosedJaxpr | Exception) -> int:
     """How many further runs a program of this length gets, for recorded calls and again for options."""
-    return min(max(MAX_EQUATIONS // (_count_equations(program) + 1), MIN_RUNS), MAX_RUNS)
+    return min(max(MAX_EQUATIONS // (count_equations(program) + 1), MIN_RUNS), MAX_RUNS)
 
 
 def _find_kind(f: Function, replay: Replay) -> object:
@@ -114,8 +115,12 @@ def _find_kind(f: Function, replay: Replay) -> object:
     options = [repr(x) for x in read_options(f, replay.call).values() if isinstance(x, str | bool | enum.Enum)]
     if isinstance(replay.program, Exception):
         return type(replay.program), *options
-    names = frozenset(walker.name_of(each) for each in walker.equations(replay.program)) - _BOOKKEEPING
-    return names, frozenset(x.dtype for x in replay.call.arrays), *options
+    return list_primitives(replay.program), frozenset(x.dtype for x in replay.call.arrays), *options
+
+
+def list_primitives(program: ClosedJaxpr) -> frozenset[str]:
+    """Those that compute something."""
+    return frozenset(map(walker.name_of, walker.equations(program))) - _BOOKKEEPING
 
 
 def _make_variant(f: Function, replay: Replay, options: Options) -> Variant:

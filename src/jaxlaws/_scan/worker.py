@@ -15,7 +15,7 @@ from .._reports.report import Report, Result, Status
 from .._subjects.loading import load_module
 from .._workers.jobs import Loading, Planned, Trying
 from .._workers.worker import Worker
-from . import catalogue
+from .catalogue.loading import entries_under
 from .checking import run_plan
 from .jobs import Scan
 from .listing import is_method, list_functions, list_subjects, look_up
@@ -41,14 +41,14 @@ def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[st
     module = load_module(job.source)
     if job.reference:
         load_module(job.reference)
-    require_known("law", {*job.laws, *waived} - {"all"}, FOR_DISTRIBUTIONS | FOR_BIJECTIONS)
+    require_known("law", {*job.laws, *waived} - {"all", "follows"}, FOR_DISTRIBUTIONS | FOR_BIJECTIONS)
     if not job.like:
         names = list_subjects(module)
         no_call = "no recorded call shows how to make its object" + ("" if job.calls_from else ". Use --calls-from")
         return names, {name: no_call for name in names if is_method(name, module)}
-    if any(isinstance(attempt(importlib.import_module, name), Exception) for name in catalogue.SCIPY_MODULES):
+    if isinstance(attempt(importlib.import_module, "scipy.special"), Exception):
         raise UsageError("The catalogue's references need SciPy. Install it with: pip install scipy")
-    entries = catalogue.entries_under(job.like)
+    entries = entries_under(job.like)
     lacks = {name: f"{job.source} has no such function" for name in entries if not callable(look_up(module, name))}
     for inner in {"", *(name.rpartition(".")[0] for name in entries)}:
         part = look_up(module, inner)
@@ -59,7 +59,7 @@ def _list_subjects(job: Scan, waived: Sequence[str]) -> tuple[list[str], dict[st
 
 
 def check_subject(job: Scan, worker: Worker, name: str) -> Report:
-    laws = choose_laws(job, look_up(load_module(job.source), name))
+    laws = choose_laws(job, name)
     if not laws:
         return unchecked(name, job.source, "none of the laws that were asked for applies to it")
     worker.send(Planned(dict.fromkeys(job.names, laws)))

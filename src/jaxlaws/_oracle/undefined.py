@@ -1,0 +1,36 @@
+"""Exemptions for inputs that were widened by rule, where only the reference can say what is still valid."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .._arrays.pytrees import is_inexact, on_host, widen
+from .._numerics.entries import real_or_complex
+from .answers import leaves_of
+from .budget import ErrorBudget
+from .exemptions import Exemptions, Mask
+
+STAND_IN = 0.5  # for NaN; nearly every domain holds it
+
+
+def _is_undefined(budget: ErrorBudget, off: Mask) -> Mask:
+    """The reference gives NaN, and not because an input is NaN. That is how it says that the input is invalid."""
+    example, is_nan = budget.example, np.isnan(real_or_complex(budget.pair.expected))
+    if not (off & is_nan).any():
+        return is_nan
+    arrays = [np.where(np.isnan(x), STAND_IN, x) if is_inexact(x) else x for x in map(widen, example.call.arrays)]
+    answer = leaves_of(example, partial(example.ask, arrays))
+    return is_nan & np.isnan(real_or_complex(answer[budget.leaf])) if answer else is_nan
+
+
+def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
+    """The reference misses its own answer if it computes in the inputs' dtype, as a sum that overflows on its way does."""
+    example = budget.example
+    answer = leaves_of(example, partial(example.ask, list(map(on_host, example.call.arrays))))
+    if answer is None:
+        return off
+    return replace(budget.pair, got=answer[budget.leaf]).off(budget.allowed) | budget.pair.wraps_around
+
+
+UNDEFINED_EXEMPTIONS: Exemptions[ErrorBudget] = {"undefined": _is_undefined, "beyond_the_dtype": _is_beyond_the_dtype}

@@ -1,0 +1,1 @@
+"""Cuts a failing program down, and writes it as a script that needs only JAX and NumPy."""
