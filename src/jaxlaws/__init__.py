@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ._generation.strategies import sizes as sizes
     from ._generation.strategies import static as static
     from ._grading.api import grade as grade
+    from ._grading.warm.grader import Grader as Grader
     from ._laws.array_types.adapter import ArrayType as ArrayType
     from ._laws.functions.dependence import causal as causal
     from ._laws.functions.dependence import independent as independent
@@ -64,6 +65,7 @@ _EXPORTS = {
     "_generation.call": ("arguments",),
     "_generation.strategies": ("arrays", "keys", "like", "nondiff", "pooled", "sizes", "static"),
     "_grading.api": ("grade",),
+    "_grading.warm.grader": ("Grader",),
     "_laws.array_types.adapter": ("ArrayType",),
     "_laws.functions.dependence": ("causal", "independent"),
     "_laws.functions.inverses": ("inverts",),

@@ -67,7 +67,10 @@ class Opaque:
     value: object
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Opaque) and is_same(self.value, other.value)
+        """An object that equals everything equals nothing here."""
+        if not isinstance(other, Opaque) or any(is_same(each.value, object()) for each in (self, other)):
+            return False
+        return is_same(self.value, other.value)
 
     def __hash__(self) -> int:
         return hash(type(self.value))

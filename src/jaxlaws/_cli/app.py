@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +18,7 @@ from .._commands.reduce import run_reduce
 from .._commands.report import run_report
 from .._environment import PROFILES, RUN_VARIABLE
 from .._errors import UsageError
+from .._grading.audit.command import run_audit
 from .._grading.command import GradeRequest, run_grade
 from .._grading.views import print_grades
 from .._reports.outputs import Outputs
@@ -47,6 +49,8 @@ Memory = Annotated[int, Option(min=1, metavar="MIB", help="Memory for each proce
 FileSize = Annotated[float, Option(min=0, metavar="MIB", help="Refuse larger files.")]
 StoredReports = Annotated[list[Path], Argument(metavar="A.json B.json...", help="Stored reports.")]
 ScriptFile = Annotated[Path, Argument(metavar="SCRIPT", exists=True, dir_okay=False, help="Such as a reproducer.")]
+Suite = Annotated[Path | None, Option(metavar="DIR", exists=True, file_okay=False, help="Other exercises.")]
+MODEL_HELP = "A model solution. Each of its public functions is an exercise."
 TOTAL_TIMEOUT_HELP = f"Seconds in all; {GRADESCOPE_SECONDS} with --gradescope."
 CALLS_FROM_HELP = "Tests or a script, whose calls are recorded and checked (repeatable)."
 ARG_HELP = "One per argument: 'float32[b n] -1..1', 'key', 'axis=static 0, 1'."
@@ -75,12 +79,17 @@ def grade(
     csv: Annotated[Path | None, Option(metavar="F", help="Write a row per submission and exercise.")] = None,
     feedback: Annotated[Path | None, Option(metavar="DIR", help="Write a text file per submission.")] = None,
     gradescope: Annotated[Path | None, Option(metavar="F", help="Write Gradescope's results for one student.")] = None,
+    canvas: Annotated[Path | None, Option(metavar="F", help="Write a gradebook that Canvas imports.")] = None,
+    assignment: Annotated[str, Option(metavar="NAME", help="Its column; by default the name of that file.")] = "",
+    moodle: Annotated[Path | None, Option(metavar="F", help="Write a grading worksheet that Moodle imports.")] = None,
     by: Annotated[By, Option(help="One line a file, a folder (as from Moodle), or a student of Canvas.")] = BY_FILE,
     k: Annotated[str, Option("--k", metavar="1,10", help="Give pass@k of the samples.")] = "",
     resume: Annotated[bool, Option("--resume", help="Do not grade again what has not changed.")] = False,
     require: Annotated[list[str] | None, Option(metavar="NAME|all", help="Each file must define this.")] = None,
     skip_law: Waived = None,
-    suite: Annotated[Path | None, Option(metavar="DIR", exists=True, file_okay=False, help="Other exercises.")] = None,
+    suite: Suite = None,
+    model: Annotated[Path | None, Option(metavar="FILE", exists=True, dir_okay=False, help=MODEL_HELP)] = None,
+    write_tests: Annotated[Path | None, Option(metavar="FILE", help="Save the model's suite, to edit.")] = None,
     jobs: Annotated[int, Option(min=1, help="Files at a time.")] = os.cpu_count() or 1,
     timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds per exercise in a file.")] = Limits.seconds,
     total_timeout: Annotated[float | None, Option(min=1, metavar="S", help=TOTAL_TIMEOUT_HELP)] = None,
@@ -95,9 +104,10 @@ def grade(
     """Grade solutions, each file in a process of its own. They run with your rights: this is no sandbox."""
     total = total_timeout or (GRADESCOPE_SECONDS if gradescope else math.inf)
     limits = Limits(timeout, max_memory * MIB, max_output * KIB, int(max_file_size * MIB), total)
-    options = RunOptions(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits)
+    options = RunOptions(seed, str(profile), suite and suite.resolve(), tuple(skip_law or ()), limits, model=model)
     outputs, ks = Outputs(json, html, keep_paths), _parse_ks(k)
     request = GradeRequest(paths, require or (), jobs, fork, outputs, csv, feedback, gradescope, str(by), ks, resume)
+    request = replace(request, tests=write_tests, canvas=canvas, moodle=moodle, assignment=assignment)
     if RUN_VARIABLE in os.environ:  # a solution that grades itself would never end
         return
     graded = run_grade(request, options)
@@ -105,6 +115,19 @@ def grade(
     if graded.is_interrupted:
         raise typer.Exit(INTERRUPTED)
     raise typer.Exit(NOT_GRADED if any(map(is_ungraded, graded.reports)) else not all(graded.reports))
+
+
+@app.command()
+def audit(
+    model: Annotated[Path, Argument(metavar="FILE", exists=True, dir_okay=False, help="A model solution.")],
+    suite: Suite = None,
+    jobs: Annotated[int, Option(min=1, help="Variants at a time.")] = os.cpu_count() or 1,
+    timeout: Annotated[float, Option(min=0.001, metavar="S", help="Seconds for each variant.")] = Limits.seconds,
+    seed: Seed = 0,
+) -> None:
+    """Grade wrong variants of a model solution, and show each that gets full marks."""
+    options = RunOptions(seed, suite=suite and suite.resolve(), limits=Limits(timeout))
+    raise typer.Exit(not run_audit(model, options, jobs))
 
 
 @app.command()

@@ -124,7 +124,9 @@ class _Reduction:
             error = attempt(program.eager, self.example.call.arrays)
         raised = writer.calls.raised
         if not raised or raised[0] is not error or any(isinstance(x, jax.core.Tracer) for x in raised[2]):
-            raise UsageError(f"No eager call of a JAX function raises this, so nothing is left to cut:\n{self.result.reason}")
+            raise UsageError(
+                f"No eager call of a JAX function raises this, so nothing is left to cut:\n{self.result.reason}"
+            )
         _, call, arrays = raised
         names = [f"v{i}" for i in range(len(arrays))]
         statement = Statement((("result",),), call.template, singly(names), function=call.function)
@@ -143,7 +145,10 @@ class _Reduction:
 
     def _check(self, candidate: Candidate, reference: Function | Reference | None = None) -> Run:
         self.worker.send(Tried())
-        given = (Marked(on_host(x), "nondiff") if name in candidate.fixed else on_host(x) for name, x in candidate.inputs.items())
+        given = (
+            Marked(on_host(x), "nondiff") if name in candidate.fixed else on_host(x)
+            for name, x in candidate.inputs.items()
+        )
         pin, own = Call.of(Arguments(tuple(given))), self.example.call
         structures = {id(own.arrays[i]): structure for i, structure in own.structures.items()}
         kept = {i: structures[id(x)] for i, x in enumerate(candidate.inputs.values()) if id(x) in structures}
@@ -157,7 +162,9 @@ class _Reduction:
         if run.result(law).status is not self.result.status:
             return None
         fault = run.findings[law].observation.fault
-        return [x for x in fault if isinstance(x, str | int) and not str(x).startswith("[") and x != ""], run.result(law).cause
+        return [x for x in fault if isinstance(x, str | int) and not str(x).startswith("[") and x != ""], run.result(
+            law
+        ).cause
 
     def _cut_down(self, whole: Candidate) -> Candidate:
         if (first := self._identify(whole)) is None:
@@ -203,5 +210,7 @@ def _summarise(result: Result, whole: Candidate, smallest: Candidate) -> str:
     if len(left) == 1 and left[0].function:
         lines.append(f"One call of {left[0].function} is enough, so the fault is JAX's.")
     elif origins := list(dict.fromkeys(each.origin for each in left if each.origin)):
-        lines.append(f"No single call of JAX was found to be at fault. What is left was written at {', '.join(origins[:8])}.")
+        lines.append(
+            f"No single call of JAX was found to be at fault. What is left was written at {', '.join(origins[:8])}."
+        )
     return "\n".join(lines)

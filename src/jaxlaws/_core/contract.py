@@ -11,6 +11,7 @@ from .._generation.call import Arguments, Call
 from .._reports.marks import Points
 from .._reports.report import Waiver
 from .._subjects.subject import BoundSubject
+from .cache import Cache
 from .example import Reference
 from .law import Law
 from .options import Known
@@ -42,6 +43,9 @@ class Contract:
     is_guess: bool = False  # nobody has vouched for what `calls` draws, and the pinned calls were recorded
     sizes: Mapping[str, int] = field(default_factory=dict)  # of the named axes in the usual shape
     has_one_shape: bool = False
+    salt: int | None = None  # a second seed, for a few examples that no other solution gets
+    explains: bool = True  # a finding is shrunk, and gets a region and a cause
+    drawn: Cache = field(default_factory=Cache)  # the samples of earlier runs; all copies share it
 
     @property
     def is_graded(self) -> bool:

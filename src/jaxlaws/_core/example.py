@@ -48,11 +48,13 @@ class Reference:
     sets_domain: bool = False
 
 
-def jax_reference(g: Function) -> Reference:
+def jax_reference(g: Function, *, is_model: bool = False) -> Reference:
     """A JAX function as the reference. It runs in float64, and its derivatives say what the gradient should be.
 
     Args:
         g: Takes the same arguments as the function under test, as JAX arrays.
+        is_model: It is an exercise's model solution. Inputs on which it raises, gives NaN or is inaccurate are left
+            out, and no solution is blamed for what it does too.
 
     Example:
         >>> right = jl.jax_reference(lambda x: 2 * x)
@@ -61,7 +63,7 @@ def jax_reference(g: Function) -> Reference:
     """
     if not callable(g):
         raise UsageError(f"g={show(g)} is not callable.")
-    return Reference(g, is_jax=True)
+    return Reference(g, is_jax=True, sets_domain=is_model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,7 @@ class RunContext:
     excuses_raising: bool = True  # one law answers for exceptions, so the others leave them to it
     asked_for: frozenset[str] = frozenset()  # the laws that `laws=` names one by one
     has_warned: bool = False  # the law has its warning, so no further one is worth any cost
+    spares_small_instability: bool = False  # as for students, whose textbook formulas have some
     result_name: str = "result"
     pool: list["Example"] = field(default_factory=list)  # the runner fills it before the first law
     cache: Cache = field(default_factory=Cache)  # all copies share it
@@ -235,7 +238,10 @@ class Example:
 
         def answer(given: Sequence[Array]) -> Tree:
             args, kwargs = call.filled(list(map(on_device, given)) if reference.is_jax else given)
-            with np.errstate(all="ignore", divide=on_invalid, invalid=on_invalid), warnings.catch_warnings(action="ignore"):
+            with (
+                np.errstate(all="ignore", divide=on_invalid, invalid=on_invalid),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 found = reference.call(*args, **kwargs)
             return jax.tree.map(on_host, found) if reference.is_jax else found
 
@@ -285,7 +291,7 @@ class Example:
         def make_subject() -> tuple[BoundSubject, Cache]:
             own = self.context.subject
             f = functools.wraps(own.f, (), ())(by_arrays(own.call, change, self.call))
-            return replace(own, f=f, origin=None, scope=contextlib.nullcontext), Cache()
+            return replace(own, f=f, origin=None, scope=contextlib.nullcontext, guard=None), Cache()
 
         def siblings() -> list[Example]:
             return [other.derived(key, change, **changes) for other in self.siblings]

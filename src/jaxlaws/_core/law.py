@@ -33,6 +33,7 @@ class Law:
     required: bool = False  # it fails if every example is refused
     answers_for: Literal["exceptions", "values"] | None = None  # what the other laws leave to this one
     waits: bool = False  # in an exercise, it needs every law before it
+    waits_for_values: bool = False  # in an exercise it is judged once the values are right, since a stub keeps it
     reads_reference: bool = True  # if not, its reproducer leaves the reference out
     needs_devices: bool = False
     boundary: BoundarySelection | None = select_all_boundaries  # as `select`, for those of the boundary search

@@ -35,6 +35,7 @@ class Observation:
     clue: Clue | None = field(default=None, compare=False)  # followed only for the finding that is reported
     exemptions: frozenset[str] = field(default=frozenset(), compare=False)  # those that spared an entry
     picture: Picture | None = field(default=None, compare=False)
+    advice: str = field(default="", compare=False)  # for whoever wrote the check, and so not for a student
 
 
 @dataclass(frozen=True)
@@ -113,12 +114,16 @@ def failed(message: str, *fault: Hashable) -> Observation:
     return Observation(Status.FAILED, message, fault)
 
 
-def raised(error: BaseException, before: str = "raised ", after: str = "", *, brief: bool = False) -> Observation:
+def raised(error: BaseException, before: str = "raised ", advice: str = "", *, brief: bool = False) -> Observation:
     """The failure that an exception is. Its type and the user's last line tell it from another."""
     lines = [Line(frame.filename, frame.lineno or 0) for frame in reversed(user_frames(error))]
     kind, last = type(error).__name__, lines[:1]
-    found, line = failed(before + with_user_frames(error, brief=brief) + after, kind, *last), nearest_line(lines)
-    return replace(found, clue=lambda: cause_at(line, kind))
+    found, line = failed(before + with_user_frames(error, brief=brief), kind, *last), nearest_line(lines)
+    return replace(found, clue=lambda: cause_at(line, kind), advice=advice)
+
+
+def advise(seen: Observation, advice: str) -> Observation:
+    return replace(seen, advice=advice)
 
 
 def soften(seen: Observation, why: str = "") -> Observation:

@@ -1,5 +1,6 @@
 """Grades many files side by side, and writes every output."""
 
+import fnmatch
 import tempfile
 import threading
 from collections.abc import Collection, Sequence
@@ -18,10 +19,11 @@ from .._reports.views import terminal
 from .._workers.jobs import Planned, RunOptions
 from .._workers.outcome import Outcome
 from .._workers.supervisor import Supervisor, supervising
-from . import handouts
+from . import gradebooks, handouts
 from .files import Found, find_submissions, nothing_in
 from .jobs import WORKER, Grade, ListExercises
 from .journal import Journal
+from .models.command import draft_suite, save_suite
 from .rows import helpers_among, relabel, row_of_sample, row_without_samples, rows_by_file, rows_of_student
 from .samples import Sample, holds_samples, pass_at, read_samples
 from .students import Student, as_one, by_canvas, by_folder
@@ -42,6 +44,10 @@ class GradeRequest:
     by: str = "file"
     ks: Sequence[int] = ()
     resume: bool = False
+    tests: Path | None = None  # where to save the suite of a model solution
+    canvas: Path | None = None
+    moodle: Path | None = None
+    assignment: str = ""
 
 
 @dataclass
@@ -58,18 +64,52 @@ class Graded:
 def run_grade(request: GradeRequest, options: RunOptions) -> Graded:
     """No signal but a kill can come between grading and writing."""
     interrupted = threading.Event()
+    _check_model(request, options)
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         found = find_submissions(request.paths, Path(scratch).resolve())
         students = _find_students(request, found)
-        files = [request.outputs.json, request.outputs.html, request.csv, request.gradescope]
-        check_writable(files, inputs=[*request.paths, *(file.path for file in found.files)], folder=request.feedback)
+        files = [
+            request.outputs.json,
+            request.outputs.html,
+            request.csv,
+            request.gradescope,
+            request.canvas,
+            request.moodle,
+        ]
+        inputs = [*request.paths, *(file.path for file in found.files), *filter(None, [options.model])]
+        check_writable([*files, request.tests], inputs=inputs, folder=request.feedback)
         with stopping_gently(interrupted.set):
             with supervising(options, interrupted, fork=request.fork, preload=[WORKER]) as supervisor:
+                if options.model:
+                    supervisor = _with_model(options.model, request.tests, supervisor)
                 graded = _grade_all(request, found, students, supervisor)
             if any(map(is_ungraded, graded.reports)):
                 graded.kept = keep_aside(files)
             _write_outputs(request, graded, supervisor)
     return replace(graded, is_interrupted=interrupted.is_set())
+
+
+def _check_model(request: GradeRequest, options: RunOptions) -> None:
+    if options.model and options.suite:
+        raise UsageError("--model makes a suite of its own. Leave out --suite.")
+    if options.model and options.model.suffix != ".py":
+        raise UsageError(f"--model {options.model} is no .py file.")
+    if request.tests and not options.model:
+        raise UsageError("--write-tests saves the suite of a model solution. Name one with --model.")
+    if request.tests and not fnmatch.fnmatch(request.tests.name, "test_*.py"):
+        raise UsageError(f"--suite would not find {request.tests}. Name it test_*.py, as in course/test_exercises.py.")
+    if request.tests and request.tests.exists():
+        raise UsageError(f"{request.tests} is there already, and may hold your own changes. Name another file.")
+
+
+def _with_model(model: Path, tests: Path | None, supervisor: Supervisor) -> Supervisor:
+    """Says what was assumed, before anyone is graded."""
+    folder = Path(tempfile.mkdtemp(dir=supervisor.scratch)).resolve()
+    drafted = draft_suite(model, folder, supervisor)
+    terminal.say(f"{drafted.summary}\n")
+    if tests:
+        save_suite(drafted, model, tests)
+    return replace(supervisor, options=replace(supervisor.options, suite=folder))
 
 
 def _find_students(request: GradeRequest, found: Found) -> list[Student] | None:
@@ -79,9 +119,13 @@ def _find_students(request: GradeRequest, found: Found) -> list[Student] | None:
         raise UsageError("--k needs a .jsonl or .json file of samples.")
     if sum([has_samples, request.by != "file", bool(request.gradescope)]) > 1:
         raise UsageError("Samples, --by and --gradescope, which takes one student's files, do not go together.")
-    if request.gradescope:
+    if request.gradescope and not (request.canvas or request.moodle):
         return as_one(found, str(request.paths[0]))
     students = {"folder": by_folder, "canvas": by_canvas}[request.by](found) if request.by != "file" else None
+    if request.canvas:
+        gradebooks.require_ids(students if request.by == "canvas" else None, "Canvas", "canvas")
+    if request.moodle:
+        gradebooks.require_ids(students if request.by == "folder" else None, "Moodle", "folder")
     if not (found.files if students is None else students):
         raise nothing_in(request.paths, found)
     return students
@@ -163,6 +207,10 @@ def _write_outputs(request: GradeRequest, graded: Graded, supervisor: Supervisor
     request.outputs.save(Stored(environment, tuple(reports), pass_at_k))
     if request.csv:
         write(request.csv, handouts.gradebook(reports), "utf-8-sig")  # without the mark, Excel garbles names
+    if request.canvas:
+        write(request.canvas, gradebooks.for_canvas(reports, request.assignment or request.canvas.stem))
+    if request.moodle:
+        write(request.moodle, gradebooks.for_moodle(reports, suite))
     if request.gradescope and not any(map(is_ungraded, reports)):  # without the file, Gradescope gives no mark
         write(request.gradescope, handouts.gradescope(reports, suite))
     for path, own in handouts.feedback_files(reports, request.feedback).items() if request.feedback else ():

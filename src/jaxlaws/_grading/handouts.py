@@ -33,6 +33,10 @@ def gradebook(reports: Sequence[Report]) -> str:
             row += [own[0].student, *(_points([each])[0] for each in own if each.name in scored)]
             row += [own[0].student_id or ""] if has_ids else []
         rows.append([*row, *_points(own)] if scored else row)
+    return render_csv(rows)
+
+
+def render_csv(rows: Sequence[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([_as_text(str(cell)) for cell in row] for row in rows)
     return text.getvalue()
@@ -94,10 +98,15 @@ def _for_the_student(report: Report, suite: Path | None) -> str:
     return re.sub(r"(?<![\w.)\]])(?:[A-Z]:)?(?:[/\\][\w.@+-]+(?: [\w.@+-]+)*)+[/\\](?=[\w.-]+\.\w)", "", text)
 
 
+def with_default_points(reports: Sequence[Report]) -> Sequence[Report]:
+    """Where no exercise has points, each is worth one."""
+    has_none = all(report.max_score is None for report in reports)
+    return [score_report(report, {"all": 1}) for report in reports] if has_none else reports
+
+
 def gradescope(reports: Sequence[Report], suite: Path | None) -> str:
-    """Its results.json. Where no exercise has points, each is worth one."""
-    if all(report.max_score is None for report in reports):
-        reports = [score_report(report, {"all": 1}) for report in reports]
+    """Its results.json."""
+    reports = with_default_points(reports)
     tests = [
         {
             "name": report.name,

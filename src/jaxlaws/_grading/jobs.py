@@ -4,7 +4,8 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._reports.report import Report
+from .._reports.report import Report, Result
+from .._scan.jobs import Advanced
 from .._workers.jobs import Job, Note
 from .._workers.outcome import Outcome
 
@@ -21,12 +22,46 @@ class ListExercises(Job):
 
 @dataclass(frozen=True)
 class Grade(Job):
-    """Grade one file, or with `only` one exercise in it."""
+    """Grade one file, or with `only` one exercise in it.
+
+    With `is_warm`, no finding is explained, and the worker stays for the next file if this one can have left no trace.
+    """
 
     path: Path
     only: str | None = None
+    is_warm: bool = False
     entry_point = f"{WORKER}:grade_file"
     timed_unit = Report
+
+
+@dataclass(frozen=True)
+class DraftSuite(Job):
+    """Make an exercise of each public function of the model solution in `source`."""
+
+    entry_point = f"{__package__}.models.worker:draft_suite"
+    timed_unit = Result | Advanced
+
+
+@dataclass(frozen=True)
+class Drafted(Note):
+    """`tests` is Python in which `model` is the model solution. `summary` is for the instructor."""
+
+    tests: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class TellApart(Job):
+    """Find an input on which the variant at `path` differs from the model solution in `source`."""
+
+    path: Path
+    names: tuple[str, ...]
+    entry_point = f"{__package__}.audit.worker:tell_apart"
+
+
+@dataclass(frozen=True)
+class Difference(Note):
+    message: str
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .._caches import cache_folder
@@ -38,6 +38,9 @@ class Journal:
         of_the_suite = [file for file in code if not file.is_relative_to(package)]
         data = {path for file in of_the_suite for path in _files_named_in(file, file.parent)}
         variables = sorted(each for each in os.environ.items() if each[0].startswith(("JAX_", "XLA_")))
+        if options.model:  # whose suite is written anew in every run
+            code = [file for file in code if file not in of_the_suite]
+            options, data = replace(options, suite=None), {options.model}
         facts = options, storage.environment(options.seed), variables, list(map(_digest, [*code, *sorted(data)]))
         return cls(cache_folder("graded"), repr(facts))
 

@@ -1,6 +1,7 @@
 """Finds the property modules, and collects the contracts of their exercises."""
 
 import importlib.util
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from .._errors import UsageError, with_user_frames
 from .._runner.as_tests import contracts_of
 from .._subjects.isolation import answer_keys, suite_folders
 from .._subjects.loading import Loaded
+from .guards import Guard
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 ANSWERS = ("impl", "reference")
@@ -60,10 +62,22 @@ def _load_values(path: Path) -> list[object]:
     return list(vars(module).values())
 
 
-def hide_answers(folder: Path | None, solution: Path) -> None:
-    """The contracts have imported the references, and a solution must not find them among the loaded modules."""
-    if folder is None and not _is_an_answer(solution, None):
-        answer_keys.update(ANSWERS)
+def hide_answers(folder: Path | None, solution: Path, guard: Guard) -> None:
+    """The contracts have loaded the references. A solution must find them neither among the modules nor on the disk.
+
+    One that lies beside a module of the suite may import that, since it may be a helper of both.
+    """
+    if _is_an_answer(solution, folder) or solution.resolve() in guard.executed:
+        return
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    names = {path.name for path in guard.executed}
+    loaded = {name: Path(file).resolve() for name, file in files.items() if file and os.path.basename(file) in names}  # noqa: PTH119
+    loaded = {name: file for name, file in loaded.items() if file in guard.executed}
+    helpers = {x for x in loaded.values() if x.parent == solution.resolve().parent and not x.name.startswith("test_")}
+    answer_keys.update(name.partition(".")[0] for name, file in loaded.items() if file not in helpers)
+    answer_keys.update(ANSWERS if folder is None else ())
+    models = (file.resolve() for root in _list_answer_folders(folder) for file in root.glob("*.py"))
+    guard.secrets, guard.folder = frozenset({*guard.executed, *models} - helpers), solution.parent
 
 
 def answers_used(folder: Path | None, solution: Path, loaded: Loaded) -> str | None:
@@ -79,6 +93,9 @@ def answers_used(folder: Path | None, solution: Path, loaded: Loaded) -> str | N
 
 
 def _is_an_answer(file: Path, folder: Path | None) -> bool:
-    keys = [root / name for root in (own_suite(), _PACKAGE / "_suite") for name in ANSWERS]
-    keys += [folder / "impl"] if folder else []
-    return any(map(file.resolve().is_relative_to, keys))
+    return any(map(file.resolve().is_relative_to, _list_answer_folders(folder)))
+
+
+def _list_answer_folders(folder: Path | None) -> list[Path]:
+    own = [root / name for root in (own_suite(), _PACKAGE / "_suite") for name in ANSWERS]
+    return [*own, folder / "impl"] if folder else own

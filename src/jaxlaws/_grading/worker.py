@@ -4,12 +4,15 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Collection
-from dataclasses import replace
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jax
 
+from .._core.contract import Contract
 from .._core.subject import Exercise
 from .._environment import RUN_VARIABLE, arrange_devices
 from .._errors import UsageError, with_user_frames
@@ -22,7 +25,9 @@ from .._workers.jobs import MIB, Aborted, Loading, Planned, Refused, RunOptions,
 from .._workers.worker import Worker, law_names, start_backend
 from . import suite
 from .file_reads import watch_reads
+from .guards import Guard, watch_engine
 from .jobs import FilesUsed, Grade, ListExercises
+from .warm import reuse
 
 _REMOVED_NAME = re.compile(
     r"module 'jax[\w.]*' has no attribute|cannot import name \S+ from 'jax|No module named 'jax\b|removed in JAX"
@@ -54,11 +59,48 @@ def grade_file(job: Grade, worker: Worker) -> None:
 
 
 def _grade_exercises(job: Grade, worker: Worker) -> None:
-    folder = worker.options.suite
-    read = watch_reads([os.environ[RUN_VARIABLE], jax.config.values["jax_compilation_cache_dir"]])
-    contracts = {name: each for name, each in suite.load_contracts(folder).items() if job.only in (None, name)}
+    kept = worker.kept.get(_Kept) or worker.kept.setdefault(_Kept, _load_suite(job, worker))
+    contracts = {name: each for name, each in kept.contracts.items() if job.only in (None, name)}
+    suite.hide_answers(worker.options.suite, job.path, kept.guard)
+    text = job.path.read_bytes() if os.path.isfile(job.path) and os.access(job.path, os.R_OK) else b""  # noqa: PTH113
+    _grade_solution(job, worker, kept, {name: _personalise(each, job, text) for name, each in contracts.items()})
+    kept.graded += 1
+    worker.is_reusable = job.is_warm and not kept.find_change() and reuse.clean_up(text, job.path, kept.graded)
+
+
+@dataclass
+class _Kept:
+    """What a worker sets up once. No module holds it, or a solution could import it."""
+
+    contracts: dict[str, Contract]
+    guard: Guard
+    read: set[str]
+    find_change: Callable[[], str | None]
+    graded: int = 0
+
+
+def _load_suite(job: Grade, worker: Worker) -> _Kept:
+    ignored = [os.environ[RUN_VARIABLE], jax.config.values["jax_compilation_cache_dir"]]
+    read, guard = set() if job.is_warm else watch_reads(ignored), Guard()
+    with guard.loading_the_suite():
+        contracts = suite.load_contracts(worker.options.suite)
+    return _Kept(contracts, guard, read, watch_engine())
+
+
+def _personalise(contract: Contract, job: Grade, text: bytes) -> Contract:
+    """A few inputs depend on the solution's own text, so it cannot hold a table of the answers to all of them."""
+    return replace(
+        contract, salt=zlib.crc32(text.replace(b"\r\n", b"\n").removeprefix(BOM_UTF8)), explains=not job.is_warm
+    )
+
+
+def _grade_solution(job: Grade, worker: Worker, kept: _Kept, contracts: Mapping[str, Contract]) -> None:
+    find_change, send = kept.find_change, worker.connection.send  # which the solution may then replace
     loaded = _load(job, contracts, worker)
     if loaded is None:
+        return
+    if changed := find_change():
+        send(Refused(f"{job.source} cannot be loaded: it changes {changed}", _sole_exercise(job.path, contracts)))
         return
     subjects = {name: subject for name in contracts if (subject := Exercise(name).subject(loaded))}
     if not subjects:
@@ -69,17 +111,25 @@ def _grade_exercises(job: Grade, worker: Worker) -> None:
     lacks = {name: f"{job.source} {loaded.describe_missing([name], contracts)}" for name in missing}
     stubs = tuple(name for name, subject in subjects.items() if is_stub(subject.f))
     worker.send(Planned({name: law_names(contracts[name]) for name in subjects}, lacks, stubs=stubs))
-    command = ["jaxlaws", "grade", job.source, *([f"--suite={folder}"] if folder else [])]
+    folder, model = worker.options.suite, worker.options.model
+    command = [
+        "jaxlaws",
+        "grade",
+        job.source,
+        *([f"--model={model}"] if model else [f"--suite={folder}"] if folder else []),
+    ]
     for name, subject in subjects.items():
         if name not in worker.done:
             report = worker.run_laws(contracts[name], subject, command)
-            worker.send(FilesUsed(loaded.state.imported_files(), read.copy()))
-            worker.send(_finish_report(report, job, worker.options, loaded))
+            worker.send(FilesUsed(loaded.state.imported_files(), kept.read.copy()))
+            if changed := find_change():
+                send(Report(name, job.source, (Result("loads", Status.FAILED, message=f"it changes {changed}"),)))
+            else:
+                worker.send(_finish_report(report, job, worker.options, loaded))
 
 
 def _load(job: Grade, names: Collection[str], worker: Worker) -> Loaded | None:
     """The backend starts after the file has run, since the file may set it up."""
-    suite.hide_answers(worker.options.suite, job.path)
     os.chdir(job.path.parent)
     sys.argv = [job.path.name]
     flags, memory = os.environ["XLA_FLAGS"], worker.options.limits.memory
@@ -99,7 +149,8 @@ def _load(job: Grade, names: Collection[str], worker: Worker) -> Loaded | None:
     arrange_devices()
     if os.environ["XLA_FLAGS"] == flags:  # a flag of the file's own can crash XLA
         worker.send(Starting())
-    start_backend()
+    if not job.is_warm or "backend" not in worker.kept:
+        worker.kept["backend"] = start_backend()
     return loaded
 
 

@@ -17,7 +17,7 @@ from .steps import laws as steps
 
 
 def _by_name(*laws: Law) -> dict[str, Law]:
-    return {law.name: replace(law, needs_a_number=True) for law in laws}
+    return {law.name: replace(law, needs_a_number=True, waits_for_values=not law.answers_for) for law in laws}
 
 
 FOR_FUNCTIONS = _by_name(

@@ -9,6 +9,7 @@ import jax
 from hypothesis import strategies as st
 
 from .._arrays.pytrees import is_array
+from .._core.example import Reference
 from .._core.law import Law, first_paragraph, order_laws
 from .._core.options import Options, validate
 from .._core.subject import Calls, Exercise, Subject
@@ -108,6 +109,9 @@ class ExerciseSubject(Subject):
         laws = order_laws(options.get("laws") or list(FOR_EXERCISES), FOR_FUNCTIONS | FOR_EXERCISES)
         reference = options.get("reference")
         task = first_paragraph(reference) if callable(reference) else ""
+        if isinstance(reference, Reference) and reference.sets_domain:
+            task = first_paragraph(reference.call).partition(">>>")[0].strip()
+        laws = _put_values_first(laws)
 
         def wait(position: int, law: Law) -> Law:
             sentence = task if task and law.answers_for == "values" else law.sentence
@@ -117,6 +121,18 @@ class ExerciseSubject(Subject):
 
     def draw_calls(self, strategies: Sequence[object], options: Options) -> Calls:
         return _draw_calls(strategies, options)
+
+
+def _put_values_first(laws: Sequence[Law]) -> tuple[Law, ...]:
+    """The laws that a stub would keep need the one that judges values. They stay ahead if an earlier law needs them."""
+    judge = next((law for law in laws if law.answers_for == "values"), None)
+    if judge is None:
+        return tuple(laws)
+    place = laws.index(judge)
+    needed = {name for law in laws[: place + 1] for name in law.needs}
+    waiting = [law for law in laws if law.waits_for_values and law.name not in needed]
+    ordered = sorted(laws, key=lambda law: law in waiting or laws.index(law) > place)
+    return tuple(replace(law, needs=(*law.needs, judge.name)) if law in waiting else law for law in ordered)
 
 
 class ModuleSubject(ExerciseSubject):

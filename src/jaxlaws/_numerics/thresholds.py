@@ -67,3 +67,7 @@ MATERIALISE_ROUNDINGS = 4  # materialising is a product and a sum at most
 MAX_TERMS = 16  # the terms of an operation count as at most this many times its result
 SAME_STEP = 1e-5  # one float32 step, computed in two ways
 LINEAR_SLOPE, LINEAR_SLOPE_FLOOR = 1e-3, 1e-4  # a float32 difference of a linear step: by the slope, and by the value
+
+# An exercise that is right in float64 may lose this share of a value in float32 without a warning. The textbook's Adam
+# loses 1e-4 in 1 - 0.999**t.
+SMALL_INSTABILITY = 1e-3

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._core.observation import HELD, Observation, failed, skipped, soften, with_exemptions
+from .._core.observation import HELD, Observation, advise, failed, skipped, soften, with_exemptions
 from .._numerics import thresholds
 from .._numerics.differences import Differences, Slope
 from .._numerics.entries import is_far, is_near
@@ -172,7 +172,7 @@ def judge_against_differences(point: Point) -> Iterator[Observation]:
         if (suspect := judged & ~confirmed).any():
             wrong, used = claim.refute(suspect, point.authority)
             if wrong:
-                yield claim.failure(wrong, min(wrong), f"\n{ON_PURPOSE}")
+                yield advise(claim.failure(wrong, min(wrong)), ON_PURPOSE)
                 return
             yield with_exemptions(skipped(""), used)
         if (small := judged & unresolved).any() and not point.slack:  # a solver's tolerance is absolute too

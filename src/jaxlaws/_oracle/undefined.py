@@ -25,7 +25,7 @@ def _is_undefined(budget: ErrorBudget, off: Mask) -> Mask:
 
 
 def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
-    """The reference misses its own answer if it computes in the inputs' dtype, as a sum that overflows on its way does."""
+    """The reference misses its own answer in the inputs' dtype, as a sum does that overflows on its way."""
     example = budget.example
     answer = leaves_of(example, partial(example.ask, list(map(on_host, example.call.arrays))))
     if answer is None:

@@ -13,13 +13,14 @@ from .._core.observation import HELD, Observation, failed, skipped, soften, with
 from .._core.traits import narrowest
 from .._diagnosis.causes import blame_lost_digits, blame_non_finite
 from .._numerics.entries import Precision, real_or_complex
+from .._numerics.thresholds import SMALL_INSTABILITY
 from .answers import observed, sensitivities
 from .budget import ROUNDING_EXEMPTIONS, ErrorBudget, is_at_a_pole
 from .compare import Misaligned, Pair, align, within, within_tolerance
 from .exemptions import Exemptions, Mask, apply_exemptions
 from .float64 import ReferenceBudget, find_lone_errors, find_persistent_errors, is_answer_in_own_dtype
 from .jumps import JUMP_EXEMPTIONS
-from .nudging import nudges, nudges_by_norm
+from .nudging import all_nudges
 from .padding import mark_padding
 from .tails import judge_bias, judge_tail
 from .undefined import UNDEFINED_EXEMPTIONS
@@ -66,13 +67,11 @@ def _nudged_answers(example: Example, pairs: Sequence[Pair], eps: float) -> Iter
     if not traits.rounds:  # what only compares and moves entries has no exemption at a tie or a jump
         return
     wide = [widen(array) for array in example.call.arrays]
-    yield from (partial(example.ask, arrays) for arrays in nudges(wide, eps))
-    if traits.decomposes:
-        yield from (partial(example.ask, arrays) for arrays in nudges_by_norm(wide, eps))
+    yield from (partial(example.ask, arrays) for arrays in all_nudges(wide, eps, decomposes=traits.decomposes))
     whole = [not is_key(array) and array.dtype.kind in "iu" for array in wide]
     if any(whole) and not all(pair.is_whole for pair in pairs):  # integers round too, on their way to a float
         floats = [x.astype(float) if is_whole else x for x, is_whole in zip(wide, whole, strict=True)]
-        yield from (partial(example.ask, arrays) for arrays in nudges(floats, eps))
+        yield from (partial(example.ask, arrays) for arrays in all_nudges(floats, eps, decomposes=traits.decomposes))
     if float in map(type, example.call.leaves):  # and so do Python floats
         yield from (partial(example.ask, wide, 1 + way * eps) for way in (1, -1))
 
@@ -102,6 +101,11 @@ def _classify(budget: ReferenceBudget, off: Mask) -> Observation:
         return pair.failure(wrong, allowed)
     if (lone := find_lone_errors(budget, off)).any():
         return pair.failure(lone, allowed)
+    if (
+        budget.example.context.spares_small_instability
+        and not pair.off(allowed + SMALL_INSTABILITY * pair.size)[off].any()
+    ):
+        return with_exemptions(HELD, ["small_instability"])
     unstable = soften(pair.failure(off, allowed), "; right in float64, so unstable rather than wrong")
     return replace(unstable, clue=budget.clue(blame_lost_digits, off))
 

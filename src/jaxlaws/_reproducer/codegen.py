@@ -22,6 +22,7 @@ import numpy as np
 
 from .._arrays import formatting
 from .._arrays.pytrees import Array, Tree, is_array, is_key
+from .._core.example import Reference
 from .._core.law import Law
 from .._core.subject import Adapter
 from .._errors import shorten
@@ -81,6 +82,8 @@ class Script:
             return f"functools.partial({self.arguments((value.func, *value.args), value.keywords)})"
         if is_array(value):
             return self._array(value)
+        if isinstance(value, Reference) and value.is_jax:
+            return f"jl.jax_reference({self.write(value.call)})"
         if isinstance(value, Law | Adapter) and value.recipe:
             return f"jl.{value.recipe[0]}({self.arguments(value.recipe[1:], {})})"
         if isinstance(value, Adapter):  # every operand refers to it

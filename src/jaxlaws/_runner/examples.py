@@ -23,6 +23,7 @@ from .._generation.search import Sample, Search
 NOT_DRAWN = "The inputs could not be drawn"
 USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 300  # in one example; a leaf costs as much as this many entries
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
+SALTED = 3  # examples, the first of ordinary values
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,10 @@ class Examples:
 
 def make_examples(contract: Contract, context: RunContext, seed: int, count: int) -> Examples | Problem:
     """Fill the context's pool: pinned examples first, and then from small to large."""
-    extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded else 0)
-    is_guess, search = contract.is_guess, None
-    if contract.calls is not None and count:
-        search = Search(contract.calls, seed, count, extra, contract.sizes, contract.has_one_shape, is_guess)
+    is_guess = contract.is_guess
     try:
-        if search and contract.examples is None:
-            search.count = _affordable_count(search)
-        samples = {
-            Example(context, each.call, is_guess=is_guess): each for each in (search.examples() if search else ())
-        }
+        drawn = _draw(contract, seed, count) if contract.calls is not None and count else []
+        samples = {Example(context, each.call, is_guess=is_guess): each for each in drawn}
         by_size = sorted(samples, key=lambda example: sum(getattr(x, "size", 0) for x in example.call.leaves))
         examples = [*(Example(context, Call.of(pin), is_pinned=True) for pin in contract.pinned), *by_size]
         with hypothesis_internals.as_a_test():  # a reference may use `assume`
@@ -101,11 +96,32 @@ def make_examples(contract: Contract, context: RunContext, seed: int, count: int
     except Exception as error:
         return Problem(f"{NOT_DRAWN}: {with_user_frames(error)}")
     refusals = [(example.call, example.refusal) for example in examples if example.refusal is not None]
-    if len(refusals) > len(examples) / 2 and not (is_guess and context.pool) and not context.is_widened:
+    may_refuse = (is_guess or context.is_widened) if context.pool else (context.is_widened and not contract.is_graded)
+    if len(refusals) > len(examples) / 2 and not may_refuse:
         call, refusal = refusals[-1]
         counts = f"The reference refused {len(refusals)} of {len(examples)} inputs"
         return Problem(f"{counts}, such as {call}, with {summary(refusal)}. Narrow the strategies to its domain.", True)
     return Examples(contract, context, seed, samples, len(refusals))
+
+
+def _draw(contract: Contract, seed: int, count: int) -> list[Sample]:
+    """Every solution of an exercise gets the same examples, so they are drawn once. The salt adds some of its own."""
+    assert contract.calls is not None
+    extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded else 0)
+    search = Search(contract.calls, seed, count, extra, contract.sizes, contract.has_one_shape, contract.is_guess)
+
+    def draw_usual() -> list[Sample]:
+        if contract.examples is None:
+            search.count = _affordable_count(search)
+        return search.examples()
+
+    if not contract.is_graded:
+        return draw_usual()
+    usual = contract.drawn.fetch((contract.calls, seed, count), draw_usual)
+    if contract.salt is None:
+        return usual
+    sizes = usual[0].record.sizes  # which are compiled anyway
+    return usual + Search(contract.calls, contract.salt, SALTED, sizes=sizes, has_one_shape=True).examples()
 
 
 def _affordable_count(search: Search) -> int:

@@ -26,9 +26,10 @@ def build_result(trial: Trial, tally: Tally, outside: int, repeat: Repeat) -> Re
     result = Result(law.name, Status.PASSED, tally.compared, not_judged=tuple(notes), exemptions=dict(tally.exemptions))
 
     def found(status: Status, finding: Finding, before: Sequence[str] = (), after: str = "") -> Result:
-        cause = cause_of(trial, finding)
+        cause = cause_of(trial, finding) if trial.contract.explains else None
         given = finding.example.call.describe(finding.example.context.subject.f)
-        lines = [*before, finding.observation.message, *_describe(cause), f"input: {given}"]
+        advice = "" if trial.contract.is_graded else finding.observation.advice
+        lines = [*before, finding.observation.message, advice, *_describe(cause), f"input: {given}"]
         lines += [*map(str, finding.remarks.notes), after, law.sentence and f"asks: {law.sentence}"]
         facts = replace(result, status=status, reason=finding.observation.message, asks=law.sentence)
         facts = replace(facts, picture=finding.observation.picture)
@@ -72,6 +73,8 @@ def _history_note(trial: Trial, finding: Finding) -> str:
     """A wrong value that a fresh copy gets right is a puzzle unless the message says so."""
     context = finding.example.context
     if context.subject.origin is None or trial.law.answers_for != "values" or not trial.contract.is_graded:
+        return ""
+    if not trial.contract.explains:
         return ""
     context = replace(context, subject=context.subject.afresh()[0], pool=[], cache=Cache(), programs=Cache())
     fresh = Example(context, finding.example.call)

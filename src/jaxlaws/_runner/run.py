@@ -20,6 +20,7 @@ from .._reports.report import Region, Report, Result, Status, blocked, is_findin
 from .._reproducer.script import write_command, write_script
 from .._subjects.subject import BoundSubject
 from .examples import Examples, Problem, make_examples, seed_of
+from .models import Model
 from .regions import find_region, is_ordinary
 from .results import build_result, rank_result, with_unreached
 from .shrinking import shrink
@@ -45,6 +46,7 @@ class Run:
         excuses_raising = any(law.answers_for == "exceptions" for law in reported)
         tolerance, observe = contract.tolerance.get("all"), contract.observe.get("all")
         self.context = RunContext(subject, contract.reference, tolerance, observe, excuses_raising, contract.asked_for)
+        self.context = replace(self.context, spares_small_instability=contract.is_graded and not contract.strict)
         self._unoptimised = {law for law in contract.laws if law.starts_unoptimised}
         self.results: dict[str, Result] = {}
         self.findings: dict[str, Finding] = {}  # the one that each law reports
@@ -119,7 +121,7 @@ class Run:
             return blocked(law.name, failing[-1])
         found = tally.worst or next(iter(tally.excused.values()), None)
         region: Region | None = None
-        if found and found.status is not Status.ERROR:
+        if found and found.status is not Status.ERROR and self.contract.explains:
             region = "ordinary" if is_ordinary(trial, found, examples) else None
             unexplained = Result(law.name, found.status, tally.compared, region=region)
             if rival and rank_result(rival) <= rank_result(unexplained):
@@ -133,7 +135,7 @@ class Run:
         if result.status is Status.PASSED and examples.boundary and law is self._coverage_law:
             return with_unreached(result, law, examples.boundary)
         is_found = is_finding(result) and result.status is not Status.ERROR
-        return replace(result, region=region or "ordinary") if is_found else result
+        return replace(result, region=region or "ordinary") if is_found and self.contract.explains else result
 
     @cached_property
     def _coverage_law(self) -> Law | None:
@@ -180,7 +182,13 @@ class Run:
         if is_unoptimised and finding.status in (Status.FAILED, Status.WARNED, Status.ERROR):
             self._unoptimised.remove(law)
             return self._observe(law, example, has_warned)
-        return finding
+        return self._model.excuse(law, finding) if self._model else finding
+
+    @cached_property
+    def _model(self) -> Model | None:
+        reference = self.contract.reference
+        is_model = reference and reference.is_jax and reference.sets_domain
+        return Model(self.contract, reference, self.context) if reference and is_model else None
 
     def _reproducer(self, law: Law, finding: Finding, status: Status) -> str:
         if self.command:

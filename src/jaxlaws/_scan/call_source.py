@@ -32,7 +32,7 @@ _HELPERS = "build", "list_arrays"  # of objects.py
 
 
 @dataclass
-class _ObjectScript(Script):
+class ObjectScript(Script):
     """It writes an object by its attributes. `names` holds what the scanned module defines, by identity."""
 
     names: dict[int, str] = field(default_factory=dict)
@@ -68,18 +68,11 @@ class CallWriter:
     module: ModuleType
     name: str
 
-    def _start(self, alias: str, call: Call) -> _ObjectScript:
+    def _start(self, alias: str, call: Call) -> ObjectScript:
         """A script that defines `call`."""
         f = look_up(self.module, self.name)
-        out = _ObjectScript(names={id(x): f"{alias}.{name}" for name, x in vars(self.module).items()})
-        parameters = _name_parameters(call, f, taken={alias.partition(".")[0], *_HELPERS})
-        out.bound |= dict.fromkeys(["call", *parameters])  # so that no helper of a test takes one of these names
-        given = iter(parameters)
-        leaves = [
-            _define_static(out, x) if role == "static" else Code(next(given), x)
-            for x, role in zip(call.leaves, call.roles, strict=True)
-        ]
-        args, kwargs = objects.put_together(call.treedef.unflatten(leaves))
+        out = ObjectScript(names={id(x): f"{alias}.{name}" for name, x in vars(self.module).items()})
+        parameters, args, kwargs = name_arrays(out, call, f, alias)
         source = f"{alias}.{self.name}({out.arguments(args, kwargs)})"
         if _returns_objects(f, call):
             source = f"{out.use('list_arrays')}({source})"
@@ -92,7 +85,7 @@ class CallWriter:
             return None
         try:
             out = self._start("library", variant.call)
-            arguments = ["call", *_write_strategies(out, variant.domain)]
+            arguments = ["call", *write_strategies(out, variant.domain)]
         except Exception:
             return None
         pins = [attempt(write_pin, out, _flatten(Call.of(each))) for each in variant.contract.pinned]
@@ -136,7 +129,7 @@ class CallWriter:
         if has_objects:
             calls = [_flatten(each) for each in calls if each.variant == calls[0].variant]
         else:
-            out = _ObjectScript(names=out.names)
+            out = ObjectScript(names=out.names)
         if is_file:
             out.imports |= {"import runpy", "import types"}
             out.folders[str(Path(self.job.source).resolve().parent)] = None
@@ -152,11 +145,23 @@ class CallWriter:
         )
 
 
+def name_arrays(out: Script, call: Call, f: object, alias: str) -> tuple[list[str], Tree, Tree]:
+    """A name for each traced array, and then `args` and `kwargs` with those names in their places."""
+    parameters = _name_parameters(call, f, taken={alias.partition(".")[0], *_HELPERS})
+    out.bound |= dict.fromkeys(["call", *parameters])  # so that no helper of a test takes one of these names
+    given = iter(parameters)
+    leaves = [
+        _define_static(out, x) if role == "static" else Code(next(given), x)
+        for x, role in zip(call.leaves, call.roles, strict=True)
+    ]
+    return parameters, *objects.put_together(call.treedef.unflatten(leaves))
+
+
 def write_laws(laws: Sequence[str]) -> str:
     return f"laws={list(laws)}" if laws else 'laws="all"'
 
 
-def _write_strategies(out: Script, domain: CallDomain) -> list[str]:
+def write_strategies(out: Script, domain: CallDomain) -> list[str]:
     roles = [role for role in domain.call.roles if role != "static"]
     pairs = zip(domain.specs, domain.call.arrays, strict=True)
     drawn = [spec.source() if spec else f"jl.pooled([{out.write(x)}])" for spec, x in pairs]

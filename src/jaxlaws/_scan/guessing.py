@@ -37,7 +37,7 @@ def guess_domain(f: Function, reference: Function | None) -> Domain:
         refused: list[Domain] = []  # by the reference alone
         for specs in itertools.islice(_combinations(candidates), limit):
             domain = Domain(keywords, specs)
-            call = _draw_call(domain, sizes)
+            call = draw_call(domain, sizes)
             result = attempt(jax.eval_shape, Program(f, call).apply, *call.arrays)
             if isinstance(result, TRACER_ERRORS):
                 untraceable.append((domain, sizes))
@@ -54,7 +54,7 @@ def guess_domain(f: Function, reference: Function | None) -> Domain:
         if refused:
             return _as_probed(refused[0], sizes)
         for domain, its_sizes in untraceable[:MAX_EAGER_CALLS]:
-            if _runs_eagerly(f, _draw_call(domain, its_sizes)):
+            if _runs_eagerly(f, draw_call(domain, its_sizes)):
                 return _as_probed(domain, its_sizes)
     if not errors:
         raise NoGuess("it computes outside JAX")
@@ -65,7 +65,7 @@ def avoid_nan(f: Function, domain: Domain) -> Domain:
     """NaN from ordinary numbers says that they are outside the function's domain, so narrow one argument or all."""
 
     def is_defined(narrower: Domain) -> bool:
-        calls = [_draw_call(narrower, SIZES[0], seed) for seed in range(4)]
+        calls = [draw_call(narrower, SIZES[0], seed) for seed in range(4)]
         results = [attempt(Program(f, call).eager, call.arrays) for call in calls]
         return not any(np.isnan(widen(x)).any() for x in jax.tree.leaves(results) if is_inexact(x))
 
@@ -108,7 +108,7 @@ def _as_probed(domain: Domain, sizes: Sizes) -> Domain:
 
 
 def _fix(sizes: Sizes, spec: Spec) -> Spec:
-    """Only the shape, or the static value, that `_draw_call` takes."""
+    """Only the shape, or the static value, that `draw_call` takes."""
     if isinstance(spec, ArraySpec):
         return replace(spec, shape=" ".join(map(str, _shape_of(spec, sizes))))
     return StaticSpec(spec.choices[:1]) if isinstance(spec, StaticSpec) else spec
@@ -121,7 +121,7 @@ def _shape_of(spec: ArraySpec, sizes: Sizes) -> tuple[int, ...]:
     return tuple(shapes.evaluate(axis.size, size) if axis.size else 2 for axis in shapes.parse(spec.shape))
 
 
-def _draw_call(domain: Domain, sizes: Sizes, seed: int = 0) -> Call:
+def draw_call(domain: Domain, sizes: Sizes, seed: int = 0) -> Call:
     """One input, with the first of each static value."""
     random = np.random.default_rng(seed)
 

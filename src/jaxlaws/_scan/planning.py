@@ -24,6 +24,7 @@ from .._subjects.subject import BoundSubject
 from .._workers.worker import Worker
 from .call_source import CallWriter, write_laws
 from .catalogue.loading import entries_under, evaluate, list_helpers
+from .catalogue.loops import has_loops, make_loop_guard
 from .catalogue.variants import Widener
 from .checking import Plan, start_run
 from .constraints import find_declared_domain
@@ -105,6 +106,8 @@ class Planner:
         f, (args, kwargs) = evaluate(function, module), entry.domain.strategies()
         given = {name: evaluate(text, module) for name, text in options.items()}
         contract = make_contract(f, args, cast(Options, {**given, "kwargs": kwargs}))
+        if contract.reference and has_loops(f, entry.domain):
+            contract = replace(contract, target=replace(cast(BoundSubject, contract.target), guard=make_loop_guard(f)))
         main = start_run(contract, self.name, self.job, self.worker)
         documented = look_up(load_module(like), self.name) or f
         variants = [Variant(contract), *Widener(entry, documented, main).list_variants()]

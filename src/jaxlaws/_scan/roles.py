@@ -70,6 +70,11 @@ def names_a_target(name: str) -> bool:
     return _TARGET in _roles_of(name.lower())
 
 
+def suggests_a_range(name: str) -> bool:
+    """Whether the name is that of something with a range of its own, such as a probability or a scale."""
+    return any(isinstance(role, ArraySpec) and role.bounds != REAL.bounds for role in _roles_of(name.lower()))
+
+
 def _roles_of(name: str) -> Sequence[Spec]:
     for text in name, name.rpartition("_")[2]:
         for pattern, roles in _BY_NAME.items():

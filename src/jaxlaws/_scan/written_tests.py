@@ -42,12 +42,12 @@ def render_tests(job: Scan, path: Path, reports: Sequence[Report], assumed: Mapp
     imports += ["import jaxlaws as jl", "", "jl.arrange_devices()", ""]
     imports += [f"sys.path.append(str({_render_folder(Path(folder), path)}))" for folder in folders]
     imports += sorted({f"{line}  # noqa: E402" for test in written for line in test.imports if line not in imports})
-    imports += [_render_import(name, place, path) for name, place in places.items()]
+    imports += [render_import(name, place, path) for name, place in places.items()]
     head = '"""Laws for each function. The domains were assumed by `jaxlaws scan`: read them, and make them yours."""'
     return "\n\n".join(filter(None, [head, "\n".join(imports), body, "\n".join(left_out)])) + "\n"
 
 
-def _render_import(name: str, place: str, tests: Path) -> str:
+def render_import(name: str, place: str, tests: Path) -> str:
     if not names_a_file(place):
         return f"import {place} as {name}  # noqa: E402"
     file = Path(place).resolve()

@@ -15,7 +15,7 @@ from types import ModuleType
 
 from .._compat.settings import Setting, restore, watch
 
-GUARDED = ("jax", "jax.numpy", "jax.lax", "jax.tree", "jax.tree_util", "numpy", "numpy.testing")
+GUARDED = ("jax", "jax.numpy", "jax.lax", "jax.tree", "jax.tree_util", "numpy", "numpy.testing", "builtins")
 SITE = {Path(sysconfig.get_path(name)).resolve() for name in ("purelib", "platlib", "stdlib")}
 _ABSENT = object()
 

@@ -23,7 +23,7 @@ class LeftEarly(Exception):
 class BoundSubject:
     """A subject with its name and source. `f` is a function or an adapter.
 
-    `scope` is entered around every call. `origin` can load it again.
+    `scope` is entered around every call. `origin` can load it again. `guard` gets the arguments first, and may raise.
     """
 
     name: str
@@ -31,10 +31,13 @@ class BoundSubject:
     f: Any
     scope: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
     origin: Loaded | None = None
+    guard: Callable[..., None] | None = None
 
     def call(self, /, *args: object, **kwargs: object) -> Tree:
         """Call the function, and mark what it raises as its own."""
         try:
+            if self.guard:
+                self.guard(*args, **kwargs)
             with self.scope():
                 try:
                     return self.f(*args, **kwargs)

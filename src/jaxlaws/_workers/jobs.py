@@ -35,6 +35,7 @@ class RunOptions:
     waived: tuple[str, ...] = ()
     limits: Limits = Limits()
     cache: Path | None = None  # where a scan keeps compiled programs for the next
+    model: Path | None = None  # the model solution from which `suite` was written
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,9 @@ class Refused:
 
 @dataclass(frozen=True)
 class Finished:
-    """The worker has nothing more to say."""
+    """The worker has nothing more to say. With `is_reusable`, its job has left no trace, and it can take another."""
+
+    is_reusable: bool = False
 
 
 Event = Starting | Loading | Planned | Trying | Note | Aborted | Refused | Finished | Result | Report

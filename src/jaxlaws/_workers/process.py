@@ -3,10 +3,11 @@
 import io
 import multiprocessing
 import os
+import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -49,19 +50,23 @@ class WorkerProcess:
 
     def __post_init__(self) -> None:
         self.output, self._pid = Output(self.options.limits.output), os.getpid()
+        self.is_reusable = False  # a job may set it
+        self.kept: dict[object, Any] = {}  # by one job, for the next
 
-    def work(self, job: Job, do_job: Callable[[Job, Any], None]) -> None:
-        """Do the job, and then wait: the supervisor ends this process and its children."""
+    def work(self, job: Job) -> None:
+        """Do the job, and then wait. The supervisor sends another, or ends this process and its children."""
         _detach(self.output)
         self.prepare()
-        try:
-            do_job(job, self)
-        except UsageError as error:
-            self.send(Refused(str(error)))
-        except BaseException as error:
-            self.send(Refused(f"{job.source} stopped the check with {with_user_frames(error)}"))
-        self.send(Finished())
-        self.connection.poll(None)
+        while True:
+            try:
+                pkgutil.resolve_name(job.entry_point)(job, self)
+            except UsageError as error:
+                self.send(Refused(str(error)))
+            except BaseException as error:
+                self.send(Refused(f"{job.source} stopped the check with {with_user_frames(error)}"))
+            self.send(Finished(self.is_reusable))
+            job, self.done = self.connection.recv()
+            self.is_reusable, self.output.kept = False, bytearray()
 
     def prepare(self) -> None:
         """What this kind of worker sets up before its job."""

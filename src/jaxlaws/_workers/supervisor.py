@@ -42,6 +42,23 @@ def seconds_for_a_step(limits: jobs.Limits, left: float) -> float:
 
 
 @dataclass(frozen=True)
+class _Child:
+    """A worker, as its supervisor sees it. `family` grows by each process that it starts."""
+
+    process: BaseProcess
+    connection: Connection
+    input_buffer: SharedInputBuffer
+    family: set[psutil.Process] = field(default_factory=set)
+
+    def end(self) -> None:
+        processes.kill(self.family | processes.family(self.process.pid))
+        self.process.kill()
+        self.process.join()
+        self.process.close()
+        self.connection.close()
+
+
+@dataclass(frozen=True)
 class Supervisor:
     """Runs jobs. `context` is that of multiprocessing, and `scratch` is the run's temporary folder."""
 
@@ -52,6 +69,7 @@ class Supervisor:
     ends_at: float
     backend: dict[str, str] = field(default_factory=dict)  # as the survey found it
     listen: Callable[[Job, Event], None] = lambda job, event: None  # it hears of each event, in the job's thread
+    idle: queue.SimpleQueue[_Child] = field(default_factory=queue.SimpleQueue)  # workers that can take another job
 
     def environment(self, **facts: object) -> storage.Json:
         """Where the run takes place, for a stored report, with those of the `facts` that are not empty."""
@@ -75,18 +93,25 @@ class Supervisor:
             reason = f"the run has used up its {self.options.limits.total_seconds:g} s (--total-timeout)"
             outcome.record(Refused(f"{outcome.job.source} was not reached: {reason}"))
             return
-        input_buffer = SharedInputBuffer.of(self.context)
         outcome.record(Starting())
+        child, is_reusable = self._hand_over(outcome.job, list(outcome.reports)), False
         try:
-            for event in self._events(outcome.job, list(outcome.reports), input_buffer):
-                if isinstance(event, Refused) and outcome.trying:
-                    outcome.stop(Stopped(event.message), input_buffer.read())
+            for event in self._listen(child, outcome.job):
+                if isinstance(event, Finished):
+                    is_reusable = event.is_reusable
+                elif isinstance(event, Refused) and outcome.trying:
+                    outcome.stop(Stopped(event.message), child.input_buffer.read())
                 else:
                     outcome.record(event)
                 self.listen(outcome.job, event)
         except Stopped as cause:
             if not self.interrupted.is_set():
-                outcome.stop(cause, input_buffer.read())
+                outcome.stop(cause, child.input_buffer.read())
+        finally:
+            if is_reusable:
+                self.idle.put(child)
+            else:
+                child.end()
 
     def run_all(self, pending: Iterable[J], at_a_time: int) -> Iterator[tuple[J, Outcome]]:
         """As they finish. After an interruption, those that are left come with nothing done.
@@ -129,37 +154,32 @@ class Supervisor:
         refusal = outcome.refused.message if outcome.refused else outcome.error or "The suite could not be read."
         raise UsageError(f"{refusal}\n{shorten(last_words)}".strip())
 
-    def _events(self, job: Job, done: list[str], input_buffer: SharedInputBuffer) -> Iterator[Event]:
+    def _hand_over(self, job: Job, done: list[str]) -> _Child:
+        """To a worker that is idle, or else to a new one."""
+        with contextlib.suppress(queue.Empty):
+            child = self.idle.get_nowait()
+            if child.process.is_alive():
+                child.input_buffer.write("")
+                child.connection.send((job, done))
+                return child
+            child.end()
         ours, theirs = self.context.Pipe()
-        with ours:
-            with theirs:
-                arguments = job, theirs, self.options, done, Path(self.scratch), input_buffer
-                worker = self.context.Process(target=_work, args=arguments)
-                worker.start()
-            family: set[psutil.Process] = set()
-            try:
-                yield from self._listen(ours, worker, family, job, input_buffer)
-            finally:
-                processes.kill(family | processes.family(worker.pid))
-                worker.kill()
-                worker.join()
-                worker.close()
+        with theirs:
+            input_buffer = SharedInputBuffer.of(self.context)
+            arguments = job, theirs, self.options, done, Path(self.scratch), input_buffer
+            process = self.context.Process(target=_work, args=arguments)
+            process.start()
+        return _Child(process, ours, input_buffer)
 
-    def _listen(
-        self,
-        connection: Connection,
-        worker: BaseProcess,
-        family: set[psutil.Process],
-        job: Job,
-        input_buffer: SharedInputBuffer,
-    ) -> Iterator[Event]:
+    def _listen(self, child: _Child, job: Job) -> Iterator[Event]:
         """The clock starts again after each event of the job's `timed_unit`."""
         limits, next_look = self.options.limits, 0.0
         seconds: float = START_SECONDS
         since = time.monotonic()
         while not self.interrupted.is_set():
-            event = _receive(connection, worker)
+            event = _receive(child.connection, child.process)
             if isinstance(event, Finished):
+                yield event
                 return
             now = time.monotonic()
             if isinstance(event, Starting):
@@ -171,13 +191,13 @@ class Supervisor:
             if now > since + seconds:
                 option = "--total-timeout" if seconds < limits.seconds else "--timeout"
                 timed_out = f"timed out after {seconds:.4g} s ({option})"
-                if now - input_buffer.since.value < seconds * STUCK_SHARE:
+                if now - child.input_buffer.since.value < seconds * STUCK_SHARE:
                     raise Stopped(f"{timed_out}, although it was compiling or getting on with its inputs", "slow")
                 raise Stopped(f"{timed_out}. Is there an endless loop?", "stuck")
             if now > next_look:
                 next_look = now + LOOK_SECONDS
-                family |= processes.family(worker.pid)
-                if sum(map(processes.memory, family)) > limits.memory:
+                child.family.update(processes.family(child.process.pid))
+                if sum(map(processes.memory, child.family)) > limits.memory:
                     raise Stopped(f"used more than {limits.memory // jobs.MIB} MiB of memory (--max-memory)")
 
 
@@ -213,9 +233,12 @@ def supervising(
     with tempfile.TemporaryDirectory(prefix="jaxlaws-", ignore_cleanup_errors=True) as scratch:
         # A safe path keeps a student's random.py in the current folder out of the helper's own imports.
         os.environ.update({RUN_VARIABLE: scratch, jobs.PRELOAD_VARIABLE: " ".join(preload), "PYTHONSAFEPATH": "1"})
+        supervisor = Supervisor(options, context, scratch, interrupted, time.monotonic() + options.limits.total_seconds)
         try:
-            yield Supervisor(options, context, scratch, interrupted, time.monotonic() + options.limits.total_seconds)
+            yield supervisor
         finally:
+            while not supervisor.idle.empty():
+                supervisor.idle.get().end()
             processes.kill(processes.find_strays(scratch))
 
 
@@ -223,9 +246,9 @@ def _work(job: Job, connection: Connection, *arguments: object) -> None:
     """Runs in the new process, which is the first to import the engine."""
     try:
         make_worker = pkgutil.resolve_name(job.worker_class)
-        do_job = pkgutil.resolve_name(job.entry_point)
+        pkgutil.resolve_name(job.entry_point)
     except Exception as error:
         connection.send(Aborted(f"This installation is broken: {with_user_frames(error)}"))
         connection.send(Finished())
     else:
-        make_worker(connection, *arguments).work(job, do_job)
+        make_worker(connection, *arguments).work(job)

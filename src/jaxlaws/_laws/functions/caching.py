@@ -3,7 +3,7 @@
 from ..._compat.compiles import explain, recording, start_afresh
 from ..._core.case import Case, example_of
 from ..._core.law import declares, law
-from ..._core.observation import HELD, Findings, failed, skip_line, warned
+from ..._core.observation import HELD, Findings, advise, failed, skip_line, warned
 
 
 @declares(reads_reference=False)
@@ -29,6 +29,6 @@ def cache(case: Case) -> Findings:
     found = f"{len(compiled)} compilation{'s' if len(compiled) > 1 else ''} in {calls} with new values:"
     found += f"\n{explain(compiled)}"
     if case.trace_error:
-        yield failed(f"{found}\n{skip_line('cache')}")
+        yield advise(failed(found), skip_line("cache"))
     else:
         yield warned(f"{found}\nOnly eager calls pay this: under jit it compiles once.")

@@ -15,7 +15,7 @@ from ..._compat import compat
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_signature
 from ..._core.law import declares, law
-from ..._core.observation import HELD, Findings, Observation, failed, holds, skip_line, warned
+from ..._core.observation import HELD, Findings, Observation, advise, failed, holds, skip_line, warned
 from ..._core.selection import select_cheap_boundaries, size_of
 from ..._diagnosis.causes import blame_conversion
 from ..._errors import attempt, is_users
@@ -77,7 +77,7 @@ def _judge_width(example: Example, what: str, got: np.dtype, wanted: np.dtype | 
         return HELD
     source = max(natural, key=lambda each: each.itemsize)
     if got.itemsize <= source.itemsize:
-        seen = failed(f"{what} is {got}, narrowed from {source}\n{skip_line('dtype')}")
+        seen = advise(failed(f"{what} is {got}, narrowed from {source}"), skip_line("dtype"))
     elif _promotes(example, source, got):
         seen = failed(f"{what} is {got}: {source} was silently promoted. Use a Python scalar, or cast the constant.")
     else:

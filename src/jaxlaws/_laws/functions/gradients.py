@@ -103,5 +103,5 @@ def _missing_modes(native: Autodiff, name: str) -> Iterator[Observation]:
         if compat.is_missing_rule(error):
             yield skipped(f"{mode} mode is not offered: {summary(error)}")
         else:  # an empty input has no gradient to get wrong
-            seen = raised(error, f"{mode} mode raised ", f"\n{skip_line(name)}", brief=True)
+            seen = raised(error, f"{mode} mode raised ", skip_line(name), brief=True)
             yield soften(seen) if size_of(example) == "empty" and not example.program.trace_error else seen

@@ -14,7 +14,7 @@ from ..._compat import compat
 from ..._core.case import Case, example_of
 from ..._core.example import Example, per_group
 from ..._core.law import declares, law
-from ..._core.observation import Findings, Unjudged, equal, failed
+from ..._core.observation import Findings, Unjudged, advise, equal, failed
 from ..._core.selection import first_of_each_shape, size_of
 from ..._core.traits import narrowest
 from ..._errors import attempt
@@ -23,7 +23,7 @@ from ..._oracle.budget import largest_input, long_sum_factor
 from ..._oracle.equations import judge
 
 UPDATES_ITSELF = (
-    "\nIf that is a module that updates itself, as BatchNorm does, check the module itself: see docs/objects.md."
+    "If that is a module that updates itself, as BatchNorm does, check the module itself: see docs/objects.md."
 )
 
 
@@ -66,7 +66,7 @@ def _leaves_no_mark(case: Case) -> Findings:
     again = jax.block_until_ready(case.f(*args, **kwargs))
     for name, leaves in _modules(case.subject).items():
         if not all(map(operator.is_, leaves, modules.get(name, leaves))):
-            yield failed(f"the call changed arrays that it keeps in `{name}`{UPDATES_ITSELF}")
+            yield advise(failed(f"the call changed arrays that it keeps in `{name}`"), UPDATES_ITSELF)
     after, structure_after = jax.tree.flatten((args, kwargs))
     if any(isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in held):
         yield failed("the call deleted its input; do not donate or delete it")
@@ -78,7 +78,7 @@ def _leaves_no_mark(case: Case) -> Findings:
             if is_array(before):
                 seen = judge(example_of(case), equal(now, before, f"the input {name} after the call", tolerance=0))
                 is_in_a_module = seen.message and not name.isidentifier()
-                yield replace(seen, message=seen.message + UPDATES_ITSELF) if is_in_a_module else seen
+                yield advise(seen, UPDATES_ITSELF) if is_in_a_module else seen
             elif not is_same(now, before):
                 change = f"from {formatting.value(before)} to {formatting.value(now)}"
                 yield failed(f"the call changed its input {name}, {change}")

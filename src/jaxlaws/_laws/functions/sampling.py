@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._arrays.pytrees import Function, is_array, is_key, widen
 from ..._core.case import Case, example_of
-from ..._core.example import Example, by_signature
+from ..._core.example import Example, Reference, by_signature
 from ..._core.law import Law, declares, law
 from ..._core.observation import HELD, Findings, Observation, failed, skipped
 from ..._core.selection import select_cheap_boundaries
@@ -28,6 +28,7 @@ from ..._numerics.counting import find_dependence, find_unlikely_interval, sampl
 from ..._reports.report import Status
 from .distributions import Expected
 from .joint import judge_joint
+from .model_draws import follows_model
 
 KEYS, MIN_KEYS, MAX_NUMBERS = 2**18, 2**10, 2**21  # in one batch
 KEYS_WITH_EXTREME_BITS = 256
@@ -36,7 +37,7 @@ MAX_BATCHES_FOR_A_TAIL = 64
 MAX_BATCHES_FOR_A_KEY = 512  # 2**27 keys, of which 16 should give any one float32 uniform number
 
 
-def follows(distribution: Function) -> Law:
+def follows(distribution: Function | Reference) -> Law:
     """The law that a sampler draws from `distribution(*its other arguments)`, a frozen SciPy distribution.
 
     Against a distribution of one variable, the entries of the result must also be independent. A correct
@@ -44,6 +45,7 @@ def follows(distribution: Function) -> Law:
 
     Args:
         distribution: A frozen SciPy distribution, or a function that makes one of the arguments besides the key.
+            Or a `jax_reference` of a right sampler, whose draws are then compared with the function's.
 
     Example:
         >>> from scipy import stats
@@ -53,6 +55,8 @@ def follows(distribution: Function) -> Law:
     """
     if importlib.util.find_spec("scipy") is None:
         raise UsageError("jl.follows needs SciPy. Install it with: pip install scipy")
+    if isinstance(distribution, Reference):
+        return replace(follows_model(distribution), recipe=("follows", distribution))
     if not (callable(distribution) or hasattr(distribution, "rvs")):
         raise UsageError(f"distribution={show(distribution)} is no function that gives a SciPy distribution.")
 

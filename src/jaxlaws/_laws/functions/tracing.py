@@ -28,7 +28,7 @@ def untraceable(case: Case) -> Findings:
     """The failure of a function that runs but cannot be traced."""
     require_result(case)
     if error := case.trace_error:
-        yield raised(error, "cannot be traced: ", f"\n{skip_line('jit')}", brief=True)
+        yield raised(error, "cannot be traced: ", skip_line("jit"), brief=True)
 
 
 def _most_signatures(examples: Sequence[Example]) -> list[Example]:
@@ -86,7 +86,7 @@ def _compare_rows(case: Case, arrays: list[jax.Array], others: Sequence[list[jax
             got = jax.tree.map(lambda leaf: on_host(leaf)[row], mapped(*given))  # noqa: B023
         except Exception as error:
             if all(case.with_arrays(mix).error is None for mix in rows):  # or else the arguments depend on each other
-                yield raised(error, f"with in_axes={axes} it raised ", f"\n{skip_line('vmap')}", brief=True)
+                yield raised(error, f"with in_axes={axes} it raised ", skip_line("vmap"), brief=True)
             return
         if case.once(("merges keys", axes), partial(_merges_keys, case, axes, given)):
             yield skipped("lax.rng_bit_generator gives other numbers by design where its key is mapped")

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -151,7 +152,8 @@ def avoids(*names: str) -> Law:
             call_watched(watched, case)
         yield failed(f"{watched.notes[0]} is called") if watched.notes else HELD
 
-    return name_law(law(needs=["runs"], per_shape=1)(statement), "avoids", names, f"Do without {' and '.join(names)}.")
+    made = replace(law(needs=["runs"], per_shape=1)(statement), waits_for_values=True)
+    return name_law(made, "avoids", names, f"Do without {' and '.join(names)}.")
 
 
 def _note(watched: Watched, name: str, result: Tree, given: Sequence[Tree]) -> Tree:

@@ -54,7 +54,7 @@ def no_python_loop() -> Law:
         if HELD not in seen:
             yield skipped("it can be traced for one shape only, so a loop over that cannot be seen")
 
-    return replace(no_python_loop, recipe=("no_python_loop",), shrinks=False)
+    return replace(no_python_loop, recipe=("no_python_loop",), shrinks=False, waits_for_values=True)
 
 
 def _judge_growth(traces: Iterator[Trace]) -> Observation:

@@ -64,13 +64,20 @@ class Trial:
         with tempfile.TemporaryDirectory(prefix="jaxlaws-") as folder:
             python, uv = Path(folder, "Scripts" if os.name == "nt" else "bin", "python"), [sys.executable, "-m", "uv"]
             install = [*uv, "pip", "install", "-q", "--python", str(python), "--", f"{self.package}=={release}"]
-            for command in [*uv, "venv", "-q", "--python", sys.executable, folder], [*install, *self._list_requirements()]:
+            for command in (
+                [*uv, "venv", "-q", "--python", sys.executable, folder],
+                [*install, *self._list_requirements()],
+            ):
                 if (done := _run(command, INSTALL_SECONDS)).returncode:
-                    return Verdict("passed over", f"it cannot be installed: {shorten(' '.join(done.stderr.split()), 300)}")
+                    return Verdict(
+                        "passed over", f"it cannot be installed: {shorten(' '.join(done.stderr.split()), 300)}"
+                    )
             shutil.copytree(_OURS, Path(folder, "ours", _OURS.name))
             variables = {**os.environ, "PYTHONPATH": str(Path(folder, "ours")), "PYTHONDONTWRITEBYTECODE": "1"}
             imports = f"import sys; sys.path.insert(0, sys.argv[1]); import {', '.join(['os', *self.list_imports()])}"
-            if (done := _run([str(python), "-Pc", imports, str(self.script.parent)], self.seconds, variables)).returncode:
+            if (
+                done := _run([str(python), "-Pc", imports, str(self.script.parent)], self.seconds, variables)
+            ).returncode:
                 return Verdict("passed over", f"the script's imports fail: {_describe_failure(done)}")
             done = _run([str(python), str(self.script.resolve())], self.seconds, variables)
         return Verdict("fails", _describe_failure(done)) if done.returncode else Verdict("passes")
@@ -84,7 +91,9 @@ def _run(
             command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=seconds, env=variables
         )
     except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(command, 1, "", f"Traceback (most recent call last):\nTimeout: over {seconds:g} s")
+        return subprocess.CompletedProcess(
+            command, 1, "", f"Traceback (most recent call last):\nTimeout: over {seconds:g} s"
+        )
 
 
 def _describe_failure(done: subprocess.CompletedProcess[str]) -> str:

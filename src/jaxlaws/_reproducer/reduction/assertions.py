@@ -83,7 +83,9 @@ def _assert_vmap(failing: Failing) -> Iterator[str]:
         batched = []
         for (name, x), axis in zip(failing.inputs.items(), axes, strict=True):
             rows = [f"0.75 * {name}", f"0.5 * {name}"] if is_inexact(x) else [name, name]
-            batched.append(name if axis is None else f"jnp.stack([{', '.join([*rows[:row], name, *rows[row:]])}], {axis})")
+            batched.append(
+                name if axis is None else f"jnp.stack([{', '.join([*rows[:row], name, *rows[row:]])}], {axis})"
+            )
         setup = f"mapped = jax.vmap(f, {axes})({', '.join(batched)})\n"
         yield from _compare(failing, f"jax.tree.map(lambda y: y[{row}], mapped)", f"f({failing.arguments})", setup)
 
@@ -91,7 +93,9 @@ def _assert_vmap(failing: Failing) -> Iterator[str]:
 def _assert_sharding(failing: Failing) -> Iterator[str]:
     for mesh, function in itertools.product(({"i": 2, "j": 2}, {"i": 4}), ("jax.jit(f)", "f")):
         setup = f"mesh = jax.sharding.Mesh(np.reshape(jax.devices(), {tuple(mesh.values())}), {tuple(mesh)})\n"
-        setup += "put = lambda x, *axes: jax.device_put(x, jax.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes)))\n"
+        setup += (
+            "put = lambda x, *axes: jax.device_put(x, jax.NamedSharding(mesh, jax.sharding.PartitionSpec(*axes)))\n"
+        )
         given = []
         for name, x in failing.inputs.items():
             axes = list(mesh)

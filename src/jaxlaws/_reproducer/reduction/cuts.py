@@ -153,7 +153,9 @@ def _list_turns(program: Candidate, loop: Statement) -> list[dict[str, Array]]:
     """The inputs of the loop's body in some turns: around the first that is not finite, and others spread evenly."""
 
     def compile_body(body: Block) -> Function:
-        flat = replace(body, parameters=singly(flatten(body.parameters)), results=singly([*flatten(body.results), "None"]))
+        flat = replace(
+            body, parameters=singly(flatten(body.parameters)), results=singly([*flatten(body.results), "None"])
+        )
         return jax.jit(replace(program, scope={**program.scope, **program.values}).compile(flat))
 
     step, *tests = map(compile_body, loop.bodies)

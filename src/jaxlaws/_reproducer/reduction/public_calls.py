@@ -143,7 +143,9 @@ def write_arguments(out: Script, args: Sequence[object], kwargs: Mapping[str, ob
 
 def _write_value(out: Script, value: Any) -> str:
     if isinstance(value, np.dtype) or (isinstance(value, type) and not isinstance(attempt(np.dtype, value), Exception)):
-        return repr(value.__name__ if value in (int, float, complex) and isinstance(value, type) else np.dtype(value).name)
+        return repr(
+            value.__name__ if value in (int, float, complex) and isinstance(value, type) else np.dtype(value).name
+        )
     if isinstance(value, np.integer):
         return str(value)
     if isinstance(value, enum.Enum) and hasattr(jax.lax, type(value).__name__):

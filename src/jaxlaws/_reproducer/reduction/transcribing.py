@@ -72,7 +72,9 @@ class Transcriber:
         if is_key(array):
             return self.calls.out.write(array)
         text = self.calls.out.write(np.asarray(array))
-        return f"j{text}" if text.startswith(("np.array([", "np.zeros(")) or not np.ndim(array) else f"jnp.asarray({text})"
+        return (
+            f"j{text}" if text.startswith(("np.array([", "np.zeros(")) or not np.ndim(array) else f"jnp.asarray({text})"
+        )
 
     def _write_literal(self, literal: Tree) -> str:
         """A Python number where that has the right dtype, so that the program runs in float64 too."""
@@ -81,7 +83,9 @@ class Transcriber:
             return self.write_array(value)
         return repr(float(formatting.number(value)) if value.dtype.kind == "f" else value.item())
 
-    def _write_equation(self, chain: Chain, operands: list[str], depth: int) -> tuple[Sequence[Statement], Sequence[str]]:
+    def _write_equation(
+        self, chain: Chain, operands: list[str], depth: int
+    ) -> tuple[Sequence[Statement], Sequence[str]]:
         equation, line = chain[0], line_of(chain)
         name, kind = walker.name_of(equation), walker.kind_of(equation)
         origin = f"{Path(line.file).name}:{line.number}" if line and not line.file.startswith("<") else ""
@@ -97,7 +101,9 @@ class Transcriber:
                 return self._write_body(*walker.callee(equation, operands), chain, depth)
         targets = self._name_all(equation.outvars)
         if public:
-            return [Statement(singly(targets), public.template, singly(operands), (), "", public.function, origin)], targets
+            return [
+                Statement(singly(targets), public.template, singly(operands), (), "", public.function, origin)
+            ], targets
         if kind:
             return [self._write_control_flow(chain, targets, operands, depth, origin)], targets
         return [Statement(singly(targets), self._write_primitive(equation), singly(operands), origin=origin)], targets
@@ -124,14 +130,18 @@ class Transcriber:
             step = Block(step.name, step.parameters, step.statements, (results[:count], results[count:]))
             template = f"lax.scan($f0, $a0, $a1, {params['length']}{', reverse=True' if params['reverse'] else ''})"
             turns = range(params["length"])[:: -1 if params["reverse"] else 1]
-            return Statement((targets[:count], targets[count:]), template, (carry, rows), (step,), kind, "", origin, turns)
+            return Statement(
+                (targets[:count], targets[count:]), template, (carry, rows), (step,), kind, "", origin, turns
+            )
         if kind == "while":
             for_test, for_step, carry = map(tuple, walker.while_operands(equation, operands))
             test = self._write_function("goes_on", params["cond_jaxpr"], for_test, [len(carry)], chain, depth)
             step = self._write_function("step", params["body_jaxpr"], for_step, [len(carry)], chain, depth)
             return Statement((targets,), "lax.while_loop($f1, $f0, $a0)", (carry,), (step, test), kind, "", origin)
         if kind == "cond":
-            bodies = tuple(self._write_function("branch", x, operands[1:], [], chain, depth) for x in params["branches"])
+            bodies = tuple(
+                self._write_function("branch", x, operands[1:], [], chain, depth) for x in params["branches"]
+            )
             template = f"lax.switch($a0, [{', '.join(f'$f{i}' for i in range(len(bodies)))}])"
             return Statement((targets,), template, ((operands[0],),), bodies, kind, "", origin)
         body = self._write_function("part", walker.nested(equation)[0], operands, [], chain, depth)
@@ -152,7 +162,9 @@ class Transcriber:
 
         primal = walker.nested(equation)[0]
         name = next((function_at(each) for each in walker.opened(primal).eqns), "")
-        body = self._write_function(f"{name if name.isidentifier() else 'custom'}_", primal, [], [1] * count, chain, depth)
+        body = self._write_function(
+            f"{name if name.isidentifier() else 'custom'}_", primal, [], [1] * count, chain, depth
+        )
         if walker.name_of(equation).startswith("custom_jvp"):
             program = jax.make_jaxpr(lambda xs, ts: jax.jvp(*by_floats(xs), [ts[i] for i in floats]))(given, given)
             rule = self._write_function("rule", program, [], [1] * 2 * count, chain, depth)
@@ -164,10 +176,14 @@ class Transcriber:
             cotangents = dict(zip(floats, rule.results[0], strict=True))
             groups = singly(cotangents.get(i, "None") for i in range(count))  # type: ignore[assignment]
             backward = "($f1(*args, g),)" if count == 1 else "$f1(*args, g)"
-            setup = f"$f0 = jax.custom_vjp($f0)\n$f0.defvjp(lambda *args: ($f0(*args), args), lambda args, g: {backward})"
+            setup = (
+                f"$f0 = jax.custom_vjp($f0)\n$f0.defvjp(lambda *args: ($f0(*args), args), lambda args, g: {backward})"
+            )
         rule = Block(rule.name, rule.parameters, rule.statements, groups)
         template = f"{setup}\n$f0({', '.join(f'$a{i}' for i in range(count))})"
-        return Statement((self._name_all(equation.outvars),), template, singly(operands), (body, rule), "rule", "", origin)
+        return Statement(
+            (self._name_all(equation.outvars),), template, singly(operands), (body, rule), "rule", "", origin
+        )
 
     def _write_primitive(self, equation: JaxprEqn) -> str:
         name = equation.primitive.name

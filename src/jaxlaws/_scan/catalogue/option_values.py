@@ -64,7 +64,9 @@ def _list_specs(parameter: inspect.Parameter, docstring: str) -> Iterator[Spec]:
     name, default = parameter.name, parameter.default
     values: list[Any] = [*list_values(parameter.annotation), *list_values(type(default))]
     by_name = [texts for names, texts in load_shared()["options"].items() if name in names.split()]
-    for spec in (spec for texts in by_name for spec in parse_domain([expand(x.strip()) for x in texts.split(";")]).specs):
+    for spec in (
+        spec for texts in by_name for spec in parse_domain([expand(x.strip()) for x in texts.split(";")]).specs
+    ):
         if isinstance(spec, StaticSpec):
             values += spec.choices
         else:

@@ -1,4 +1,4 @@
-"""References that NumPy lacks and that take more than a line. Each stands alone, since tests get a copy of its source."""
+"""References that NumPy lacks and that take more than a line. Each stands alone, since a test gets a copy of it."""
 
 from typing import Any
 
@@ -27,7 +27,11 @@ def by_segment(combine: Any, empty: Any) -> Any:
     """An entry whose segment does not exist is dropped. `empty` is what an empty segment holds, as far as it fits."""
 
     def answer(data: Any, segment_ids: Any, num_segments: Any, bucket_size: Any = None) -> Any:
-        if data.shape[:1] != segment_ids.shape or segment_ids.ndim != 1 or (data.dtype.kind in "bc" and np.isinf(empty)):
+        if (
+            data.shape[:1] != segment_ids.shape
+            or segment_ids.ndim != 1
+            or (data.dtype.kind in "bc" and np.isinf(empty))
+        ):
             raise ValueError("it takes one ID for each row of numbers")
         limits = np.iinfo(data.dtype) if data.dtype.kind in "iu" else None
         start = np.clip(float(empty), limits.min, limits.max) if limits else empty

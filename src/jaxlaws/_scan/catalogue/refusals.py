@@ -13,13 +13,15 @@ from ..._errors import summary
 from ..._generation.call import Call
 from ..._laws import FOR_FUNCTIONS
 
-_NOT_OFFERED = re.compile(r"not (yet |currently )?(supported|implemented)|unsupported|only support|does not support", re.I)
+_NOT_OFFERED = re.compile(
+    r"not (yet |currently )?(supported|implemented)|unsupported|only support|does not support", re.I
+)
 _ABOUT_DTYPES = re.compile(r"dtype|complex|\breal\b|float|integer|\bu?int\d*\b|\bbool|inexact", re.I)
 
 
 def is_refusal(error: Exception, call: Call, usual_dtypes: Collection[object]) -> bool:
     """A refusal says what it refuses: a dtype, an option, or at least the function."""
-    if isinstance(error, NotImplementedError):
+    if isinstance(error, NotImplementedError | OverflowError):
         return True
     if not isinstance(error, TypeError | ValueError):
         return False

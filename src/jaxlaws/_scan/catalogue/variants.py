@@ -32,9 +32,10 @@ from .pairs import Row, cover_pairs
 from .refusals import is_refusal, make_lenient_runs
 from .widening import Change
 
-MIN_ROWS, MAX_ROWS, EQUATIONS_IN_ROWS = 6, 40, 2000  # combinations, and the equations of their programs together
+MIN_ROWS, MAX_ROWS, EQUATIONS_IN_ROWS = 5, 40, 1500  # combinations, and the equations of their programs together
 MAX_TRANSFORMED, EQUATIONS_TRANSFORMED = 3, 300  # the same for options that get the laws in TRANSFORMS too
-EXAMPLES_OF_A_ROW, EXAMPLES_OF_VALUES = 11, 2 * len(PATTERNS)
+EXAMPLES_OF_A_ROW, EXAMPLES_IN_BULK, ROWS_IN_BULK = 11, 5, 256
+EXAMPLES_IF_UNTRACEABLE, ROWS_IF_UNTRACEABLE = 3, 16  # such a function compiles for each value
 PROBES = 6
 VALUES, TRANSFORMS = ("runs", "reference"), ("jit", "vmap", "grad")
 
@@ -75,7 +76,7 @@ class Widener:
         return attempt(lambda: search(domain.calls()).examples()[0])
 
     def _probe(self, domain: Domain) -> Example | None:
-        """An ordinary example that the reference answers. NumPy answers small integers in float16, which says little."""
+        """An ordinary example that the reference answers, and not in float16, as NumPy does for small integers."""
         if repr(domain) not in self._probes:
             samples = (self._draw(domain, turn) for turn in range(PROBES))
             examples = (Example(self._context, each.call) for each in samples if isinstance(each, Sample))
@@ -98,9 +99,14 @@ class Widener:
     def _traits(self) -> Traits:
         return self._usual.program.traits
 
+    @cached_property
+    def _is_entrywise(self) -> bool:
+        return not self._usual.program.trace_error and is_entrywise(self._usual.program.jaxpr)
+
     def _count_affordable(self, equations: int, least: int, most: int) -> int:
-        program = self._usual.program
-        return int(np.clip(equations // (count_equations(program.trace_error or program.jaxpr) + 1), least, most))
+        if self._usual.program.trace_error:
+            return min(most, ROWS_IF_UNTRACEABLE)
+        return int(np.clip(equations // (count_equations(self._usual.program.jaxpr) + 1), least, most))
 
     def _is_declined(self, example: Example) -> bool:
         """A trace shows most refusals, and costs no compile."""
@@ -152,7 +158,9 @@ class Widener:
     ) -> Variant:
         """Wider values get the boundary search. Any other variant would pay for it with a further compile."""
         domain, main = self._apply(changes), self.main.contract
+        examples = min(examples, EXAMPLES_IF_UNTRACEABLE) if self._usual.program.trace_error else examples
         is_searched = laws == VALUES and [each.kind for each in changes] in (["signs"], ["range"], ["degenerate"])
+        is_searched &= not self._traits.has_while_loop  # the search would run it past its guard
         chosen = (self._runs if law.name == "runs" else law for law in main.laws if law.name in laws)
         contract: Contract = replace(
             main,
@@ -174,8 +182,12 @@ class Widener:
         return reduce(lambda domain, change: change.apply(domain), changes, self._domain)
 
     def _vary_values(self) -> Iterator[Variant]:
+        """A function that treats each entry alone also gets many at once, which finds a narrow band of wrong values."""
+        in_bulk = self._ranks[:1] if self._is_entrywise and not self._traits.has_while_loop else []
         for change in self._keep(widening.list_value_changes(self._domain, self._traits)):
-            yield self._make_widened([change], EXAMPLES_OF_VALUES)
+            yield self._make_widened([change], len(PATTERNS))
+            if in_bulk and change.kind in ("signs", "large", "range"):
+                yield self._make_widened([*in_bulk, change], EXAMPLES_IN_BULK, {"b": ROWS_IN_BULK})
             if change.kind == "signs" and not self._traits.has_while_loop:
                 yield self._make([change], ["grad"], EXAMPLES_OF_A_ROW)
         for to_complex in (each for each in self._dtypes if each.kind == "complex"):
@@ -183,7 +195,9 @@ class Widener:
             for change in (each for each in wide if each.kind == "large"):
                 yield self._make_widened([to_complex, change], len(PATTERNS))
 
-    def _make_widened(self, changes: Sequence[Change], examples: int, sizes: Mapping[str, int] | None = None) -> Variant:
+    def _make_widened(
+        self, changes: Sequence[Change], examples: int, sizes: Mapping[str, int] | None = None
+    ) -> Variant:
         """The reference may refuse the first example, and take others."""
         variant = self._make(changes, VALUES, examples, sizes)
         return replace(variant, contract=replace(variant.contract, reference=self._reference))
@@ -213,9 +227,8 @@ class Widener:
 
     def _vary_sizes(self) -> Iterator[Variant]:
         """Each value of an option with the first and the last axis empty, and a long last axis."""
-        program, empty = self._usual.program, Change("empty", "empty axes", widening.allow_empty)
-        is_alone = not program.trace_error and is_entrywise(program.jaxpr)
-        rows = [[], *self._list_rows([self._ranks[:1], *self._shared_options], singles_only=True)]
+        empty, is_alone = Change("empty", "empty axes", widening.allow_empty), self._is_entrywise
+        rows = itertools.chain([[]], self._list_rows([self._ranks[:1], *self._shared_options], singles_only=True))
         for row in rows if not is_alone and "empty" not in self.entry.left_out else ():
             names = self._list_axes(row)
             for name in dict.fromkeys(names[:1] + names[-1:]):

@@ -1,4 +1,4 @@
-"""Wider inputs than an entry's own, by rule: other dtypes, ranks, sizes and values. The reference says which are valid."""
+"""Wider inputs than an entry's own, by rule: other dtypes, ranks and values. The reference says which are valid."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -12,7 +12,11 @@ from ..._core.traits import Traits
 from ..._generation.domain import ArraySpec, Bounds, Domain, Spec
 
 MODERATE, LARGE, INTEGERS = 100, 1e6, 300  # 2**300 is beyond float32, and so is 2**-300
-LONG_AXES = 4100, 33_000  # the compiler has other kernels from about 4,096 entries, and shares longer axes among threads
+LARGE_IN_A_LOOP = 1e4
+LONG_AXES = (
+    4100,
+    33_000,
+)  # the compiler has other kernels from about 4,096 entries, and shares longer axes among threads
 _FLOAT32 = np.finfo(np.float32)
 _LESS_STRUCTURE = {"invertible": None, "positive-definite": "symmetric", "distinct": None}
 
@@ -130,11 +134,9 @@ def list_value_changes(domain: Domain, traits: Traits) -> Iterator[Change]:
     """One argument at a time, so that the others stay valid. Then NaN and infinity in all of them."""
     places = [i for i, spec in enumerate(domain.specs) if _is_free(spec)]
     for place in places:
-        for kind, top, smallest in ("signs", MODERATE, None), ("large", LARGE, None), ("range", _FLOAT32.max, _FLOAT32.tiny):
-            # A loop may take as many turns as its argument is large.
-            if kind != "range" or not (traits.decomposes or traits.transforms or traits.has_while_loop):
-                widen = partial(_with_bounds, (-float(top), float(top)), smallest and float(smallest))
-                yield Change(kind, _LABELS[kind], partial(_change_specs, where=_is_free, change=widen, place=place))
+        for kind, top, smallest in _list_ranges(traits):
+            widen = partial(_with_bounds, (-top, top), smallest)
+            yield Change(kind, _LABELS[kind], partial(_change_specs, where=_is_free, change=widen, place=place))
     for place in (i for i, spec in enumerate(domain.specs) if _is_integer(spec)):
         widen = partial(_with_bounds, (-INTEGERS, INTEGERS), None)
         where = lambda spec: getattr(spec, "dtypes", None) == ("int32",)  # noqa: E731
@@ -145,9 +147,17 @@ def list_value_changes(domain: Domain, traits: Traits) -> Iterator[Change]:
     yield Change("degenerate", _LABELS["degenerate"], make_degenerate)
 
 
+def _list_ranges(traits: Traits) -> Iterator[tuple[str, float, float | None]]:
+    """Each kind, with its largest and smallest magnitude. A loop may take as many turns as its argument is large."""
+    yield "signs", MODERATE, None
+    yield "large", LARGE_IN_A_LOOP if traits.has_while_loop else LARGE, None
+    if not (traits.decomposes or traits.transforms or traits.has_while_loop):
+        yield "range", float(_FLOAT32.max), float(_FLOAT32.tiny)
+
+
 _LABELS = {
     "signs": "both signs",
-    "large": "values up to 1e6",
+    "large": "large values",
     "range": "the whole float range",
     "nonfinite": "NaN and infinity",
     "degenerate": "degenerate values",

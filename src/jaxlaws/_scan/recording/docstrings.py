@@ -29,7 +29,7 @@ def do_record(job: RecordDocstrings, worker: Worker) -> None:
     names = list_subjects(module)
     holders = dict.fromkeys(["", *(name.rpartition(".")[0] for name in names), *names])
     documented = {name: look_up(module, name) for name in holders}
-    examples = {name: found for name, each in documented.items() if (found := _find_examples(each))}
+    examples = {name: found for name, each in documented.items() if (found := find_examples(each))}
     wanted = [name for name in examples if _may_call(name, examples[name], job)]
     worker.send(Planned({name: [RUNS] for name in wanted}))
     recorder = Recorder(module, job.names, Store(worker.scratch), is_from_docstring=True)
@@ -38,11 +38,11 @@ def do_record(job: RecordDocstrings, worker: Worker) -> None:
             worker.send(Trying(name, RUNS))
             recorder.begin(name, f"docstring of {name}")
             np.random.seed(worker.options.seed % 2**32)
-            _run_examples(examples[name], _make_scope(module, documented[name]))
+            run_examples(examples[name], make_scope(module, documented[name]))
             worker.send(Report(name, job.source, ()))
 
 
-def _find_examples(documented: object) -> list[str]:
+def find_examples(documented: object) -> list[str]:
     found = attempt(lambda: doctest.DocTestParser().get_examples(inspect.cleandoc(documented.__doc__ or "")))
     return [] if isinstance(found, Exception) else [each.source for each in found if not each.options.get(doctest.SKIP)]
 
@@ -53,14 +53,14 @@ def _may_call(name: str, examples: list[str], job: RecordDocstrings) -> bool:
     return any(name in (each, each.rpartition(".")[0]) or each.rpartition(".")[2] in text for each in job.names)
 
 
-def _make_scope(module: ModuleType, documented: object) -> dict[str, Any]:
+def make_scope(module: ModuleType, documented: object) -> dict[str, Any]:
     """What examples commonly take for granted."""
     package = module.__name__.partition(".")[0]
     usual = {"jax": jax, "jnp": jax.numpy, "np": np, package: sys.modules[package]}
     return usual | vars(inspect.getmodule(documented) or module) | vars(module) | {"__name__": "__main__"}
 
 
-def _run_examples(examples: list[str], scope: dict[str, Any]) -> None:
+def run_examples(examples: list[str], scope: dict[str, Any]) -> None:
     """What they print is not compared, and one that raises may be meant to."""
     for source in examples:
         with contextlib.suppress(Exception, SystemExit):

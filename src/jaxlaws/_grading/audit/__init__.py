@@ -1,0 +1,1 @@
+"""Mutation testing of an exercise: which wrong variants of its model solution get full marks."""

@@ -1,0 +1,1 @@
+"""Writes a suite from a model solution alone. Grading then uses that suite like any other."""
