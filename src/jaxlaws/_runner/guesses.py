@@ -17,6 +17,8 @@ def excuse_guess(law: Law, contract: Contract, example: Example, seen: Observati
     """`seen`, or a skip in its place. A test that makes a call has seen its NaN, so that is worth no warning either."""
     if example.is_guess and law.answers_for == "exceptions":
         return skipped("")  # no guess can fail it, so none counts
+    if seen.status is Status.WARNED and example.context.is_widened and not contract.is_graded:
+        return skipped("")  # far enough out, nearly every formula loses some digits
     if seen.status is Status.WARNED and (example.is_guess or contract.is_guess):
         return OUTSIDE if is_outside(example, allows_infinity=False) else seen
     if seen.status in (Status.FAILED, Status.ERROR) and example.is_guess:

@@ -23,6 +23,7 @@ from ..._generation.domain import Domain, StaticSpec
 from ..._generation.elements import PATTERNS
 from ..._generation.search import Sample, Search
 from ..._jaxpr.outline import is_entrywise
+from ..._oracle.derivatives import Autodiff, pull_back
 from ..._runner.run import Run
 from ..variants import Variant, count_equations, list_primitives
 from . import widening
@@ -108,10 +109,12 @@ class Widener:
             return min(most, ROWS_IF_UNTRACEABLE)
         return int(np.clip(equations // (count_equations(self._usual.program.jaxpr) + 1), least, most))
 
-    def _is_declined(self, example: Example) -> bool:
-        """A trace shows most refusals, and costs no compile."""
-        error = example.program.trace_error and example.error
-        return error is not None and is_refusal(error, example.call, self._usual_dtypes)
+    def _is_declined(self, example: Example, unchanged: Example | None) -> bool:
+        """A trace shows most refusals, and costs no compile. A reference does not vouch for an option that it ignores."""
+        if not (error := example.program.trace_error and example.error):
+            return False
+        is_ignored = unchanged is not None and repr(example.expected) == repr(unchanged.expected)
+        return is_ignored or is_refusal(error, example.call, self._usual_dtypes)
 
     @cached_property
     def _usual_dtypes(self) -> list[np.dtype]:
@@ -127,9 +130,11 @@ class Widener:
         """Those that the reference and the function both take, on the first of the `bases` that the reference does."""
 
         def is_offered(change: Change) -> bool:
-            domains = (attempt(change.apply, base) for base in bases)
-            example = next(filter(None, (self._probe(x) for x in domains if isinstance(x, Domain))), None)
-            return example is not None and not self._is_declined(example)
+            for base in bases:
+                domain = attempt(change.apply, base)
+                if example := isinstance(domain, Domain) and self._probe(domain):
+                    return not self._is_declined(example, self._probe(base))
+            return False
 
         return list(filter(is_offered, changes))
 
@@ -166,7 +171,7 @@ class Widener:
             main,
             calls=domain.calls(),
             laws=tuple(law if is_searched else replace(law, boundary=None) for law in chosen),
-            reference=self._reference if self._probe(domain) else None,
+            reference=self._reference if self._reference and self._probe(domain) else None,
             examples=max(round(examples * self.main.count / 100), 1),
             sizes=sizes or {},
             has_one_shape=True,
@@ -222,7 +227,9 @@ class Widener:
         """Without options there is nothing to pair, since a dtype works alike at every rank."""
         options = self._shared_options
         values = [*self._dtypes, *(self._nonfinite if options else ())]
-        for row in self._list_rows([self._ranks, values, *options], singles_only=not options):
+        alone = [each for each in self._ranks if each.label == "scalars" and options]  # NumPy lets them have any axis
+        ranks = [each for each in self._ranks if each not in alone]
+        for row in [*self._list_rows([ranks, values, *options], singles_only=not options), *filter(None, [alone])]:
             yield self._make_widened(row, EXAMPLES_OF_A_ROW)
 
     def _vary_sizes(self) -> Iterator[Variant]:
@@ -252,7 +259,8 @@ class Widener:
         if self._usual.program.trace_error:
             return
         shared = [each for changes in self._shared_options for each in changes] if self._reference else []
-        yield from (self._make([x], ["grad"], EXAMPLES_OF_A_ROW) for x in self._list_complex() if self._reference)
+        for change in self._list_complex() if self._reference else ():
+            yield self._make([change], ["grad"], EXAMPLES_OF_A_ROW)
         in_turn = filter(None, itertools.chain(*itertools.zip_longest(*self._all_options)))
         known = {each.kind for each in shared}
         candidates = [*(each for each in in_turn if each.kind not in known), *shared]
@@ -268,4 +276,14 @@ class Widener:
                 yield self._make([change], TRANSFORMS, EXAMPLES_OF_A_ROW)
 
     def _list_complex(self) -> list[Change]:
-        return [each for each in self._dtypes if each.kind == "complex" and not self._traits.is_long]
+        """Where JAX offers a derivative."""
+
+        def has_derivative(change: Change) -> bool:
+            example = self._probe(change.apply(self._domain))
+            assert example
+            autodiff = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
+            given = autodiff.arrays, autodiff.outputs
+            return not isinstance(attempt(jax.eval_shape, partial(pull_back, autodiff.apply, autodiff.free), *given), Exception)
+
+        changes = (each for each in self._dtypes if each.kind == "complex" and not self._traits.is_long)
+        return [each for each in changes if attempt(has_derivative, each) is True]
