@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._caches import prune
 from .._environment import stopping_gently
-from .._errors import UsageError, require_known
+from .._errors import UsageError, attempt, require_known
 from .._reports.files import check_writable, keep_aside, write
 from .._reports.marks import score_report
 from .._reports.outputs import Outputs
@@ -77,6 +77,8 @@ def run_grade(request: GradeRequest, options: RunOptions) -> Graded:
             request.moodle,
         ]
         inputs = [*request.paths, *(file.path for file in found.files), *filter(None, [options.model])]
+        if request.tests:
+            attempt(lambda: request.tests.parent.mkdir(exist_ok=True))  # type: ignore[union-attr]
         check_writable([*files, request.tests], inputs=inputs, folder=request.feedback)
         with stopping_gently(interrupted.set):
             with supervising(options, interrupted, fork=request.fork, preload=[WORKER]) as supervisor:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays.pytrees import is_inexact, on_host, widen
+from .._arrays.pytrees import is_inexact, is_key, on_host, widen
 from .._numerics.entries import real_or_complex
 from .answers import leaves_of
 from .budget import ErrorBudget
@@ -33,4 +33,21 @@ def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
     return replace(budget.pair, got=answer[budget.leaf]).off(budget.allowed) | budget.pair.wraps_around
 
 
-UNDEFINED_EXEMPTIONS: Exemptions[ErrorBudget] = {"undefined": _is_undefined, "beyond_the_dtype": _is_beyond_the_dtype}
+def _is_promoted(budget: ErrorBudget, off: Mask) -> Mask:
+    """JAX turns integers into floats where NumPy keeps them and wraps around. The result is right for those floats."""
+    example = budget.example
+    if not is_inexact(budget.pair.got) or all(map(is_inexact, example.call.arrays)):
+        return np.zeros_like(off)
+    floats = [x if is_key(x) else widen(x) + 0.0 for x in example.call.arrays]
+    answer = leaves_of(example, partial(example.ask, floats))
+    if answer is None:
+        return np.zeros_like(off)
+    pair = replace(budget.pair, expected=answer[budget.leaf])
+    return ~pair.off(budget.allowed + pair.rounding(budget.precision))
+
+
+UNDEFINED_EXEMPTIONS: Exemptions[ErrorBudget] = {
+    "undefined": _is_undefined,
+    "beyond_the_dtype": _is_beyond_the_dtype,
+    "promoted": _is_promoted,
+}
