@@ -170,7 +170,7 @@ class _Reduction:
         if (first := self._identify(whole)) is None:
             raise UsageError(
                 f"The traced program alone does not break `{self.result.law}`. "
-                "So the fault lies in the Python around it, or shows only beside the reference or an option of the check."
+                "So the fault lies in the Python around it, or needs the reference or an option of the check."
             )
 
         def fails_alike(candidate: Candidate) -> bool:

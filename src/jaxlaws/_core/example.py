@@ -242,6 +242,8 @@ class Example:
                 np.errstate(all="ignore", divide=on_invalid, invalid=on_invalid),
                 warnings.catch_warnings(action="ignore"),
             ):
+                if reference.sets_domain:  # to drop an imaginary part is no answer
+                    warnings.simplefilter("error", np.exceptions.ComplexWarning)
                 found = reference.call(*args, **kwargs)
             return jax.tree.map(on_host, found) if reference.is_jax else found
 

@@ -32,7 +32,7 @@ def _is_library(file: str) -> bool:
 class Guard:
     """An audit hook cannot be removed, so a process has one guard for all its solutions.
 
-    `executed` are the files that ran while the suite was loaded. `secrets` may not be opened by the solution at `folder`.
+    `executed` are the files that ran as the suite was loaded. The solution in `folder` may not open the `secrets`.
     """
 
     executed: set[Path] = field(default_factory=set)
@@ -58,14 +58,13 @@ class Guard:
             is_a_frame = event != "object.__getattr__" or arguments[1].endswith("_frame")
             if self.folder and is_a_frame and not getattr(self._busy, "is_set", False):
                 self._refuse_if(self._is_asked_by_the_solution, "a solution may not look into the grader's memory")
-        elif event == "open" and self.secrets and not isinstance(arguments[0], int):
-            if self._is_secret(os.fsdecode(arguments[0])):
+        elif event == "open":
+            if self.secrets and not isinstance(arguments[0], int) and self._is_secret(os.fsdecode(arguments[0])):
                 self._refuse_if(
                     self._is_under_the_solution, "it holds the suite's own answers, which no solution may read"
                 )
-        elif event == "exec" and self._is_loading:
-            if Path(file := arguments[0].co_filename).is_file() and not _is_library(file):
-                self.executed.add(Path(file).resolve())
+        elif event == "exec" and self._is_loading and not _is_library(file := arguments[0].co_filename):
+            self.executed.update(filter(Path.is_file, [Path(file).resolve()]))
 
     def _refuse_if(self, is_guilty: Callable[[FrameType | None], bool], reason: str) -> None:
         self._busy.is_set = True  # a look at the stack is an event too
@@ -94,7 +93,7 @@ class Guard:
         return False
 
     def _is_asked_by_the_solution(self, frame: FrameType | None) -> bool:
-        """Libraries look at their callers all the time, so only the solution's own line counts, also through `inspect`."""
+        """Libraries look at their callers all the time, so only the solution's own call counts, also of `inspect`."""
         while frame and frame.f_globals.get("__name__") == "inspect":
             frame = frame.f_back
         file = frame.f_code.co_filename if frame else "<frozen>"

@@ -132,7 +132,12 @@ def _put_values_first(laws: Sequence[Law]) -> tuple[Law, ...]:
     needed = {name for law in laws[: place + 1] for name in law.needs}
     waiting = [law for law in laws if law.waits_for_values and law.name not in needed]
     ordered = sorted(laws, key=lambda law: law in waiting or laws.index(law) > place)
-    return tuple(replace(law, needs=(*law.needs, judge.name)) if law in waiting else law for law in ordered)
+
+    def wait(law: Law) -> Law:
+        extended = [each.name for each in laws if each.name == law.extends]  # a wrong gradient has a wrong slope too
+        return replace(law, needs=(*law.needs, judge.name, *extended)) if law in waiting else law
+
+    return tuple(map(wait, ordered))
 
 
 class ModuleSubject(ExerciseSubject):

@@ -34,7 +34,7 @@ def is_outside(example: Example, *, allows_infinity: bool) -> bool:
     def is_defined(result: Tree) -> bool:
         return not any((np.isnan(x) if allows_infinity else ~np.isfinite(x)).any() for x in _floats(result))
 
-    if example.error:
+    if example.error or (example.context.is_widened and not is_defined(example.expected)):
         return True
     if is_defined(example.result):
         return False

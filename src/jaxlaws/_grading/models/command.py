@@ -8,7 +8,7 @@ from ..._scan.written_tests import render_import
 from ..._workers.supervisor import Supervisor
 from ..jobs import Drafted, DraftSuite
 
-HEAD = '''"""Exercises that were assumed from a model solution. Read them, and add `points=` and laws such as `jl.uses`."""
+HEAD = '''"""Exercises that were assumed from a model solution. Read them, and add `points=` and `jl.uses`."""
 
 import runpy
 import sys

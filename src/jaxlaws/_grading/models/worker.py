@@ -43,6 +43,7 @@ from . import domains
 from .source import write_inputs, write_pins, write_test
 
 TRIAL_EXAMPLES = 34
+ACCURACY = 1e-3  # both relative and absolute
 
 
 def draft_suite(job: DraftSuite, worker: Worker) -> None:
@@ -150,6 +151,7 @@ class _Draft:
     def _try(self, domain: CallDomain, laws: Sequence[str], *, has_one_shape: bool) -> list[Result]:
         self.worker.send(Advanced())
         options: Any = {"laws": laws, "pinned": [Arguments(())], "reference": jax_reference(self.f), "seed": 0}
+        options["tolerance"] = ACCURACY
         contract = replace(make_contract(self.f, (), options), calls=domain.strategy(), pinned=(), explains=False)
         laws_alone = tuple(replace(law, boundary=None) for law in contract.laws)
         contract = replace(contract, laws=laws_alone, examples=TRIAL_EXAMPLES, has_one_shape=has_one_shape)

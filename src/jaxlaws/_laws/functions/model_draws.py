@@ -72,7 +72,7 @@ def _as_rows(leaves: Sequence[Array]) -> np.ndarray:
 
 
 def _mark_entries(result: Tree) -> list[int]:
-    """The first entry of the first two rows of each array. They show rows that repeat, or arrays that lose their pairing."""
+    """Where the first two rows of each array begin. They show rows that repeat, and arrays that lose their pairing."""
     leaves = [x for x in _list_numbers(result) if x.size]
     starts = itertools.accumulate((x.size for x in leaves), initial=0)
     rows = [

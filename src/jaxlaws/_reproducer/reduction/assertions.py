@@ -46,7 +46,8 @@ class Failing:
 def _compare(failing: Failing, got: str, expected: str, setup: str = "") -> Iterator[str]:
     for is_absolute, tolerance, index in itertools.product((True, False), TOLERANCES, failing.list_results()):
         limits = f"rtol={tolerance:g}" + (f", atol={tolerance:g}" if is_absolute else "")
-        yield f"{setup}got = {got}{index}\nexpected = {expected}{index}\nnp.testing.assert_allclose(got, expected, {limits})"
+        sides = f"got = {got}{index}\nexpected = {expected}{index}"
+        yield f"{setup}{sides}\nnp.testing.assert_allclose(got, expected, {limits})"
 
 
 def _assert_runs(failing: Failing) -> Iterator[str]:

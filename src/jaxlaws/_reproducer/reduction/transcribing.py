@@ -187,9 +187,9 @@ class Transcriber:
 
     def _write_primitive(self, equation: JaxprEqn) -> str:
         name = equation.primitive.name
-        if name in _OPERATORS or (name == "div" and equation.outvars[0].aval.dtype.kind in "fc"):
-            if not all(isinstance(each, Literal) for each in equation.invars):
-                return f"$a0 {_OPERATORS.get(name, '/')} $a1"
+        is_operator = name in _OPERATORS or (name == "div" and equation.outvars[0].aval.dtype.kind in "fc")
+        if is_operator and not all(isinstance(each, Literal) for each in equation.invars):
+            return f"$a0 {_OPERATORS.get(name, '/')} $a1"
         single = "[0]" if equation.primitive.multiple_results and len(equation.outvars) == 1 else ""
         for template in self._list_spellings(equation, single):
             if attempt(_traces_to, template, equation) is True:
@@ -216,7 +216,8 @@ class Transcriber:
                     yield f"{home}.{name}({join(keywords)})"
         for home, module in _HOMES.items():
             for attribute in (key for key, x in vars(module).items() if x is equation.primitive):
-                yield f"{home}.{attribute}.bind({join({k: None if 'sharding' in k else x for k, x in params.items()})}){single}"
+                keywords = {key: None if "sharding" in key else x for key, x in params.items()}
+                yield f"{home}.{attribute}.bind({join(keywords)}){single}"
 
 
 def _abstract(variable: Tree) -> jax.ShapeDtypeStruct:

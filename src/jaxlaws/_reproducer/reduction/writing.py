@@ -21,7 +21,7 @@ from .transcribing import UNWRITTEN, Transcriber
 def write_reduced(
     program: Candidate, writer: Transcriber, law: str, errors: Collection[object], expected: Sequence[np.ndarray]
 ) -> str:
-    """`errors` may hold the name of an exception, if that is how the law fails. `expected` is the reference's answer."""
+    """`errors` holds the name of an exception, if the law fails by one. `expected` is the reference's answer."""
     names = _choose_names(program)
     inputs = {names[name]: x for name, x in program.inputs.items()}
     function = render(rename(program.block, names))

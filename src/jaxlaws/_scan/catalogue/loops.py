@@ -37,7 +37,9 @@ def make_loop_guard(f: Function) -> Callable[..., None]:
         call = Call.of(Arguments(args, kwargs))
         if (key := (call.variant, *(x.shape for x in call.arrays))) not in counters:
             program = Program(f, call)
-            counters[key] = jax.jit(partial(count_turns, program.apply, MAX_TURNS)) if program.traits.has_while_loop else None
+            counters[key] = (
+                jax.jit(partial(count_turns, program.apply, MAX_TURNS)) if program.traits.has_while_loop else None
+            )
         if (counter := counters[key]) and counter(*jax.device_get(call.arrays)) >= MAX_TURNS:
             raise EndlessLoop(f"a loop has not ended after {MAX_TURNS:,} turns")
 

@@ -18,6 +18,12 @@ from .widening import Change, list_arrays
 
 WHOLE_NUMBERS, FRACTIONS = (0, 1, -1, 2, 7), (0.0, 0.5, 2.5)
 MAX_NUMBER = 100  # in a docstring; a larger one would only make a large result
+_KINDS = {
+    tuple: "Sequence|[Tt]uple|Axis|Shape",
+    type(None): "None|Optional|Axis",
+    str: "str|Literal|DType",
+    ArraySpec: "Array",
+}
 _LITERAL = r"""-?\d+\.?\d*(?![\w.])|\([-\d, ]+\)"""
 _WORD = re.compile(r"""['"`]([a-z][a-z0-9_]{0,24})['"`]""")
 
@@ -44,8 +50,21 @@ def list_option_changes(f: Function, domain: Domain, is_wrapped: bool) -> dict[s
         is_option = each.default is not each.empty and each.kind is not each.POSITIONAL_ONLY
         if is_option and each.name not in domain.keywords and not _is_ignored(each.name):
             specs = [x for x in _distinct(list(_list_specs(each, docstring))) if x != StaticSpec((each.default,))]
-            changes[each.name] = [_change(each.name, x, partial(_add_keyword, each.name, x)) for x in specs]
+            changes[each.name] = [
+                replace(_change(each.name, x, partial(_add_keyword, each.name, x)), is_promised=_fits(each, x))
+                for x in specs
+            ]
     return changes
+
+
+def _fits(parameter: inspect.Parameter, spec: Spec) -> bool:
+    """Whether the annotation has room for this kind of value."""
+    value = spec.choices[0] if isinstance(spec, StaticSpec) else spec
+    return (
+        bool(re.search(f"{_KINDS[type(value)]}|Any|empty", str(parameter.annotation)))
+        if type(value) in _KINDS
+        else True
+    )
 
 
 def _is_ignored(name: str) -> bool:

@@ -109,12 +109,12 @@ class Widener:
             return min(most, ROWS_IF_UNTRACEABLE)
         return int(np.clip(equations // (count_equations(self._usual.program.jaxpr) + 1), least, most))
 
-    def _is_declined(self, example: Example, unchanged: Example | None) -> bool:
+    def _is_declined(self, change: Change, example: Example, unchanged: Example | None) -> bool:
         """A trace shows most refusals, and costs no compile. A reference does not vouch for an option that it ignores."""
         if not (error := example.program.trace_error and example.error):
             return False
         is_ignored = unchanged is not None and repr(example.expected) == repr(unchanged.expected)
-        return is_ignored or is_refusal(error, example.call, self._usual_dtypes)
+        return is_ignored or not change.is_promised or is_refusal(error, example.call, self._usual_dtypes)
 
     @cached_property
     def _usual_dtypes(self) -> list[np.dtype]:
@@ -133,7 +133,7 @@ class Widener:
             for base in bases:
                 domain = attempt(change.apply, base)
                 if example := isinstance(domain, Domain) and self._probe(domain):
-                    return not self._is_declined(example, self._probe(base))
+                    return not self._is_declined(change, example, self._probe(base))
             return False
 
         return list(filter(is_offered, changes))
@@ -283,7 +283,9 @@ class Widener:
             assert example
             autodiff = Autodiff(example, example.program.apply, tuple(example.call.differentiable))
             given = autodiff.arrays, autodiff.outputs
-            return not isinstance(attempt(jax.eval_shape, partial(pull_back, autodiff.apply, autodiff.free), *given), Exception)
+            return not isinstance(
+                attempt(jax.eval_shape, partial(pull_back, autodiff.apply, autodiff.free), *given), Exception
+            )
 
         changes = (each for each in self._dtypes if each.kind == "complex" and not self._traits.is_long)
         return [each for each in changes if attempt(has_derivative, each) is True]

@@ -23,11 +23,15 @@ _LESS_STRUCTURE = {"invertible": None, "positive-definite": "symmetric", "distin
 
 @dataclass(frozen=True)
 class Change:
-    """One way to alter a domain. `kind` is the name by which an entry leaves it out, and `label` is for people."""
+    """One way to alter a domain. `kind` is the name by which an entry leaves it out, and `label` is for people.
+
+    Without `is_promised`, the function's signature does not offer it, and so the function may raise.
+    """
 
     kind: str
     label: str
     apply: Callable[[Domain], Domain]
+    is_promised: bool = True
 
 
 def list_arrays(domain: Domain) -> list[ArraySpec]:
