@@ -6,12 +6,15 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
 
 import jaxlaws as jl
+from jaxlaws._workers.jobs import RunOptions, SharedInputBuffer
+from jaxlaws._workers.worker import Worker
 
 ROOT = Path(__file__).parent.parent
 VECTORS = jl.arrays("n", min_value=-10, max_value=10)
@@ -33,6 +36,12 @@ def jaxlaws(*arguments, **options):
 
 def pytest_run(*arguments, **options):
     return python("-m", "pytest", "-p", "no:cacheprovider", *arguments, **options)
+
+
+def worker_here(folder, send=id):
+    """A worker's side that runs in this process."""
+    buffer = SharedInputBuffer(SimpleNamespace(), SimpleNamespace())
+    return Worker(SimpleNamespace(send=send), RunOptions(), (), folder, buffer)
 
 
 def write(folder, files):

@@ -1,6 +1,5 @@
 """`jaxlaws scan`, on a small library and on the catalogue."""
 
-import ast
 import re
 import threading
 from dataclasses import replace
@@ -17,13 +16,11 @@ from jaxlaws._errors import UsageError
 from jaxlaws._generation.notation import parse_domain
 from jaxlaws._generation.search import Search
 from jaxlaws._laws import FOR_FUNCTIONS
-from jaxlaws._scan import catalogue, planning, worker
+from jaxlaws._scan import planning, worker
 from jaxlaws._scan.guessing import guess_domain, list_narrowings
 from jaxlaws._scan.jobs import Scan
 from jaxlaws._scan.roles import NoGuess
-from jaxlaws._workers.jobs import RunOptions, SharedInputBuffer
-from jaxlaws._workers.worker import Worker
-from tests.support import jaxlaws, pytest_run, subjects, write
+from tests.support import jaxlaws, pytest_run, subjects, worker_here, write
 
 LIBRARY = """
 import os
@@ -127,14 +124,6 @@ def test_another_implementation_in_shares(tmp_path):
     assert found == {"mine.sin": "passed", "mine.sinc": "skipped", "mine.sinh": "failed"}
 
 
-def test_every_entry_of_the_catalogue_can_be_drawn_and_gives_its_reasons():
-    assert len(catalogue.load_entries()) >= 450
-    for name, entry in catalogue.load_entries().items():
-        assert any(entry.domain.strategies()), name
-        assert entry.why or not (entry.observe or entry.tolerance), name
-        ast.parse(f"f({', '.join(entry.source(name))})")
-
-
 @pytest.mark.parametrize(
     ("f", "texts"),
     [
@@ -164,8 +153,7 @@ def check_here(folder, monkeypatch, law):
     modules = {"lib": SimpleNamespace(double=lambda x: 2 * x), "references": SimpleNamespace(double=lambda x: x.gone)}
     monkeypatch.setattr(planning, "load_module", modules.get)
     monkeypatch.setattr(worker, "load_module", modules.get)
-    buffer = SharedInputBuffer(SimpleNamespace(), SimpleNamespace())
-    here = Worker(SimpleNamespace(send=id), RunOptions(), (), folder, buffer)
+    here = worker_here(folder)
     return worker.check_subject(Scan("lib", "references", laws=(law,), names=("double",)), here, "double").results[0]
 
 

@@ -101,7 +101,7 @@ def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np
 
 
 def _is_asked_for(example: Example, got: np.dtype) -> bool:
-    """Whether the dtype is an argument, or was handed to some function outside JAX that the call goes through."""
+    """Whether the dtype is an argument, or some function outside JAX on the way gets it, or its object holds it."""
     return any(_names(leaf, got) for leaf in example.call.leaves) or _is_handed_on(example, got)
 
 
@@ -111,7 +111,8 @@ def _is_handed_on(example: Example, got: np.dtype) -> bool:
 
     def on_call(frame: FrameType, event: str, argument: object) -> None:
         if event == "call" and is_users(frame) and not _is_plumbing(frame):
-            found.extend(name for name, value in frame.f_locals.items() if _names(value, got))
+            held = getattr(frame.f_locals.get("self"), "__dict__", {})
+            found.extend(name for name, value in {**held, **frame.f_locals}.items() if _names(value, got))
 
     with profiled(on_call):
         attempt(example.program.eager, example.call.arrays)

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._core.observation import HELD, Observation, Unjudged, failed
+from ..._errors import attempt
 from ..._numerics import thresholds
 from ..._numerics.counting import is_unlikely
 from .distribution import CHUNK, PILOT, Instance
@@ -85,7 +86,8 @@ class Multivariate:
             raise Unjudged("it has no dimension, or too many for its samples to be counted")
         distances = np.abs((pilot - centre) / np.maximum(pilot.std(axis=0), 1e-300)).max(axis=1)
         bulk = pilot[distances <= np.quantile(distances, 0.9)][:, free]  # so that heavy tails do not stretch the box
-        axes = np.linalg.cholesky(np.atleast_2d(np.cov(bulk.T)))
+        if isinstance(axes := attempt(np.linalg.cholesky, np.atleast_2d(np.cov(bulk.T))), Exception):
+            raise Unjudged("most of its samples lie on an edge of its support")
         units = np.concatenate([qmc.Sobol(len(free), seed=i).random(NODES) for i in range(REPEATS)]) * 2 - 1
         for width in 1.5 * 0.8 ** np.arange(12):
             nodes = offset + (centre[free] + width * units @ axes.T) @ embedding

@@ -166,7 +166,7 @@ class Univariate:
     @cached_property
     def _is_circular(self) -> bool:
         """Its density repeats after a full turn, or its declared support is exactly one."""
-        if self.instance.is_discrete or np.ptp(self.samples) > 2 * np.pi + 1e-5:
+        if self.instance.is_discrete or len(self.cuts) < 3 or np.ptp(self.samples) > 2 * np.pi + 1e-5:
             return False
         here, later = (self.log_density(self.cuts[1:-1] + turn) for turn in (0, 2 * np.pi))
         is_one_turn = np.allclose(self.measure.nodes[[0, -1]], [-np.pi, np.pi])

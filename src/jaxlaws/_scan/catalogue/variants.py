@@ -110,7 +110,7 @@ class Widener:
         return int(np.clip(equations // (count_equations(self._usual.program.jaxpr) + 1), least, most))
 
     def _is_declined(self, change: Change, example: Example, unchanged: Example | None) -> bool:
-        """A trace shows most refusals, and costs no compile. A reference does not vouch for an option that it ignores."""
+        """A trace shows most refusals, and costs no compile. No reference vouches for an option that it ignores."""
         if not (error := example.program.trace_error and example.error):
             return False
         is_ignored = unchanged is not None and repr(example.expected) == repr(unchanged.expected)
