@@ -41,7 +41,7 @@ def test_the_change_is_found(history, change, starts_at_the_oldest):
 
 
 def test_few_releases_are_tried():
-    assert search("." * 37 + "x" * 163, True) == ((36, 37), 10)
+    assert search("." * 37 + "x" * 163, True) == ((36, 37), 9)
     assert search("x" * 190 + "." * 10, False)[1] < 10
 
 

@@ -75,7 +75,7 @@ def test_wrong_values_are_traced_to_the_call_that_differs_from_its_namesake(redu
     [
         ("f = lambda x: jnp.tanh(jnp.log(jnp.exp(x * 400)) / 400) + jnp.log(jnp.exp(x * 400))", "finite", "exp"),
         ("f = lambda x: jnp.tanh(x.astype('float16')) + 1", "dtype", "float16"),
-        ("f = lambda x: jnp.where(x == 0, 1, jnp.sin(x) / jnp.where(x == 0, 1, x)) + jnp.tanh(x)", "grad2", "where"),
+        ("f = lambda x: jnp.where(x == 0, 0, x * x) + jnp.tanh(x)", "grad2", "where"),
         (
             "g = jax.custom_jvp(jnp.sin)\ng.defjvp(lambda p, t: (g(p[0]), t[0]))\nf = lambda x: g(jnp.tanh(x)) * 2",
             "grad",

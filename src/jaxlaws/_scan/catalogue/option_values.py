@@ -60,6 +60,8 @@ def list_option_changes(f: Function, domain: Domain, is_wrapped: bool) -> dict[s
 def _fits(parameter: inspect.Parameter, spec: Spec) -> bool:
     """Whether the annotation has room for this kind of value."""
     value = spec.choices[0] if isinstance(spec, StaticSpec) else spec
+    if type(value) is int and value < 0:
+        return bool(_list_by_name(parameter.name))  # or else it may be a size
     return (
         bool(re.search(f"{_KINDS[type(value)]}|Any|empty", str(parameter.annotation)))
         if type(value) in _KINDS
@@ -82,7 +84,7 @@ def _distinct(specs: list[Spec]) -> list[Spec]:
 def _list_specs(parameter: inspect.Parameter, docstring: str) -> Iterator[Spec]:
     name, default = parameter.name, parameter.default
     values: list[Any] = [*list_values(parameter.annotation), *list_values(type(default))]
-    by_name = [texts for names, texts in load_shared()["options"].items() if name in names.split()]
+    by_name = _list_by_name(name)
     for spec in (
         spec for texts in by_name for spec in parse_domain([expand(x.strip()) for x in texts.split(";")]).specs
     ):
@@ -97,6 +99,10 @@ def _list_specs(parameter: inspect.Parameter, docstring: str) -> Iterator[Spec]:
     if isinstance(default, str) or re.search(r"\bstr\b", str(parameter.annotation)):
         values += _WORD.findall(_find_paragraph(name, docstring))
     yield from (StaticSpec((x,)) for x in values)
+
+
+def _list_by_name(name: str) -> list[str]:
+    return [texts for names, texts in load_shared()["options"].items() if name in names.split()]
 
 
 def _list_documented(name: str, docstring: str) -> list[Any]:

@@ -190,8 +190,8 @@ class Widener:
         """A function that treats each entry alone also gets many at once, which finds a narrow band of wrong values."""
         in_bulk = self._ranks[:1] if self._is_entrywise and not self._traits.has_while_loop else []
         for change in self._keep(widening.list_value_changes(self._domain, self._traits)):
-            yield self._make_widened([change], len(PATTERNS))
-            if in_bulk and change.kind in ("signs", "large", "range"):
+            yield self._make_widened([change], EXAMPLES_OF_A_ROW if change.label == "NaN" else len(PATTERNS))
+            if in_bulk and (change.kind in ("signs", "large", "range") or change.label == "infinity"):
                 yield self._make_widened([*in_bulk, change], EXAMPLES_IN_BULK, {"b": ROWS_IN_BULK})
             if change.kind == "signs" and not self._traits.has_while_loop:
                 yield self._make([change], ["grad"], EXAMPLES_OF_A_ROW)
@@ -220,8 +220,7 @@ class Widener:
 
     @cached_property
     def _nonfinite(self) -> list[Change]:
-        change = Change("nonfinite", "NaN and infinity", widening.allow_nonfinite)
-        return self._keep([change]) if widening.takes_nonfinite(self._traits) else []
+        return self._keep(widening.list_nonfinite_changes()) if widening.takes_nonfinite(self._traits) else []
 
     def _vary_in_pairs(self) -> Iterator[Variant]:
         """Without options there is nothing to pair, since a dtype works alike at every rank."""
@@ -245,7 +244,7 @@ class Widener:
         if names and not (is_alone or is_bounded or "long" in self.entry.left_out):
             long = Change("long", "long axes", lambda domain: domain)
             for length in widening.LONG_AXES:
-                yield self._make_widened([long, *self._nonfinite], EXAMPLES_OF_A_ROW, {names[-1]: length})
+                yield self._make_widened([long, *self._nonfinite[:1]], EXAMPLES_OF_A_ROW, {names[-1]: length})
 
     def _list_axes(self, changes: Sequence[Change]) -> list[str]:
         sample = self._draw(self._apply(changes))

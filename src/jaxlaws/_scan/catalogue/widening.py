@@ -121,8 +121,11 @@ def make_degenerate(domain: Domain) -> Domain:
     return _change_specs(domain, is_float, loosen)
 
 
-def allow_nonfinite(domain: Domain, place: int | None = None) -> Domain:
-    return _change_specs(domain, _is_free, partial(_with_options, allow_nan=True, allow_infinity=True), place)
+def list_nonfinite_changes(place: int | None = None) -> Iterator[Change]:
+    """Each apart from the other, since one NaN hides what an infinity does."""
+    for label, option in ("NaN", "allow_nan"), ("infinity", "allow_infinity"):
+        allow = partial(_with_options, **{option: True})
+        yield Change("nonfinite", label, partial(_change_specs, where=_is_free, change=allow, place=place))
 
 
 def _is_free(spec: Spec) -> bool:
@@ -147,7 +150,7 @@ def list_value_changes(domain: Domain, traits: Traits) -> Iterator[Change]:
         yield Change("signs", _LABELS["signs"], partial(_change_specs, where=where, change=widen, place=place))
     if takes_nonfinite(traits):
         for each in [*places, None] if len(places) > 1 else places:
-            yield Change("nonfinite", _LABELS["nonfinite"], partial(allow_nonfinite, place=each))
+            yield from list_nonfinite_changes(each)
     yield Change("degenerate", _LABELS["degenerate"], make_degenerate)
 
 
@@ -163,7 +166,6 @@ _LABELS = {
     "signs": "both signs",
     "large": "large values",
     "range": "the whole float range",
-    "nonfinite": "NaN and infinity",
     "degenerate": "degenerate values",
 }
 
