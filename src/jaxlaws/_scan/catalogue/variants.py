@@ -156,7 +156,12 @@ class Widener:
     @cached_property
     def _shared_options(self) -> list[list[Change]]:
         bases = [self._domain, *(each.apply(self._domain) for each in self._ranks[:1])]
-        return list(filter(None, (self._keep_offered(each, bases) for each in self._all_options)))
+        offered = [self._keep_offered(each, bases) for each in self._all_options]
+        beside = [each[0].apply(bases[-1]) for each in offered if each]  # as `where` needs `initial`
+        again = (
+            own or self._keep_offered(every[:2], beside) for own, every in zip(offered, self._all_options, strict=True)
+        )
+        return list(filter(None, again))
 
     def _make(
         self, changes: Sequence[Change], laws: Sequence[str], examples: int, sizes: Mapping[str, int] | None = None
