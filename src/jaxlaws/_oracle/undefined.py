@@ -11,17 +11,30 @@ from .answers import leaves_of
 from .budget import ErrorBudget
 from .exemptions import Exemptions, Mask
 
-STAND_IN = 0.5  # for NaN; nearly every domain holds it
+STAND_INS = 0.5, 0.25, 0, 1, 3, -1e30, 1e30  # for NaN. Nearly every domain holds the first
+
+
+def _answer_without_nan(budget: ErrorBudget, stand_in: float) -> np.ndarray:
+    example = budget.example
+    arrays = [np.where(np.isnan(x), stand_in, x) if is_inexact(x) else x for x in map(widen, example.call.arrays)]
+    answer = leaves_of(example, partial(example.ask, arrays))
+    return real_or_complex(answer[budget.leaf]) if answer else np.full(budget.pair.got.shape, np.nan)
 
 
 def _is_undefined(budget: ErrorBudget, off: Mask) -> Mask:
     """The reference gives NaN, and not because an input is NaN. That is how it says that the input is invalid."""
-    example, is_nan = budget.example, np.isnan(real_or_complex(budget.pair.expected))
-    if not (off & is_nan).any():
-        return is_nan
-    arrays = [np.where(np.isnan(x), STAND_IN, x) if is_inexact(x) else x for x in map(widen, example.call.arrays)]
-    answer = leaves_of(example, partial(example.ask, arrays))
-    return is_nan & np.isnan(real_or_complex(answer[budget.leaf])) if answer else is_nan
+    is_nan = np.isnan(real_or_complex(budget.pair.expected))
+    return is_nan & np.isnan(_answer_without_nan(budget, STAND_INS[0])) if (off & is_nan).any() else is_nan
+
+
+def _is_independent_of_nan(budget: ErrorBudget, off: Mask) -> Mask:
+    """The reference hands a NaN on, and the result is what every valid number in its place would give."""
+    spared = off & np.isnan(real_or_complex(budget.pair.expected))
+    for stand_in in STAND_INS if spared.any() else ():
+        answer = _answer_without_nan(budget, stand_in)
+        pair = replace(budget.pair, expected=answer)
+        spared &= np.isnan(answer) | ~pair.off(pair.rounding(budget.precision))
+    return spared
 
 
 def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
@@ -48,6 +61,7 @@ def _is_promoted(budget: ErrorBudget, off: Mask) -> Mask:
 
 UNDEFINED_EXEMPTIONS: Exemptions[ErrorBudget] = {
     "undefined": _is_undefined,
+    "independent_of_nan": _is_independent_of_nan,
     "beyond_the_dtype": _is_beyond_the_dtype,
     "promoted": _is_promoted,
 }

@@ -12,6 +12,7 @@ from .._subjects.subject import BoundSubject
 from .trial import Finding, observe
 
 AS_THE_MODEL = skipped("")
+_FINDINGS = Status.FAILED, Status.WARNED
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,20 @@ class Model:
         return context
 
     def excuse(self, law: Law, finding: Finding) -> Finding:
-        """A failure is dropped if the model fails on that input too, and a warning if it warns on any."""
-        is_own = law.is_ours and law.answers_for is None
-        if finding.status is Status.FAILED and is_own:
-            is_shared = self._observe(law, Example(self._context, finding.example.call)) is Status.FAILED
-        elif finding.status is Status.WARNED and law.is_ours:
-            is_shared = self._observe(law, Example(self._context, finding.example.call)) in (
-                Status.FAILED,
-                Status.WARNED,
-            )
-            is_shared = is_shared or self._context.cache.fetch(("warns", law.name), partial(self._warns, law))
-        else:
+        """A failure is dropped if the model fails on that input too, and a warning if it has a finding on any."""
+        if finding.status not in _FINDINGS or not law.is_ours or (finding.status is Status.FAILED and law.answers_for):
             return finding
+        own = self._observe(law, Example(self._context, finding.example.call))
+        if finding.status is Status.FAILED:
+            is_shared = own is Status.FAILED
+        else:
+            is_shared = own in _FINDINGS or self._context.cache.fetch(
+                (Model, law.name), partial(self._has_finding, law)
+            )
         return replace(finding, observation=AS_THE_MODEL, seen=(AS_THE_MODEL,)) if is_shared else finding
 
     def _observe(self, law: Law, example: Example) -> Status:
         return observe(law, self.contract, example, False).status
 
-    def _warns(self, law: Law) -> bool:
-        return any(self._observe(law, each) is Status.WARNED for each in law.select(self._context.examples))
+    def _has_finding(self, law: Law) -> bool:
+        return any(self._observe(law, each) in _FINDINGS for each in law.select(self._context.examples))

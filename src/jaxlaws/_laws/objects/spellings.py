@@ -28,10 +28,14 @@ def is_bijection(cls: object) -> bool:
 def sample(distribution: Any, key: Array, shape: tuple[int, ...] = ()) -> jax.Array:
     try:
         if "seed" in inspect.signature(distribution.sample).parameters:
-            return jnp.asarray(distribution.sample(sample_shape=shape, seed=key))
-        return jnp.asarray(distribution.sample(key, shape))
+            drawn = distribution.sample(sample_shape=shape, seed=key)
+        else:
+            drawn = distribution.sample(key, shape)
     except NotImplementedError:
         raise Lacks("it has no `sample`") from None
+    if isinstance(drawn, tuple | list | dict):
+        raise Lacks("its samples are trees, and not one array")
+    return jnp.asarray(drawn)
 
 
 def read_part(distribution: Any, part: str, *points: Array) -> jax.Array:

@@ -6,6 +6,7 @@ import inspect
 import linecache
 import re
 import tomllib
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -98,7 +99,7 @@ def evaluate(source: str, library: ModuleType) -> Any:
     scope = {"np": np, "library": library, "jl": importlib.import_module("jaxlaws"), **_HELPERS}
     for name in re.findall(r"\bscipy\.\w+", source):
         scope["scipy"] = __import__(name)
-    file = f"<catalogue {source}>"
+    file = f"{_FOLDER / str(zlib.crc32(source.encode()))}.py"  # one of ours, so that no finding is laid at its door
     linecache.cache[file] = len(source), None, [source], file
     return eval(compile(source, file, "eval"), scope)
 
