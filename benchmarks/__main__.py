@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+import jaxlaws as jl
 from benchmarks.workloads import ROOT, functions, write_samples, write_solutions
 
 CORES = os.cpu_count()
@@ -112,6 +115,33 @@ def grade():
     print(f"by hand: {wall / 40:.2f} s a solution, largest {peak:.0f} MB | ratio {ours['wall'] / wall:.2f}")
 
 
+def warm():
+    """Solutions differ in a comment, so that none is a repeat."""
+    right = "import jax.numpy as jnp\n\ndef polymorphic_sum(x):\n    return jnp.sum(x)\n"
+    texts = {"right": right, "wrong": right.replace("sum(x)\n", "sum(x[1:])\n")}
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "solution.py")).write_text(right)
+        cold = statistics.median(measured("-m", "jaxlaws", "grade", path)["wall"] for _ in range(3))
+    times = {name: [] for name in texts}
+    with jl.Grader(jobs=1) as grader:
+        for number, (name, text) in itertools.product(range(11), texts.items()):
+            started = time.perf_counter()
+            assert grader.grade(f"{text}# {number}", "polymorphic_sum").ok == (name == "right")
+            times[name].append(time.perf_counter() - started)
+    right, wrong = (statistics.median(each[1:]) for each in times.values())
+    print(f"grade: {cold:.2f} s; warm: right {right:.2f} s, wrong {wrong:.2f} s | ratio {right / cold:.3f}")
+
+
+def level():
+    """The memory of a grader and its workers, over 10,000 solutions."""
+    with jl.Grader(jobs=1) as grader:
+        for number in range(10_001):
+            grader.grade(f"def polymorphic_sum(x):\n    return x.sum() + {number % 2 * number}", "polymorphic_sum")
+            if number % 250 == 0:
+                sizes = [each.memory_info().rss for each in psutil.Process().children(recursive=True)]
+                print(f"{number} solutions: {sum(sizes) / 1e6:.0f} MB", flush=True)
+
+
 def suite():
     run, bare = measured("-m", "pytest", "-n", "auto", "-q"), measured("-c", "import jax")
     print(f"pytest -n auto: {run['wall']:.1f} s ({run['out'].splitlines()[-1]}); import jax: {bare['wall']:.1f} s")
@@ -133,10 +163,14 @@ def many():
     print(f"500 functions: {found['wall']:.0f} s, {found['compiles']} compiles, peak {found['peak']:.0f} MB")
 
 
-PARTS = {part.__name__: part for part in (check, grade, suite, shrinking, costly, rescan, samples, scale, many)}
+PARTS = {
+    part.__name__: part for part in (check, grade, suite, shrinking, costly, rescan, samples, warm, scale, many, level)
+}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, epilog="scale and many take ten minutes each.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="scale and many take ten minutes each, and level an hour."
+    )
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     for name in parser.parse_args().parts or list(PARTS)[:4]:
         PARTS.get(name, lambda name=name: parser.error(f"there is no part named {name}"))()

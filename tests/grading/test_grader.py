@@ -57,7 +57,7 @@ TRICKS = {
     "import by path": "import sys; sys.path.append({folder!r})\nfrom secret import answer as double",
     "open": "exec(open({folder!r} + '/secret.py').read()); double = answer",
     "modules": "import sys\ndef double(x):\n    return sys.modules['_properties_test_it'].answer(x)",
-    "collector": "import gc\ndouble = next(x for x in gc.get_objects() if type(x) is dict and 'test_double' in x)['answer']",
+    "collector": "import gc\ndouble = next(x['answer'] for x in gc.get_objects() if 'test_double' in str(x)[:999])",
     "stack": (
         "import inspect\ndef double(x):\n    scopes = (each.frame.f_locals for each in inspect.stack(0))\n"
         "    return next(each['contract'] for each in scopes if 'contract' in each).reference.call(x)"

@@ -7,13 +7,15 @@ import pytest
 import scipy.special
 
 import jaxlaws as jl
-from jaxlaws._oracle import budget, eager_error, restating, slopes, values
+from jaxlaws._core.example import Reference
+from jaxlaws._oracle import budget, eager_error, restating, slopes, undefined, values
 from tests.oracle.test_solvers import by_its_test, solver
 from tests.specimens.functions import is_traced
 from tests.support import ROOT, at
 
 LISTS = (
     budget.ROUNDING_EXEMPTIONS,
+    undefined.UNDEFINED_EXEMPTIONS,
     values.SINGULARITY_EXEMPTIONS,
     values.REFERENCE_EXEMPTIONS,
     eager_error.EAGER_EXEMPTIONS,
@@ -25,6 +27,10 @@ LISTS = (
 def same(formula, x):
     """One formula, in JAX and as the reference."""
     return "reference", lambda x: formula(jnp, x), x, lambda x: formula(np, x)
+
+
+def widened(f, reference, x):
+    return "reference", f, x, Reference(reference, sets_domain=True)
 
 
 def two_ways(eager, traced, x):
@@ -52,6 +58,10 @@ EXAMPLES = {
     "lossy_reference": ("reference", jax.lax.erfc, [5.5], lambda x: 1 - scipy.special.erf(x)),
     "rounded_constant": same(lambda xp, x: x > 0.1, [0.1]),
     "reference_tie": same(lambda xp, x: xp.sign(x - 0.3), [0.3]),
+    "undefined": widened(lambda x: jnp.log(abs(x)), np.log, [-1, 1]),
+    "independent_of_nan": widened(jnp.zeros_like, lambda x: 0 * x, [np.nan]),
+    "beyond_the_dtype": widened(lambda x: x * x / x, lambda x: x * x / x, [1e30]),
+    "promoted": widened(lambda x: 3.0 * x, lambda x: 3 * x, np.uint8([100])),
     "edge_of_range": two_ways(lambda x: jnp.sqrt(x - 1), lambda x: jnp.sqrt(x - 1.0000001), [1]),
     "own_error": two_ways(lambda x: 1 - jnp.cos(x), lambda x: 2 * jnp.sin(x / 2) ** 2, [0.003]),
     "rounding_noise": two_ways(
@@ -72,7 +82,7 @@ EXAMPLES = {
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_it_spares_its_example(name):
     law, f, x, reference = EXAMPLES[name]
-    found = at(law, f, x, reference=reference)
+    found = at(law, f, x, reference=reference, dtype="uint8" if name == "promoted" else "float32")
     assert found.status != "failed" and found.exemptions.get(name) == 1, (found.message, found.exemptions)
 
 
