@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from .._arrays.pytrees import Function, box, is_array, on_host
+from .._arrays.pytrees import Function, box, on_host
 from .._compat.settings import out_of_the_way
 from .._core.example import Example, Reference
 from .._core.program import Program
@@ -188,7 +188,7 @@ class _Reduction:
                 run = self._check(part, reference)
                 if run.result("reference").status is self.result.status:
                     return part, jax.tree.leaves(run.findings["reference"].example.expected)
-        return whole, [x for x in jax.tree.leaves(box(self.example.expected)) if is_array(x) or np.isscalar(x)]
+        return whole, jax.tree.leaves(box(self.example.expected))
 
 
 def _is_jaxs(f: object) -> bool:

@@ -40,7 +40,7 @@ class Journal:
         variables = sorted(each for each in os.environ.items() if each[0].startswith(("JAX_", "XLA_")))
         if options.model:  # whose suite is written anew in every run
             code = [file for file in code if file not in of_the_suite]
-            options, data = replace(options, suite=None), {options.model}
+            data, options = {options.model}, replace(options, suite=None)
         facts = options, storage.environment(options.seed), variables, list(map(_digest, [*code, *sorted(data)]))
         return cls(cache_folder("graded"), repr(facts))
 

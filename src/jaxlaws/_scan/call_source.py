@@ -154,7 +154,8 @@ def name_arrays(out: Script, call: Call, f: object, alias: str) -> tuple[list[st
         _define_static(out, x) if role == "static" else Code(next(given), x)
         for x, role in zip(call.leaves, call.roles, strict=True)
     ]
-    return parameters, *objects.put_together(call.treedef.unflatten(leaves))
+    args, kwargs = objects.put_together(call.treedef.unflatten(leaves))
+    return parameters, args, kwargs
 
 
 def write_laws(laws: Sequence[str]) -> str:

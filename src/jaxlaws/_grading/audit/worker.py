@@ -80,5 +80,5 @@ def _list_wider_calls(call: Call) -> Iterator[Call]:
             arrays = [draw(place, x, scale, is_tied) for place, x in enumerate(call.arrays)]
             yield call.with_arrays(arrays)
             yield call.with_arrays(
-                [abs(x) if is_inexact(x) and i not in call.structures else x for i, x in enumerate(arrays)]
+                [np.abs(x) if is_inexact(x) and i not in call.structures else x for i, x in enumerate(arrays)]
             )

@@ -45,7 +45,7 @@ class Search:
                 return old, newest
             old = old if older is None else older
         while True:
-            between = sorted(range(old + 1, new), key=lambda place: abs(2 * place - old - new))
+            between = _list_from_the_middle(old, new)
             if (middle := self._first_usable(between)) is None:
                 return old, new
             old, new = (middle, new) if self._is_alike(middle, old) else (old, middle)
@@ -66,3 +66,7 @@ class Search:
             self.verdicts[place] = verdict
             self.announce(self.releases[place], verdict)
         return self.verdicts[place]
+
+
+def _list_from_the_middle(old: int, new: int) -> list[int]:
+    return sorted(range(old + 1, new), key=lambda place: abs(2 * place - old - new))

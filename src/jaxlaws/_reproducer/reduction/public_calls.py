@@ -88,7 +88,7 @@ class _StandIn:
     def __call__(self, *args: Tree, **kwargs: Tree) -> Tree:
         leaves, treedef = jax.tree.flatten((args, kwargs))
         if any(callable(x) and not isinstance(x, type) for x in leaves):  # as for `scan`, whose body is the user's
-            args, kwargs = treedef.unflatten(x.original if isinstance(x, _StandIn) else x for x in leaves)
+            args, kwargs = jax.tree.unflatten(treedef, [x.original if isinstance(x, _StandIn) else x for x in leaves])
             return self.original(*args, **kwargs)
         if self.calls.is_inside:
             return self.original(*args, **kwargs)
@@ -96,7 +96,7 @@ class _StandIn:
 
         def fill(given: Sequence[object]) -> Tree:
             rest = iter(given)
-            return treedef.unflatten(next(rest) if isinstance(x, jax.Array) else x for x in leaves)
+            return jax.tree.unflatten(treedef, [next(rest) if isinstance(x, jax.Array) else x for x in leaves])
 
         def write() -> PublicCall:
             codes = [Code(f"$a{i}", x) for i, x in enumerate(arrays)]

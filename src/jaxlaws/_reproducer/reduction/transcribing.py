@@ -90,7 +90,7 @@ class Transcriber:
         name, kind = walker.name_of(equation), walker.kind_of(equation)
         origin = f"{Path(line.file).name}:{line.number}" if line and not line.file.startswith("<") else ""
         public = self.calls.find(equation)
-        if name == "convert_element_type" and equation.invars[0].aval.dtype == equation.outvars[0].aval.dtype:
+        if name == "convert_element_type" and _abstract(equation.invars[0]) == _abstract(equation.outvars[0]):
             return (), operands
         if kind == "call" and not public:
             if name.startswith(("custom_jvp", "custom_vjp")) and depth < MAX_RULE_DEPTH:
@@ -187,7 +187,7 @@ class Transcriber:
 
     def _write_primitive(self, equation: JaxprEqn) -> str:
         name = equation.primitive.name
-        is_operator = name in _OPERATORS or (name == "div" and equation.outvars[0].aval.dtype.kind in "fc")
+        is_operator = name in _OPERATORS or (name == "div" and _abstract(equation.outvars[0]).dtype.kind in "fc")
         if is_operator and not all(isinstance(each, Literal) for each in equation.invars):
             return f"$a0 {_OPERATORS.get(name, '/')} $a1"
         single = "[0]" if equation.primitive.multiple_results and len(equation.outvars) == 1 else ""

@@ -124,8 +124,12 @@ def make_degenerate(domain: Domain) -> Domain:
 def list_nonfinite_changes(place: int | None = None) -> Iterator[Change]:
     """Each apart from the other, since one NaN hides what an infinity does."""
     for label, option in ("NaN", "allow_nan"), ("infinity", "allow_infinity"):
-        allow = partial(_with_options, **{option: True})
+        allow = partial(_allow, option)
         yield Change("nonfinite", label, partial(_change_specs, where=_is_free, change=allow, place=place))
+
+
+def _allow(option: str, spec: ArraySpec) -> ArraySpec:
+    return _with_options(spec, **{option: True})
 
 
 def _is_free(spec: Spec) -> bool:
