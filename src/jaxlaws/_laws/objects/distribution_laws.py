@@ -143,7 +143,8 @@ def _compare_with_members(case: Case, whole: Instance) -> Findings:
         member = Instance(
             example_of(case).with_arrays([x[i] if own else x for x, own in zip(arrays, is_batched, strict=True)])
         )
-        if member.example.error or member.example.result.shape != case.result.shape[1:]:
+        is_one = not member.example.error and member.example.result.shape == case.result.shape[1:]
+        if not is_one or member.batch_shape != whole.batch_shape[1:]:  # an object may hold its batch shape apart
             yield skipped(NOT_COMPARED)
         else:
             yield equal(
