@@ -28,7 +28,11 @@ class ReferenceBudget(ErrorBudget):
     @cached_property
     def in_float64(self) -> Pair | None:
         """The function's float64 result beside the answer. None if it does not run so."""
-        wide = leaves_of(self.example, partial(self.example.program.in_float64, self.example.call.arrays))
+        program, arrays = self.example.program, self.example.call.arrays
+        is_promoted = (
+            not any(map(is_inexact, arrays)) and not program.traits.is_random
+        )  # to float32, in 64-bit mode too
+        wide = leaves_of(self.example, partial(program.lifted if is_promoted else program.in_float64, arrays))
         return replace(self.pair, got=wide[self.leaf]) if wide else None
 
     @cached_property

@@ -205,6 +205,8 @@ def _choose_holding(f: Function, record: RecordedCall) -> tuple[Call, Holding, C
             if not programs[holding].out_avals:  # type: ignore[union-attr]
                 raise NoGuess("it returns no array")
             return _mark_targets(f, call), holding, programs[holding]
+    if not calls[HOLDINGS[1]].arrays:
+        raise NoGuess("its recorded calls have no array but integers that cannot be traced")
     holding = HOLDINGS[2] if calls[HOLDINGS[2]].arrays else HOLDINGS[0]
     _require_jax_code(f, record, calls[holding], programs[holding])
     return calls[holding], holding, programs[holding]
