@@ -129,7 +129,8 @@ def _read(module: str, name: str, given: str | Mapping[str, Any]) -> Entry:
     if family in _REFERENCE_PACKAGES:
         fields.setdefault("reference", f"{_REFERENCE_PACKAGES[family]}{module.removeprefix(family)}.{name}")
     fields["args"] = [expand(text.strip()) for text in fields["args"].split(";")]
-    fields["differences"] = [Difference(**shared["differences"][each]) for each in fields.pop("skip", "").split()]
+    names = [fields.pop("skip", ""), *(x for prefix, x in shared["modules"].items() if module.startswith(prefix))]
+    fields["differences"] = [Difference(**shared["differences"][each]) for each in " ".join(names).split()]
     fields["leave_out"] = fields.get("leave_out", "").split()
     return Entry(**fields)
 

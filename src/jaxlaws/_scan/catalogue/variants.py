@@ -256,15 +256,15 @@ class Widener:
         return [] if isinstance(sample, Exception) else list(sample.record.sizes)
 
     def _vary_under_transforms(self) -> Iterator[Variant]:
-        """Complex numbers, and the first options whose programs compute with something new.
+        """Some dtypes, and the first options whose programs compute with something new.
 
         An option that the reference lacks can be checked in no other way, so those come first.
         """
         if self._usual.program.trace_error:
             return
         shared = [each for changes in self._shared_options for each in changes] if self._reference else []
-        for change in self._list_complex() if self._reference else ():
-            yield self._make([change], ["grad"], EXAMPLES_OF_A_ROW)
+        for change in self._list_differentiable_dtypes() if self._reference else ():
+            yield self._make([change], ["grad"] if change.kind == "complex" else ["grad", "grad2"], EXAMPLES_OF_A_ROW)
         in_turn = filter(None, itertools.chain(*itertools.zip_longest(*self._all_options)))
         known = {each.kind for each in shared}
         candidates = [*(each for each in in_turn if each.kind not in known), *shared]
@@ -279,8 +279,8 @@ class Widener:
                 seen.append(list_primitives(program.jaxpr))
                 yield self._make([change], TRANSFORMS, EXAMPLES_OF_A_ROW)
 
-    def _list_complex(self) -> list[Change]:
-        """Where JAX offers a derivative."""
+    def _list_differentiable_dtypes(self) -> list[Change]:
+        """Those that may have a rule of their own, where JAX offers a derivative."""
 
         def has_derivative(change: Change) -> bool:
             example = self._probe(change.apply(self._domain))
@@ -291,5 +291,6 @@ class Widener:
                 attempt(jax.eval_shape, partial(pull_back, autodiff.apply, autodiff.free), *given), Exception
             )
 
-        changes = (each for each in self._dtypes if each.kind == "complex" and not self._traits.is_long)
+        labels = () if self._traits.is_long else ("complex64", widening.MIXED) if self._is_entrywise else ("complex64",)
+        changes = (each for each in self._dtypes if each.label in labels)
         return [each for each in changes if attempt(has_derivative, each) is True]

@@ -17,6 +17,7 @@ LONG_AXES = (
     4100,
     33_000,
 )  # the compiler has other kernels from about 4,096 entries, and shares longer axes among threads
+MIXED = "int32 beside a float"
 _FLOAT32 = np.finfo(np.float32)
 _LESS_STRUCTURE = {"invertible": None, "positive-definite": "symmetric", "distinct": None}
 
@@ -61,7 +62,7 @@ def _with_options(spec: ArraySpec, **options: object) -> ArraySpec:
 
 
 def list_dtype_changes(domain: Domain) -> Iterator[Change]:
-    """The floats all change together. The integers change apart from them, since they are mostly indices or counts."""
+    """The floats change together, and the second of two alone. Integers are mostly indices, so they change apart."""
     kinds = {"complex64": "complex", "int32": "integers", "uint8": "unsigned", "uint32": "unsigned"}
     kinds |= {"int8": "integers", "bool": "booleans", "float32": "floats"}
     has_floats = any(map(is_float, domain.specs))
@@ -69,6 +70,9 @@ def list_dtype_changes(domain: Domain) -> Iterator[Change]:
     for dtype, kind in kinds.items():
         where = (lambda spec: isinstance(spec, ArraySpec)) if is_mask else is_float if has_floats else _is_integer
         yield Change(kind, dtype, partial(_change_specs, where=where, change=partial(_as_dtype, dtype)))
+    if len(places := [i for i, spec in enumerate(domain.specs) if is_float(spec)]) == 2:
+        change = partial(_change_specs, where=is_float, change=partial(_as_dtype, "int32"), place=places[1])
+        yield Change("integers", MIXED, change)
     if has_floats and any(map(_is_integer, domain.specs)):
         for dtype in "uint8", "uint32", "int8":
             change = partial(_change_specs, where=_is_integer, change=partial(_as_dtype, dtype))
@@ -102,7 +106,7 @@ def list_rank_changes(domain: Domain) -> Iterator[Change]:
         if sum(each.shape == arrays[0].shape for each in arrays) > 1:
             yield Change("ranks", "broadcasting", partial(reshape, make="b {}".format, place=0))
         if arrays[0].shape == "n" and "structure" not in dict(arrays[0].options):
-            yield Change("ranks", "scalars", partial(reshape, make=lambda shape: ""))
+            yield Change("ranks", "scalars", partial(reshape, make=lambda shape: ""), is_promised=False)
 
 
 def allow_empty(domain: Domain) -> Domain:
