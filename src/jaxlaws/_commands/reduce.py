@@ -6,15 +6,10 @@ from pathlib import Path
 
 from .._errors import UsageError
 from .._reports.files import check_writable, write
-from .._workers.jobs import Job, Note, RunOptions
+from .._workers.jobs import Advanced, Job, Note, RunOptions
 from .._workers.supervisor import supervising
 
 WORKER = f"{__package__}.reduce_worker"
-
-
-@dataclass(frozen=True)
-class Tried(Note):
-    """One more program was tried, and the next gets its time anew."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +22,7 @@ class Reduce(Job):
     """Run the script in `source`, and reduce the first law that fails."""
 
     entry_point = f"{WORKER}:reduce_script"
-    timed_unit = Tried
+    timed_unit = Advanced
 
 
 def run_reduce(script: Path, out: Path, options: RunOptions) -> str:

@@ -30,9 +30,9 @@ from .._reproducer.reduction.writing import write_reduced
 from .._runner.as_tests import ON_FINISHED, contracts_of, run_contract
 from .._runner.contracts import make_contract
 from .._runner.run import Run
-from .._workers.jobs import Loading
+from .._workers.jobs import Advanced, Loading
 from .._workers.worker import Worker
-from .reduce import Reduce, Reduced, Tried
+from .reduce import Reduce, Reduced
 
 MAX_ENTRIES = 100_000  # of one array in the script
 _NAMESAKES = {"jax.numpy": "numpy", "jax.scipy": "scipy"}
@@ -62,7 +62,7 @@ def _run_script(path: Path, worker: Worker) -> None:
     """As Python would, and then each `jl.conforms` that it has defined."""
 
     def stop_at_a_failure(run: Run) -> None:
-        worker.send(Tried())
+        worker.send(Advanced())
         failures = [each for each in run.results.values() if breaks(each, run.contract.strict)]
         findings = [each for each in failures if each.law in run.findings and each.status is not Status.ERROR]
         if reducible := [each for each in findings if each.law in ASSERTIONS]:
@@ -144,7 +144,7 @@ class _Reduction:
         return Candidate(block, dict(zip(names, call.arrays, strict=True)), fixed, writer.scope, writer.types)
 
     def _check(self, candidate: Candidate, reference: Function | Reference | None = None) -> Run:
-        self.worker.send(Tried())
+        self.worker.send(Advanced())
         given = (
             Marked(on_host(x), "nondiff") if name in candidate.fixed else on_host(x)
             for name, x in candidate.inputs.items()

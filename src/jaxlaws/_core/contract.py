@@ -17,6 +17,8 @@ from .law import Law
 from .options import Known
 from .subject import Calls, Exercise, Subject
 
+FEW_LAWS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Contract:
@@ -50,6 +52,11 @@ class Contract:
     @property
     def is_graded(self) -> bool:
         return self.subject.is_graded
+
+    @property
+    def asks_much(self) -> bool:
+        """An exercise from a model solution has every law, where one that is written by hand has a few."""
+        return len(self.laws) > FEW_LAWS
 
     def waiver(self, law: str) -> Waiver | None:
         if law in self.waived or (law in self.offered and self.offered[law].extends in self.waived):

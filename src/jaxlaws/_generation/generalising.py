@@ -60,12 +60,13 @@ class CallDomain:
 
 
 def generalise(
-    f: Function, call: Call, others: Sequence[Call], *, widens: bool, constants: Sequence[int] = ()
+    f: Function, call: Call, others: Sequence[Call], *, widens: bool, constants: Sequence[int] = (), grows: bool = False
 ) -> CallDomain:
     """The domain around `call`, by what it shares with `others`, whose arrays have the same ranks and dtypes.
 
     `constants` are whole numbers that `f` is given besides those of the call. With `widens`, the values may lie
-    somewhat outside the range that was seen.
+    somewhat outside the range that was seen. With `grows`, an axis that is shorter than another's least size varies too,
+    from that size up, although the domain then lacks the call itself.
     """
     calls, program = [call, *others], trace(f, call)
     equations = () if isinstance(program, Exception) else walker.equations(program)
@@ -85,8 +86,9 @@ def generalise(
 
     least = [_find_min_side(call, specs, axes, is_same_program) for axes in groups]
     min_side = max(filter(None, least), default=MIN_SIDES[0])
-    free = [axes for axes, side in zip(groups, least, strict=True) if side and _side(call, axes[0]) >= min_side]
-    sizes = {name: _side(call, axes[0]) for name, axes in zip(NAMES, free, strict=False)}
+    free = [axes for axes, side in zip(groups, least, strict=True) if side]
+    free = [axes for axes in free if _side(call, axes[0]) >= min_side or (grows and is_same_program(axes, min_side))]
+    sizes = {name: max(_side(call, axes[0]), min_side) for name, axes in zip(NAMES, free, strict=False)}
     names = {axis: name for name, axes in zip(NAMES, free, strict=False) for axis in axes}
     sides = ("min_side", min_side), ("max_side", max([MAX_SIDE, *sizes.values()]))
 

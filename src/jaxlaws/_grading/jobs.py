@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._reports.report import Report, Result
-from .._scan.jobs import Advanced
-from .._workers.jobs import Job, Note
+from .._workers.jobs import Advanced, Job, Note
 from .._workers.outcome import Outcome
 
 WORKER = f"{__package__}.worker"
@@ -31,7 +30,7 @@ class Grade(Job):
     only: str | None = None
     is_warm: bool = False
     entry_point = f"{WORKER}:grade_file"
-    timed_unit = Report
+    timed_unit = Report | Advanced
 
 
 @dataclass(frozen=True)

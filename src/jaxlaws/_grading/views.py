@@ -17,7 +17,7 @@ def print_grades(graded: Graded) -> None:
     reports = graded.reports
     console().print(_make_table(reports))
     for report in reports:
-        skips = [str(result) for result in report.results if result.status is Status.SKIPPED]
+        skips = _describe_skips(report)
         if reasons := findings(report) + skips:
             say(f"\n{report.student or report.source}: {report.name}", "bold")
             say(textwrap.indent("\n".join(reasons), "  "))
@@ -29,6 +29,14 @@ def print_grades(graded: Graded) -> None:
         say(f"pass@{k}: not known: {chance}" if isinstance(chance, str) else f"pass@{k}: {chance:.4f}")
     total, left = f"\n{sum(report.ok for report in reports)} of {len(reports)} ok", sum(map(is_ungraded, reports))
     say(f"{total}, {left} not graded" if left else total)
+
+
+def _describe_skips(report: Report) -> list[str]:
+    """Laws with one reason share a line."""
+    by_reason: dict[str, list[str]] = {}
+    for result in (each for each in report.results if each.status is Status.SKIPPED):
+        by_reason.setdefault(result.message, []).append(result.law)
+    return [f"{', '.join(laws)} skipped: {reason}" for reason, laws in by_reason.items()]
 
 
 def _make_table(reports: Sequence[Report]) -> Table:

@@ -107,7 +107,7 @@ def make_examples(contract: Contract, context: RunContext, seed: int, count: int
 def _draw(contract: Contract, seed: int, count: int) -> list[Sample]:
     """Every solution of an exercise gets the same examples, so they are drawn once. The salt adds some of its own."""
     assert contract.calls is not None
-    extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded else 0)
+    extra = max(count // 100 - 1, 0) + (EXERCISE_SHAPES if contract.is_graded and not contract.asks_much else 0)
     search = Search(contract.calls, seed, count, extra, contract.sizes, contract.has_one_shape, contract.is_guess)
 
     def draw_usual() -> list[Sample]:

@@ -17,10 +17,11 @@ from .._reports.report import Result, Status, is_finding
 from .._runner.results import rank_result
 from .._runner.run import Run
 from .._subjects.subject import BoundSubject
+from .._workers.jobs import Advanced
 from .._workers.worker import Worker
 from .call_source import CallWriter, write_option_test
 from .describing import describe_options
-from .jobs import Advanced, Assumed, Scan, WrittenTest
+from .jobs import Assumed, Scan, WrittenTest
 from .merging import find_worst, merge_results
 from .variants import Variant, vary_options
 

@@ -3,16 +3,11 @@
 from dataclasses import dataclass
 
 from .._reports.report import Report, Result
-from .._workers.jobs import Job, Note
+from .._workers.jobs import Advanced, Job, Note
 
 WORKER = f"{__package__}.worker"
 RUNS = "runs"  # the one law of a test or a docstring, while it is recorded
 END = "the end of the recording"  # a last subject, so that a recording is not complete before it
-
-
-@dataclass(frozen=True)
-class Advanced(Note):
-    """A law begins on a further variant of the call, and gets its time anew."""
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,11 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Advanced(Note):
+    """One more step of the work is done, and the next gets its time anew."""
+
+
+@dataclass(frozen=True)
 class Aborted:
     """The machine, the suite or jaxlaws has failed. That says nothing about the file."""
 

@@ -23,7 +23,7 @@ from .._reports.report import Report, ungraded
 from .._runner.run import Run
 from .._subjects.subject import BoundSubject
 from .blame import our_error_of
-from .jobs import SURVEY_LOG, SharedInputBuffer, Trying
+from .jobs import SURVEY_LOG, Advanced, SharedInputBuffer, Trying
 from .process import WorkerProcess
 
 LOOK_SECONDS = 0.25
@@ -61,6 +61,8 @@ class Worker(WorkerProcess):
         for law in run.laws:
             run.announce(law, None)
             self.send(run.result(law))
+            if contract.asks_much:
+                self.send(Advanced())
         report = run.report()
         return replace(report, output="" if report.ok else str(self.output))
 

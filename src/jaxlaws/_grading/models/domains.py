@@ -28,7 +28,7 @@ def find_recorded_domains(f: Function, replays: Sequence[Replay], runs: Test) ->
     """Each is narrowed until the model runs on it, and at worst it is the recorded call alone."""
     domains = []
     for replay in list({each.call.variant: each for each in reversed(replays)}.values())[::-1][:MAX_RECORDED]:
-        tries = (generalise(f, replay.call, replay.alike, widens=widens) for widens in (True, False))
+        tries = (generalise(f, replay.call, replay.alike, widens=widens, grows=True) for widens in (True, False))
         alone = CallDomain(replay.call, (None,) * len(replay.call.arrays), {}, 1)
         domains.append(next(filter(runs, tries), alone))
     return domains

@@ -19,14 +19,17 @@ def write_inputs(out: Script, f: Function, domains: Sequence[CallDomain]) -> lis
     """The strategies, as arguments of `jl.conforms`."""
     if len(domains) == 1 and (plain := _write_plainly(out, f, domains[0])):
         return plain
-    calls = [_write_call(out, f, each) for each in domains]
-    if len(calls) == 1:
-        return calls
-    return [
-        "jl.pooled([\n"
-        + textwrap.indent("".join(f"{each},\n" for each in calls), "    ")
-        + "]).flatmap(lambda call: call)"
-    ]
+    by_strategies: dict[tuple[str, ...], list[str]] = {}
+    for domain in domains:
+        parameters, args, kwargs = name_arrays(out, domain.call, f, "model")
+        make = f"lambda {', '.join(parameters)}: jl.arguments({out.arguments(args, kwargs)})"
+        by_strategies.setdefault(tuple(write_strategies(out, domain)), []).append(make)
+    calls = [_write_calls(makers, strategies) for strategies, makers in by_strategies.items()]
+    return calls if len(calls) == 1 else [f"jl.pooled([{_list_lines(calls)}]).flatmap(lambda call: call)"]
+
+
+def _list_lines(items: Sequence[str]) -> str:
+    return "\n" + textwrap.indent("".join(f"{each},\n" for each in items), "    ")
 
 
 def _write_plainly(out: Script, f: Function, domain: CallDomain) -> list[str] | None:
@@ -42,13 +45,12 @@ def _write_plainly(out: Script, f: Function, domain: CallDomain) -> list[str] | 
     return [*map(str, texts[: len(args)]), *([f"kwargs={{{named}}}"] if kwargs else [])]
 
 
-def _write_call(out: Script, f: Function, domain: CallDomain) -> str:
-    parameters, args, kwargs = name_arrays(out, domain.call, f, "model")
-    parts = [
-        f"lambda {', '.join(parameters)}: jl.arguments({out.arguments(args, kwargs)})",
-        *write_strategies(out, domain),
-    ]
-    return "st.builds(\n" + "".join(f"    {each},\n" for each in parts) + ")"
+def _write_calls(makers: Sequence[str], strategies: Sequence[str]) -> str:
+    """Each of the `makers` builds a call of the arrays that the strategies draw."""
+    first = (
+        makers if len(makers) == 1 else ["lambda make, *arrays: make(*arrays)", f"jl.pooled([{_list_lines(makers)}])"]
+    )
+    return f"st.builds({_list_lines([*first, *strategies])})"
 
 
 def write_pins(out: Script, calls: Sequence[Call]) -> list[str]:
@@ -60,5 +62,5 @@ def write_pins(out: Script, calls: Sequence[Call]) -> list[str]:
 
 
 def write_test(name: str, arguments: Sequence[str]) -> str:
-    lines = "".join(f"{each},\n" for each in [f'jl.exercise("{name}")', *arguments])
-    return f"test_{name} = jl.conforms(\n{textwrap.indent(lines, '    ')})"
+    exercise = f'jl.exercise("{name}")'
+    return f"test_{name} = jl.conforms({_list_lines([exercise, *arguments])})"

@@ -22,11 +22,12 @@ from ..._errors import UsageError, shorten
 from ..._generation.call import Arguments
 from ..._generation.generalising import CallDomain
 from ..._jaxpr.randomness import holds_keys
+from ..._oracle.derivatives import float_leaves
 from ..._reports.report import Result, Status, breaks, has_compared
 from ..._runner.contracts import make_contract
 from ..._runner.run import Run
 from ..._scan.call_source import ObjectScript
-from ..._scan.jobs import RUNS, Advanced
+from ..._scan.jobs import RUNS
 from ..._scan.listing import list_functions
 from ..._scan.objects import adapt
 from ..._scan.recording.docstrings import find_examples, make_scope, run_examples
@@ -36,7 +37,7 @@ from ..._scan.replay import list_replays, load_records
 from ..._scan.roles import NoGuess
 from ..._subjects.loading import load_module
 from ..._subjects.subject import BoundSubject
-from ..._workers.jobs import Loading, Planned, Trying
+from ..._workers.jobs import Advanced, Loading, Planned, Trying
 from ..._workers.worker import Worker
 from ..jobs import Drafted, DraftSuite
 from . import domains
@@ -148,7 +149,7 @@ class _Draft:
             )
         return [domains.widen(self.f, each, self._is_accurate) for each in found], pins, origin
 
-    def _try(self, domain: CallDomain, laws: Sequence[str], *, has_one_shape: bool) -> list[Result]:
+    def _try(self, domain: CallDomain, laws: Sequence[str], *, has_one_shape: bool) -> Run:
         self.worker.send(Advanced())
         options: Any = {"laws": laws, "pinned": [Arguments(())], "reference": jax_reference(self.f), "seed": 0}
         options["tolerance"] = ACCURACY
@@ -159,15 +160,17 @@ class _Draft:
         if self._first:
             run.share_programs(self._first)
         self._first = self._first or run
-        return list(map(run.result, laws))
+        return run
 
     def _runs(self, domain: CallDomain) -> bool:
-        return self._try(domain, ["runs"], has_one_shape=False)[0].status is Status.PASSED
+        return self._try(domain, ["runs"], has_one_shape=False).result("runs").status is Status.PASSED
 
     def _is_accurate(self, domain: CallDomain) -> bool:
         """Whether it is finite, and gives in float32 what it does in float64."""
-        results = self._try(domain, ["runs", "reference", "finite"], has_one_shape=True)
-        return all(each.status in (Status.PASSED, Status.SKIPPED) for each in results)
+        run = self._try(domain, ["runs", "reference"], has_one_shape=True)
+        is_right = all(run.result(law).status in (Status.PASSED, Status.SKIPPED) for law in run.laws)
+        floats = (x for each in run.context.pool for x in float_leaves(each.result))
+        return is_right and all(np.isfinite(x).all() for x in floats)
 
     def _run_own_laws(self, arguments: Sequence[str]) -> Run:
         """On the very text that is written. There is no reference, since that would be the model itself."""

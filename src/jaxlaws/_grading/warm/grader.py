@@ -28,7 +28,7 @@ class Grader:
     Args:
         suite: A folder with your own exercises.
         model: A model solution, each of whose public functions is an exercise. Without either, the built-in exercises.
-        timeout: Seconds for loading a solution, and again for grading it.
+        timeout: Seconds for loading a solution, and again for grading it, or for each law if there are over ten.
         jobs: The most solutions at a time. A worker starts only when all others are busy. The default is one a core.
         seed: Another seed tries other inputs.
 
