@@ -65,8 +65,8 @@ def generalise(
     """The domain around `call`, by what it shares with `others`, whose arrays have the same ranks and dtypes.
 
     `constants` are whole numbers that `f` is given besides those of the call. With `widens`, the values may lie
-    somewhat outside the range that was seen. With `grows`, an axis that is shorter than another's least size varies too,
-    from that size up, although the domain then lacks the call itself.
+    somewhat outside the range that was seen. With `grows`, an axis that is shorter than another's least size varies
+    too, from that size up, although the domain then lacks the call itself.
     """
     calls, program = [call, *others], trace(f, call)
     equations = () if isinstance(program, Exception) else walker.equations(program)

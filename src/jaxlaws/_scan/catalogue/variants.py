@@ -140,7 +140,11 @@ class Widener:
 
     @cached_property
     def _ranks(self) -> list[Change]:
-        return self._keep_offered(self._keep(widening.list_rank_changes(self._domain)), [self._domain])
+        """JAX promises NumPy's ranks. SciPy takes a batch in many places where JAX does not claim to."""
+        changes = self._keep(widening.list_rank_changes(self._domain))
+        if not self.entry.reference.startswith("np."):
+            changes = [replace(each, is_promised=False) for each in changes]
+        return self._keep_offered(changes, [self._domain])
 
     @cached_property
     def _dtypes(self) -> list[Change]:
