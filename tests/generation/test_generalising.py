@@ -71,3 +71,16 @@ def test_a_size_that_a_static_number_names_is_kept():
 def test_a_permutation_is_kept_as_it_is():
     order = np.array([2, 0, 1], "int32")
     assert all((each == order).all() for _, each in draw(lambda x, i: x[i], [floats(3, -1, 2), order]))
+
+
+def test_an_axis_that_is_shorter_than_anothers_least_size_can_grow():
+    call = Call.of(jl.arguments(floats([1, 5, 2], [3, -1, 4]), np.int32([2, 0])))
+
+    def shape(**options):
+        return (
+            generalise(lambda x, i: jnp.take_along_axis(x, i[:, None], 1), call, [], widens=True, **options)
+            .specs[0]
+            .shape
+        )
+
+    assert (shape(), shape(grows=True)) == ("2 n", "n m")

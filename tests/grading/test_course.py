@@ -173,6 +173,7 @@ def test_resume_notices_data(tmp_path):
     assert "1 of 4 are unchanged" in run.stderr
 
 
+@pytest.mark.slow
 def test_resume_grades_only_what_has_changed(tmp_path):
     counted = "open('loads.txt', 'a').write('x')\n" + RIGHT
     write(tmp_path, COURSE | {"a/work.py": counted, "b/work.py": WITH_HELPER, "b/helper.py": HELPER, "c/work.py": "1/"})
@@ -190,6 +191,7 @@ def test_resume_grades_only_what_has_changed(tmp_path):
     assert scores("--resume")[0] == (20, 20)
 
 
+@pytest.mark.slow
 def test_a_function_in_a_notebook(tmp_path):
     cells = [
         "import jax, jax.numpy as jnp, jaxlaws as jl\ndef row_norms(x): return x",

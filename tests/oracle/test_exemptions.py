@@ -95,3 +95,22 @@ def test_every_exemption_has_an_example_and_a_line_in_the_docs():
     rule = (ROOT / "docs/rule.md").read_text(encoding="utf-8")
     assert {name for each in LISTS for name in each} <= EXAMPLES.keys()
     assert [name for name in EXAMPLES if f"| `{name}` |" not in rule] == []
+
+
+def test_integers_that_are_promoted_to_float32_are_run_in_float64_too():
+    def lose(x):
+        return (x + 1e8) - 1e8
+
+    assert at("reference", lose, [1], dtype="int32", reference=lose).status == "warned"
+    assert at("reference", lambda x: x + 0.5, [1], dtype="int32", reference=lose).status == "failed"
+
+
+def test_a_dtype_that_an_object_holds_was_asked_for():
+    class Cast:
+        def __init__(self, dtype):
+            self.dtype = dtype
+
+        def __call__(self, x):
+            return x.astype(self.dtype or "float16")
+
+    assert [at("dtype", Cast(each), [1]).status for each in ("float16", None)] == ["passed", "failed"]

@@ -45,6 +45,7 @@ def f(x):
     assert "No single call" in found.summary and "finding.py:6" in found.summary
 
 
+@pytest.mark.slow
 def test_a_custom_rule_is_written_out(reduce):
     source = """
 @jax.custom_vjp

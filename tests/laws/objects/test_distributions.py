@@ -231,3 +231,26 @@ def test_labels_need_have_no_mean():
 def test_a_batch_that_was_not_compared_is_said_to_be():
     found = only("batch", jl.Distribution(Pareto), SCALE, **FEW)
     assert (found.status, "no batch was compared" in found.message) == ("passed", True)
+
+
+def test_a_distribution_of_trees_is_not_judged():
+    class Pair(Normal):
+        def sample(self, key, sample_shape=()):
+            return super().sample(key, sample_shape), jnp.zeros((*sample_shape, 3))
+
+    found = only("normalised", jl.Distribution(Pair), SCALE, **FEW)
+    assert (found.status, "trees" in found.message) == ("skipped", True)
+
+
+def test_a_batch_whose_shape_is_held_apart_from_its_parameters_is_not_sliced():
+    class Held(Normal):
+        def __init__(self, scale):
+            self.scale, self.batch_shape = scale, (3,)
+
+        def sample(self, key, sample_shape=()):
+            return self.scale * jax.random.normal(key, sample_shape + jnp.shape(self.scale))
+
+        def log_prob(self, x):
+            return super().log_prob(x) + jnp.zeros(3)
+
+    assert only("batch", jl.Distribution(Held), jl.arrays("3", min_value=0.5, max_value=3), **FEW).status == "passed"
