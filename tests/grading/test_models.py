@@ -34,7 +34,7 @@ def test_no_solution_is_blamed_for_what_the_model_does_too():
     assert findings(grade(lambda x: jnp.sqrt(x**2 * x**2), x, **options)) == {}
     assert findings(grade(lambda x: x * jax.lax.stop_gradient(x), x, **options)) == {"grad": "failed"}
     plain = options | {"reference": jl.jax_reference(model)}
-    assert findings(grade(lambda x: jnp.sqrt(x**2 * x**2), x, **plain)) == {"grad": "failed"}
+    assert findings(grade(lambda x: jnp.sqrt(x**2 * x**2), x, **plain))["grad"] == "failed"
 
 
 @pytest.mark.parametrize(

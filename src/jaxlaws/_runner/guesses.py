@@ -29,12 +29,12 @@ def excuse_guess(law: Law, contract: Contract, example: Example, seen: Observati
 
 
 def is_outside(example: Example, *, allows_infinity: bool) -> bool:
-    """Whether the function raises, or has no finite value in float64 either."""
+    """Whether the function raises, or has no finite value in float64 either, or if a widened input has none."""
 
     def is_defined(result: Tree) -> bool:
         return not any((np.isnan(x) if allows_infinity else ~np.isfinite(x)).any() for x in _floats(result))
 
-    if example.error or (example.context.is_widened and not is_defined(example.expected)):
+    if example.error or (example.context.is_widened and not is_defined((example.call.arrays, example.expected))):
         return True
     if is_defined(example.result):
         return False
