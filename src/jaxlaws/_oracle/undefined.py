@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from .._arrays.pytrees import is_inexact, is_key, on_host, widen
+from .._jaxpr.outline import is_entrywise
 from .._numerics.entries import real_or_complex
 from .answers import leaves_of
 from .budget import ErrorBudget
@@ -22,9 +23,15 @@ def _answer_without_nan(budget: ErrorBudget, stand_in: float) -> np.ndarray:
 
 
 def _is_undefined(budget: ErrorBudget, off: Mask) -> Mask:
-    """The reference gives NaN, and not because an input is NaN. That is how it says that the input is invalid."""
-    is_nan = np.isnan(real_or_complex(budget.pair.expected))
-    return is_nan & np.isnan(_answer_without_nan(budget, STAND_INS[0])) if (off & is_nan).any() else is_nan
+    """The reference gives NaN, and not because an input is NaN. That is how it says that the input is invalid.
+
+    Unless the function treats each entry alone, the rest of that answer is not to be trusted either.
+    """
+    program, undefined = budget.example.program, np.isnan(real_or_complex(budget.pair.expected))
+    if undefined.any():
+        undefined = undefined & np.isnan(_answer_without_nan(budget, STAND_INS[0]))
+    is_alone = not undefined.any() or (not program.trace_error and is_entrywise(program.jaxpr))
+    return undefined if is_alone else off
 
 
 def _is_independent_of_nan(budget: ErrorBudget, off: Mask) -> Mask:
