@@ -25,6 +25,7 @@ from .._workers.worker import Worker
 from .call_source import CallWriter, write_laws
 from .catalogue.loading import entries_under, evaluate, list_helpers
 from .catalogue.loops import has_loops, make_loop_guard
+from .catalogue.probing import Prober
 from .catalogue.variants import Widener
 from .checking import Plan, start_run
 from .constraints import find_declared_domain
@@ -110,7 +111,7 @@ class Planner:
             contract = replace(contract, target=replace(cast(BoundSubject, contract.target), guard=make_loop_guard(f)))
         main = start_run(contract, self.name, self.job, self.worker)
         documented = look_up(load_module(like), self.name) or f
-        variants = [Variant(contract), *Widener(entry, documented, main).list_variants()]
+        variants = [Variant(contract), *Widener(Prober(entry, documented, main)).list_variants()]
         return Plan(f, variants, main, assumed, has_all_variants=True)
 
     def _plan_class(self, module: ModuleType, cls: type) -> Plan:
