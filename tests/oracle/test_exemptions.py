@@ -61,6 +61,7 @@ EXAMPLES = {
     "undefined": widened(lambda x: jnp.log(abs(x)), np.log, [-1, 1]),
     "independent_of_nan": widened(jnp.zeros_like, lambda x: 0 * x, [np.nan]),
     "beyond_the_dtype": widened(lambda x: x * x / x, lambda x: x * x / x, [1e30]),
+    "log_of_an_underflow": widened(jnp.negative, lambda x: np.log(np.exp(-x.astype(float))), [1000]),
     "promoted": widened(lambda x: 3.0 * x, lambda x: 3 * x, np.uint8([100])),
     "edge_of_range": two_ways(lambda x: jnp.sqrt(x - 1), lambda x: jnp.sqrt(x - 1.0000001), [1]),
     "own_error": two_ways(lambda x: 1 - jnp.cos(x), lambda x: 2 * jnp.sin(x / 2) ** 2, [0.003]),

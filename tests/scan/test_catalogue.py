@@ -95,6 +95,8 @@ def test_a_function_may_decline_an_option_but_not_stumble_over_it(scan, error, s
         (lambda x: jnp.where(x == 0, 0, jnp.log(x)), "np.log", "failed"),  # but a pole is an answer
         (lambda x: x * x / x, "lambda x: x * x / x", "passed"),  # the reference overflows in float32 too
         (lambda x: x * x / x, "lambda x: x.astype(float) * x / x", "failed"),
+        (lambda x: -1000.0 * (x > 100), "lambda x: np.where(x > 100, -np.inf, 0)", "passed"),  # as an underflow gives
+        (lambda x: -700.0 * (x > 100), "lambda x: np.where(x > 100, -np.inf, 0)", "failed"),
         (lambda x: x * 3.0, "lambda x: x * 3", "passed"),  # NumPy's bytes wrap around
         (lambda x: x * 3.0 + (x.dtype == "uint8"), "lambda x: x * 3", "failed"),
     ],

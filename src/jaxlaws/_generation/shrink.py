@@ -12,8 +12,11 @@ Attempt = Callable[[Edits], DrawRecord | None]  # the record of the edited examp
 FEW = 16  # up to this many entries are tried one by one
 
 
-def shrink_arrays(record: DrawRecord, attempt: Attempt) -> None:
-    """Call `attempt` with ever simpler edits, each built on the last that it accepted."""
+def shrink_arrays(record: DrawRecord, attempt: Attempt, *, saves_compiles: bool = False) -> None:
+    """Call `attempt` with ever simpler edits, each built on the last that it accepted.
+
+    With `saves_compiles`, the failing row of a long axis is first sought at the full length, by repeating halves of it.
+    """
 
     def first_accepted(candidates: Iterator[Edits]) -> bool:
         nonlocal record
@@ -23,6 +26,9 @@ def shrink_arrays(record: DrawRecord, attempt: Attempt) -> None:
 
     first_accepted(_all_equal(record))
     for name in list(record.sizes):
+        length = record.sizes.get(name, 0) if saves_compiles and record.sizes.get(name, 0) > FEW else 1
+        while length > 1 and first_accepted(_repeat_halves(record, name, length := (length + 1) // 2)):
+            pass
         while name in record.sizes and first_accepted(_short_windows(record, name)):
             pass
         # Where no short window fails, the length itself matters: bisect for the shortest prefix.
@@ -58,6 +64,18 @@ def _short_windows(record: DrawRecord, name: str) -> Iterator[Edits]:
     if size > FEW and (half := max(size // 2, record.least[name])) < size:
         yield _window(record, name, 0, half)
         yield _window(record, name, size - half, half)
+
+
+def _repeat_halves(record: DrawRecord, name: str, half: int) -> Iterator[Edits]:
+    """The first `half` entries along the axis, and then the next, over and over."""
+    for start in 0, half:
+        places = (start + np.arange(record.sizes[name]) % half) % record.sizes[name]
+        picks = (
+            [places if axis == name else np.arange(n) for axis, n in zip(x.axes, x.values.shape, strict=True)]
+            for x in record.arrays
+        )
+        values = (x.values[np.ix_(*pick)] for x, pick in zip(record.arrays, picks, strict=True))
+        yield replace(record.as_edits(), values=dict(enumerate(values)))
 
 
 def _window(record: DrawRecord, name: str, start: int, length: int) -> Edits:

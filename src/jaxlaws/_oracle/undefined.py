@@ -12,6 +12,7 @@ from .answers import leaves_of
 from .budget import ErrorBudget
 from .exemptions import Exemptions, Mask
 
+LOG_OF_TINY = np.log(np.finfo(float).tiny)
 STAND_INS = 0.5, 0.25, 0, 1, 3, -1e30, 1e30  # for NaN. Nearly every domain holds the first
 
 
@@ -27,11 +28,16 @@ def _is_undefined(budget: ErrorBudget, off: Mask) -> Mask:
 
     Unless the function treats each entry alone, the rest of that answer is not to be trusted either.
     """
-    program, undefined = budget.example.program, np.isnan(real_or_complex(budget.pair.expected))
+    undefined = np.isnan(real_or_complex(budget.pair.expected))
     if undefined.any():
         undefined = undefined & np.isnan(_answer_without_nan(budget, STAND_INS[0]))
-    is_alone = not undefined.any() or (not program.trace_error and is_entrywise(program.jaxpr))
-    return undefined if is_alone else off
+    return _spread(budget, undefined, off)
+
+
+def _spread(budget: ErrorBudget, spoilt: Mask, off: Mask) -> Mask:
+    program = budget.example.program
+    is_alone = not spoilt.any() or (not program.trace_error and is_entrywise(program.jaxpr))
+    return spoilt if is_alone else off
 
 
 def _is_independent_of_nan(budget: ErrorBudget, off: Mask) -> Mask:
@@ -45,12 +51,24 @@ def _is_independent_of_nan(budget: ErrorBudget, off: Mask) -> Mask:
 
 
 def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
-    """The reference misses its own answer in the inputs' dtype, as a sum does that overflows on its way."""
+    """The reference misses its own answer in the inputs' dtype, as a sum does that overflows on its way.
+
+    In a product of matrices, one entry that overflows spoils the others.
+    """
     example = budget.example
     answer = leaves_of(example, partial(example.ask, list(map(on_host, example.call.arrays))))
     if answer is None:
         return off
-    return replace(budget.pair, got=answer[budget.leaf]).off(budget.allowed) | budget.pair.wraps_around
+    missed = replace(budget.pair, got=answer[budget.leaf]).off(budget.allowed) | budget.pair.wraps_around
+    if not example.program.traits.multiplies_matrices:
+        return missed
+    return missed | _spread(budget, np.abs(real_or_complex(budget.pair.expected)) > budget.pair.top, off)
+
+
+def _is_log_of_an_underflow(budget: ErrorBudget, off: Mask) -> Mask:
+    """SciPy takes the logarithm of some densities and tails after they have left the range of float64."""
+    got, expected = (real_or_complex(x).real for x in (budget.pair.got, budget.pair.expected))
+    return np.asarray((got < LOG_OF_TINY) & np.isfinite(got) & (expected == -np.inf))
 
 
 def _is_promoted(budget: ErrorBudget, off: Mask) -> Mask:
@@ -70,5 +88,6 @@ UNDEFINED_EXEMPTIONS: Exemptions[ErrorBudget] = {
     "undefined": _is_undefined,
     "independent_of_nan": _is_independent_of_nan,
     "beyond_the_dtype": _is_beyond_the_dtype,
+    "log_of_an_underflow": _is_log_of_an_underflow,
     "promoted": _is_promoted,
 }

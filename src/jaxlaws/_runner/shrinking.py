@@ -68,7 +68,7 @@ def shrink(trial: Trial, finding: Finding, examples: Examples) -> Finding:
 
     with recording() as compiled:
         simplest = search.shrink_choices(drawn, still_fails, exhausted)
-        shrink_arrays(simplest.record, attempt)
+        shrink_arrays(simplest.record, attempt, saves_compiles=context.is_widened)
     return best
 
 

@@ -13,6 +13,7 @@ from ..._generation.domain import ArraySpec, Bounds, Domain, Spec
 
 MODERATE, LARGE, INTEGERS = 100, 1e6, 300  # 2**300 is beyond float32, and so is 2**-300
 LARGE_IN_A_LOOP = 1e4
+SMALLEST = 1e-35  # a constant factor would make a smaller one subnormal, and XLA takes those for zero
 LONG_AXES = (
     4100,
     33_000,
@@ -167,7 +168,7 @@ def _list_ranges(traits: Traits) -> Iterator[tuple[str, float, float | None]]:
     yield "signs", MODERATE, None
     yield "large", LARGE_IN_A_LOOP if traits.has_while_loop else LARGE, None
     if not (traits.decomposes or traits.transforms or traits.has_while_loop):
-        yield "range", float(_FLOAT32.max), float(_FLOAT32.tiny)
+        yield "range", float(_FLOAT32.max), SMALLEST
 
 
 _LABELS = {
