@@ -61,7 +61,9 @@ class Traits:
             accumulates=bool(names & primitives.ACCUMULATING),
             decomposes=bool(names & primitives.DECOMPOSING),
             transforms="fft" in names,
-            multiplies_matrices=any(name.startswith(("dot_general", "conv_general")) for name in names),
+            multiplies_matrices=any(
+                name.startswith(("dot_general", "conv_general", "triangular_solve")) for name in names
+            ),
             has_while_loop=any(e.primitive.name == "while" for e in equations),
             rounds_to_whole=any(map(rounds_to_whole, equations)),
             is_random=any(primitives.is_random(e.primitive.name) for e in equations),

@@ -30,7 +30,7 @@ class ReferenceBudget(ErrorBudget):
         """The function's float64 result beside the answer. None if it does not run so."""
         program, arrays = self.example.program, self.example.call.arrays
         is_promoted = (
-            not any(map(is_inexact, arrays)) and not program.traits.is_random
+            arrays and not any(map(is_inexact, arrays)) and not program.traits.is_random
         )  # to float32, in 64-bit mode too
         wide = leaves_of(self.example, partial(program.lifted if is_promoted else program.in_float64, arrays))
         return replace(self.pair, got=wide[self.leaf]) if wide else None

@@ -60,6 +60,9 @@ def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
     if answer is None:
         return off
     missed = replace(budget.pair, got=answer[budget.leaf]).off(budget.allowed) | budget.pair.wraps_around
+    total = sum(np.abs(np.nan_to_num(widen(x), posinf=0, neginf=0)).sum() for x in example.call.arrays if is_inexact(x))
+    if example.program.traits.accumulates and total > budget.pair.top:  # then the order of a sum decides
+        missed = missed | ~np.isfinite(real_or_complex(budget.pair.got))
     if not example.program.traits.multiplies_matrices:
         return missed
     return missed | _spread(budget, np.abs(real_or_complex(budget.pair.expected)) > budget.pair.top, off)

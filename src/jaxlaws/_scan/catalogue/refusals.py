@@ -26,7 +26,7 @@ def is_refusal(error: Exception, call: Call, usual_dtypes: Collection[object]) -
     if not isinstance(error, TypeError | ValueError):
         return False
     _, options = call.treedef.unflatten(call.leaves)
-    has_other_dtype = "dtype" in options or any(x.dtype not in usual_dtypes for x in call.arrays)
+    has_other_dtype = "dtype" in options or [x.dtype for x in call.arrays][: len(usual_dtypes)] != list(usual_dtypes)
     text = str(error)
     if _NOT_OFFERED.search(text) or (has_other_dtype and _ABOUT_DTYPES.search(text)):
         return True

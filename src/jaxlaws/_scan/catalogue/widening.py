@@ -167,7 +167,7 @@ def _list_ranges(traits: Traits) -> Iterator[tuple[str, float, float | None]]:
     """Each kind, with its largest and smallest magnitude. A loop may take as many turns as its argument is large."""
     yield "signs", MODERATE, None
     yield "large", LARGE_IN_A_LOOP if traits.has_while_loop else LARGE, None
-    if not (traits.decomposes or traits.transforms or traits.has_while_loop):
+    if takes_nonfinite(traits) and not traits.has_while_loop:
         yield "range", float(_FLOAT32.max), SMALLEST
 
 
