@@ -242,8 +242,9 @@ class Example:
                 np.errstate(all="ignore", divide=on_invalid, invalid=on_invalid),
                 warnings.catch_warnings(action="ignore"),
             ):
-                if reference.sets_domain:  # to drop an imaginary part is no answer
+                if reference.sets_domain:  # an answer that drops an imaginary part, or is about to change, is none
                     warnings.simplefilter("error", np.exceptions.ComplexWarning)
+                    warnings.simplefilter("error", FutureWarning)
                 found = reference.call(*args, **kwargs)
             return jax.tree.map(on_host, found) if reference.is_jax else found
 

@@ -52,6 +52,8 @@ def sensitivities(example: Example, moves: Moves, eps: float, centres: Sequence[
 
 def stochastic_runs(example: Example, eps: float, *, as_traced: bool = False) -> list[np.ndarray] | None:
     """For each leaf, what the function might have given had it rounded otherwise, one row for each trial."""
+    if example.context.subject.guard:  # whose loops might not end under other roundings
+        return None
     return _stochastic_runs(example, eps, as_traced, id(example.context.observe))
 
 
