@@ -52,7 +52,7 @@ def sensitivities(example: Example, moves: Moves, eps: float, centres: Sequence[
 
 def stochastic_runs(example: Example, eps: float, *, as_traced: bool = False) -> list[np.ndarray] | None:
     """For each leaf, what the function might have given had it rounded otherwise, one row for each trial."""
-    if example.context.subject.guard:  # whose loops might not end under other roundings
+    if example.context.is_widened and example.program.traits.has_while_loop:  # which then might not end
         return None
     return _stochastic_runs(example, eps, as_traced, id(example.context.observe))
 
