@@ -168,6 +168,7 @@ def test_a_source_without_calls_is_refused_with_its_cause(path, words, tmp_path)
     assert (run.returncode, words in run.stderr) == (2, True), run.stderr
 
 
+@pytest.mark.slow
 def test_distributions_and_bijections_are_recognised(tmp_path):
     library = """
         import jax, jax.numpy as jnp

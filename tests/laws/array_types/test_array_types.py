@@ -83,6 +83,7 @@ def test_values_may_be_a_strategy():
     assert "should give a list" in only("aval", jl.ArrayType(np.asarray, view=abs)).message
 
 
+@pytest.mark.slow
 def test_the_defects_of_quax_examples_are_found_and_their_reproducers_run(tmp_path):
     cases = {"scan.carry": "zero", "fori_loop": "unitful", "add": "sparse", "matmul": "lora"}
     found = [only(law, getattr(quax_types, name), known=[]) for law, name in cases.items()]
