@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeAlias, TypeGuard
 
 import jax
@@ -14,14 +15,16 @@ from jax.sharding import Sharding
 Array: TypeAlias = np.ndarray | jax.Array  # a NumPy scalar behaves as the first
 Tree: TypeAlias = Any  # a pytree, or one leaf of it
 Function: TypeAlias = Callable[..., Tree]
+_ARRAYS, _TEXTS = (np.ndarray, np.generic, jax.Array), (str, bytes)
+_is_subdtype = cache(jnp.issubdtype)  # it is asked of every leaf, many times over
 
 
 def is_array(leaf: object) -> TypeGuard[Array]:
-    return isinstance(leaf, np.ndarray | np.generic | jax.Array) and not isinstance(leaf, str | bytes)
+    return type(leaf) is np.ndarray or (isinstance(leaf, _ARRAYS) and not isinstance(leaf, _TEXTS))
 
 
 def is_key(leaf: object) -> bool:
-    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return type(leaf) is not np.ndarray and isinstance(leaf, jax.Array) and _is_subdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def keys_like(keys: Tree, bits: Tree) -> Tree:
@@ -35,7 +38,7 @@ def may_be_raw_keys(array: Array) -> bool:
 
 
 def is_inexact(leaf: object) -> bool:
-    return is_array(leaf) and jnp.issubdtype(leaf.dtype, jnp.inexact)
+    return is_array(leaf) and _is_subdtype(leaf.dtype, jnp.inexact)
 
 
 def on_host(leaf: Tree) -> Tree:

@@ -1,6 +1,6 @@
 """Compiles with less effort where the machine code is not what is being judged.
 
-XLA's own passes still run. What is spared is the optimiser of the code that it emits.
+What is spared is the optimiser of the code that XLA emits, and in a long program its fusion.
 """
 
 from contextlib import AbstractContextManager
@@ -18,14 +18,19 @@ from .outline import work_of
 # Beyond both, in entries computed, slow code would cost more than the optimiser does.
 MAX_WORK, MAX_WORK_AN_EQUATION = 3e4, 100
 _LESS_EFFORT = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+MAX_FUSED, _NO_FUSION = 1200, {"xla_disable_hlo_passes": "fusion"}  # equations
 _IS_UNOPTIMISED = ContextVar("jaxlaws unoptimised", default=False)
 
 
 def compile_unoptimised(traced: Tree) -> jax.stages.Compiled:
-    """For the engine's own instruments."""
-    most = max(MAX_WORK, MAX_WORK_AN_EQUATION * sum(1 for _ in walker.equations(traced.jaxpr)))
-    is_small = work_of(traced.jaxpr) <= most and compat.accelerator() is None
-    return traced.lower().compile(_options() if is_small else None)
+    """For the engine's own instruments.
+
+    XLA emits a kernel for each fusion, and equal kernels once. Unfused, a long program has only a few dozen.
+    """
+    equations = sum(1 for _ in walker.equations(traced.jaxpr))
+    if compat.accelerator() or work_of(traced.jaxpr) > max(MAX_WORK, MAX_WORK_AN_EQUATION * equations):
+        return traced.lower().compile()
+    return traced.lower().compile(_options() | (_NO_FUSION if equations > MAX_FUSED else {}))
 
 
 def jit_unoptimised(f: Function) -> Function:

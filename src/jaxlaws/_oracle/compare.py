@@ -34,6 +34,11 @@ class Pair:
         return not is_inexact(self.got) and not is_inexact(self.expected)
 
     @property
+    def is_equal(self) -> bool:
+        """Most pairs are, and then need no allowance. One with a NaN is not."""
+        return self.got.dtype == self.expected.dtype and bool((self.got == self.expected).all())
+
+    @property
     def wraps_around(self) -> bool:
         """Whether `got` is what the expected integers become in its narrower dtype."""
         is_narrower = self.is_whole and self.got.dtype.kind in "iu" and self.got.itemsize < self.expected.itemsize

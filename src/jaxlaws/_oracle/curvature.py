@@ -1,6 +1,6 @@
 """Second derivatives. The rule for gradients judges the gradient as a function, and values have the last word."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from .._core.example import Example, Reference, by_arrays, per_signature
 from .._core.observation import Observation, failed
 from .._core.traits import FLOAT64
 from .._generation.call import Call
+from .._jaxpr.unoptimised import jit_unoptimised
 from .._numerics import thresholds
 from .._numerics.entries import is_far
 from .derivatives import Autodiff, flat, float_leaves, pull_back
@@ -44,12 +45,24 @@ def make_gradient_example(example: Example, free: tuple[int, ...]) -> Example:
             found = pull_back(primal, free, arrays, typed)[1]
             return found[0] if len(free) == 1 else OrderedDict((names[i], x) for i, x in zip(free, found, strict=True))
 
-        return gradient if example.program.trace_error else jax.jit(gradient)
+        return gradient if example.program.trace_error else _compile_gradient(gradient)
 
     stated = example.context.reference
     reference = replace(stated, call=by_arrays(stated.call, change, example.call)) if stated and stated.is_jax else None
     gradient = example.derived("gradient", change, reference=reference, observe=None, result_name="gradient")
     return gradient.under(replace(gradient.context, reference=_first_reference(gradient)))
+
+
+def _compile_gradient(gradient: Function) -> Function:
+    """Its plain calls stand for eager ones, so they need no optimiser. A call in float64 has a program of its own."""
+    jitted, by_dtypes = jax.jit(gradient), defaultdict[object, Function](lambda: jit_unoptimised(gradient))
+
+    def call(*arrays: Array) -> Tree:
+        if any(isinstance(x, jax.core.Tracer) for x in arrays):
+            return jitted(*arrays)
+        return by_dtypes[jax.dtypes.result_type(float), *(x.dtype for x in arrays)](*arrays)
+
+    return call
 
 
 @per_signature

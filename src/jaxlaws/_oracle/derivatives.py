@@ -134,10 +134,11 @@ class Autodiff:
         return {}
 
     def _evaluate(self, x: np.ndarray) -> np.ndarray:
+        """The value that comes with the derivatives saves a compile."""
         with self._scope():
             if self.modes.value:
                 return flat(self.modes.value(*self.arrays_at(x)))
-            found = self.modes.run(self.arrays_at(x), self.inputs, self.outputs)  # saves a compile
+            found = self.modes.run(self.arrays_at(x), *_place_tangents(self.example, self.free, self.is_wide))
             return flat(next(iter(found.values()))[0])
 
     def stairs(self, x: np.ndarray) -> np.ndarray:
@@ -273,6 +274,13 @@ def _compile_modes(
     example: Example, apply: Function, free: tuple[int, ...], is_wide: bool, as_traced: bool, is_converged: bool
 ) -> Modes:
     return Autodiff(example, apply, free, is_wide, as_traced, is_converged).build_modes()
+
+
+@per_signature
+def _place_tangents(example: Example, free: tuple[int, ...], is_wide: bool) -> tuple[Leaves, Leaves]:
+    """Any direction and weights, for calls whose derivatives go unread. So they are moved to the device once."""
+    autodiff = Autodiff(example, example.program.apply, free, is_wide)
+    return jax.device_put((autodiff.inputs, autodiff.outputs))
 
 
 @per_signature

@@ -27,6 +27,8 @@ def judge(example: Example, equation: Equation, restate: Restate | None = None) 
         pairs = align(equation.got, equation.expected)
     except Misaligned as error:
         return failed(f"{prefix}{error}", Misaligned)
+    if all(pair.is_equal for pair in pairs):
+        return HELD
     precision = precision_of(example, pairs)
     is_about_result = example.has_result and any(_is_result(example, x) for x in (equation.expected, equation.got))
     if is_about_result:
@@ -65,4 +67,5 @@ def _aligns(one: Tree, other: Tree) -> bool:
 def _is_result(example: Example, side: Tree) -> bool:
     """By identity, since other values can equal the result by chance, as zeros do."""
     own = [id(leaf) for leaf in jax.tree.leaves(example.result)]
-    return _aligns(example.result, side) and [id(x) for x in jax.tree.leaves(side) if id(x) in own] == own
+    known = set(own)
+    return [id(x) for x in jax.tree.leaves(side) if id(x) in known] == own and _aligns(example.result, side)

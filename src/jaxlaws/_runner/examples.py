@@ -21,7 +21,7 @@ from .._generation.generalising import generalise
 from .._generation.search import Sample, Search
 
 NOT_DRAWN = "The inputs could not be drawn"
-USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 300  # in one example; a leaf costs as much as this many entries
+USUAL_ENTRIES, LEAF_WEIGHT = 30_000, 1500  # in one example; a leaf costs as much as this many entries
 EXERCISE_SHAPES = 4  # an exercise has few laws to compile for, so it gets more lengths
 SALTED = 3  # examples, the first of ordinary values
 

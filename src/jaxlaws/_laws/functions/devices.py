@@ -28,7 +28,7 @@ Spec = tuple[str | None, ...]
 
 def _require(case: Case, devices: int) -> None:
     require_result(case)
-    if not case.arrays:
+    if not example_of(case).call.arrays:
         raise Unjudged("no argument is an array")
     if jax.device_count() < devices:
         raise Unjudged(f"needs {devices} devices, and JAX has {jax.device_count()}. {_how_to_get_devices()}")
@@ -80,16 +80,16 @@ def _varies(case: Case, leaf: int) -> bool:
 def sharding(case: Case) -> Findings:
     """Inputs that are sharded over several devices give what they give on one."""
     _require(case, DEVICES)
-    square = compat.mesh((2, 2), explicit=False)
+    square, given = compat.mesh((2, 2), explicit=False), example_of(case).call.arrays
     if not _can_split_any(example_of(case), square):
         yield skipped("no axis has an even length, so the inputs were replicated and never split")
-    yield _run_sharded(case, square, _specs(case.arrays, square), "eagerly", lambda arrays: case.apply(*arrays))
+    yield _run_sharded(case, square, _specs(given, square), "eagerly", lambda arrays: case.apply(*arrays))
     yield from untraceable(case)
     if note := spared(example_of(case), "it was compiled for one mesh"):
         yield note
         yield _under_jit(case, compat.mesh((DEVICES,), explicit=False), False)
         return
-    for shape, explicit in _meshes(case.arrays, square):
+    for shape, explicit in _meshes(given, square):
         yield _unless_old_keys(case, _under_jit(case, compat.mesh(shape, explicit=explicit), explicit))
     leaves = jax.tree.leaves(box(case.result))
     outputs = [_spec(np.asarray(x), square, backwards=True) if is_array(x) and not is_key(x) else () for x in leaves]
@@ -141,15 +141,16 @@ def _under_jit(case: Case, mesh: Mesh, explicit: bool, outputs: Sequence[Spec] =
     how = f"under jit with {'Explicit' if explicit else 'Auto'} axes"
     if outputs:
         how += f" and out_shardings {', '.join(map(str, outputs))}"
-    return _run_sharded(case, mesh, (_matching_specs if explicit else _specs)(case.arrays, mesh), how, run)
+    specs = (_matching_specs if explicit else _specs)(example_of(case).call.arrays, mesh)
+    return _run_sharded(case, mesh, specs, how, run)
 
 
 def _run_sharded(case: Case, mesh: Mesh, specs: Sequence[Spec], how: str, run: Function) -> Observation | Equation:
     where = f"{how}, sharded as {', '.join(map(str, specs))} on a mesh of shape {mesh.devices.shape}"
-    expected = case.result
+    given, expected = example_of(case).call.arrays, case.result
     try:  # every device is waited for, so that no two collective programs are in flight
         with _own_placement(case):
-            arrays = [on_device(array, _named(mesh, spec)) for array, spec in zip(case.arrays, specs, strict=True)]
+            arrays = [on_device(array, _named(mesh, spec)) for array, spec in zip(given, specs, strict=True)]
             result = jax.block_until_ready(run(jax.block_until_ready(arrays)))
         return equal(jax.tree.map(on_host, result), expected, where)
     except Unjudged as refusal:

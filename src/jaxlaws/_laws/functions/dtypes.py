@@ -85,6 +85,7 @@ def _judge_width(example: Example, what: str, got: np.dtype, wanted: np.dtype | 
     return replace(seen, clue=partial(blame_conversion, example.program.apply, example.call.arrays, leaf, source))
 
 
+@per_signature
 def _natural(example: Example, got: np.dtype, wanted: np.dtype | None) -> set[np.dtype]:
     """The dtypes of `got`'s kind that these inputs lead one to expect. Empty where they suggest none."""
     arrays = [array for array in example.call.arrays if not is_key(array)]

@@ -51,10 +51,8 @@ def grad2(case: Case) -> Findings:
         yield skipped("" if _has_gradient(example) else "there is no gradient")
         return
 
-    def is_offered(place: int) -> bool:
-        return not Autodiff(example, case.apply, (place,)).refusal()
-
-    free = case.once("free arguments", lambda: tuple(filter(is_offered, example.call.differentiable)))
+    refused = _find_refusals(example)
+    free = tuple(place for place in example.call.differentiable if place not in refused)
     gradient = make_gradient_example(example, free)
     if not free or gradient.error:
         yield skipped(f"reverse mode gives no gradient{f': {summary(gradient.error)}' if gradient.error else ''}")

@@ -1,7 +1,10 @@
 """`purity`: a call leaves no mark."""
 
+import contextlib
+import gc
 import inspect
 import operator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -40,8 +43,24 @@ def purity(case: Case) -> Findings:
 
 @per_group(lambda example: (example.call.variant, size_of(example) in ("empty", "one")))
 def _find_leak(example: Example) -> str:
-    """The search collects garbage, which is slow, so it is not made for every shape."""
-    case, returned = Case(example), []
+    """JAX searches the whole heap. A leaked tracer is new, but the name that holds it is among the older objects."""
+    with _hiding_older_objects():
+        found = _describe_leak(Case(example))
+    return found and (_describe_leak(Case(example)) or found)
+
+
+@contextlib.contextmanager
+def _hiding_older_objects() -> Iterator[None]:
+    """From the garbage collector. A program that has frozen some itself keeps them so."""
+    with contextlib.ExitStack() as stack:
+        if not gc.get_freeze_count():
+            gc.freeze()
+            stack.callback(gc.unfreeze)
+        yield
+
+
+def _describe_leak(case: Case) -> str:
+    returned = []
 
     def traced(*arrays: jax.Array) -> None:
         case.apply(*arrays)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 import jax
+import numpy as np
 
-from ..._arrays.pytrees import Array, Function, Tree, box, on_host, stack_leaves, unbox
+from ..._arrays.pytrees import Array, Function, Tree, box, on_device, on_host, stack_leaves, unbox
 from ..._core.case import Case, example_of
 from ..._core.example import Example, by_signature
 from ..._core.law import declares, law
@@ -31,6 +32,11 @@ def untraceable(case: Case) -> Findings:
         yield raised(error, "cannot be traced: ", skip_line("jit"), brief=True)
 
 
+def _list_unplaced(case: Case) -> list[Array]:
+    """For a compiled program, which cannot spoil a NumPy array and takes one faster than a fresh copy."""
+    return [x if isinstance(x, np.ndarray) else on_device(x) for x in example_of(case).call.arrays]
+
+
 def _most_signatures(examples: Sequence[Example]) -> list[Example]:
     """Every example where there are few signatures, since eager calls have paid for them already."""
     some = covering("small", "empty", "one", "even", "long", variants=MAX_SIGNATURES // 2)(examples)
@@ -42,7 +48,7 @@ def _most_signatures(examples: Sequence[Example]) -> list[Example]:
 def jit(case: Case) -> Findings:
     """The compiled function gives what the eager one does."""
     yield from untraceable(case)
-    yield equal(example_of(case).program.compiled(case.arrays), case.result, "under jit")
+    yield equal(example_of(case).program.compiled(_list_unplaced(case)), case.result, "under jit")
 
 
 def _choose_axes(arrays: Sequence[Array]) -> list[Axes]:
@@ -61,11 +67,11 @@ def _choose_axes(arrays: Sequence[Array]) -> list[Axes]:
 @law(sizes=["small", "empty"], after=["purity", "jit"])
 def vmap(case: Case) -> Findings:
     """Mapping the function over a batch gives what a loop over the batch does."""
-    if not case.arrays:
+    if not example_of(case).call.arrays:
         yield skipped("no argument is an array")
         return
     yield from untraceable(case)
-    arrays, *others = (member.arrays for member in case.batch)
+    arrays, *others = map(_list_unplaced, case.batch)
     is_extra = case.once("is extra", lambda: example_of(case).boundary == "program")  # added by the boundary search
     ways = _choose_axes(arrays)[:1] if is_extra else _choose_axes(arrays)
     if len(ways) > 2 and (note := spared(example_of(case), "only one argument was mapped")):
@@ -75,7 +81,7 @@ def vmap(case: Case) -> Findings:
         yield from _compare_rows(case, arrays, others, axes)
 
 
-def _compare_rows(case: Case, arrays: list[jax.Array], others: Sequence[list[jax.Array]], axes: Axes) -> Findings:
+def _compare_rows(case: Case, arrays: list[Array], others: Sequence[list[Array]], axes: Axes) -> Findings:
     """Each example answers for its own row, at each place in the batch."""
     mapped = case.once(("vmap", axes), lambda: jit_at_current_effort(_like_a_loop(case, jax.vmap(case.apply, axes))))
     rows = [[x if a is None else y for a, x, y in zip(axes, arrays, o, strict=True)] for o in others]
