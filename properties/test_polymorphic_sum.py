@@ -26,7 +26,7 @@ def exported_once(f: Callable[..., Any]) -> Callable[..., Any] | str:
         )
 
 
-@jl.law(needs=["reference", "purity"], per_shape=2, advisory=True)
+@jl.law(needs=["reference", "purity"], sizes=["small", "empty", "one", "long"], per_shape=3, advisory=True)
 def exports_symbolically(case: jl.Case) -> jl.Findings:
     """One export with a symbolic length serves every length. The exercise does not ask for this."""
     exported = exported_once(case.f)

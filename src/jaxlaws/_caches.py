@@ -8,8 +8,8 @@ import platformdirs
 MAX_BYTES = 500 * 2**20  # in each folder
 
 
-def cache_folder(name: str) -> Path:
-    return platformdirs.user_cache_path("jaxlaws") / name
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("jaxlaws")
 
 
 def prune(folder: Path) -> None:

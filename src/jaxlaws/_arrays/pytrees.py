@@ -24,7 +24,9 @@ def is_array(leaf: object) -> TypeGuard[Array]:
 
 
 def is_key(leaf: object) -> bool:
-    return type(leaf) is not np.ndarray and isinstance(leaf, jax.Array) and _is_subdtype(leaf.dtype, jax.dtypes.prng_key)
+    return (
+        type(leaf) is not np.ndarray and isinstance(leaf, jax.Array) and _is_subdtype(leaf.dtype, jax.dtypes.prng_key)
+    )
 
 
 def keys_like(keys: Tree, bits: Tree) -> Tree:

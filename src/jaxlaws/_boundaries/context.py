@@ -11,12 +11,14 @@ from .._core.program import Program
 from .._core.selection import covering
 from .._errors import attempt
 from .._generation.call import Call
+from .._generation.elements import ZEROS
 from .._generation.pool import Edits
 from .._generation.search import Sample
 from .._subjects.subject import BoundSubject
 from .branches import Branches, find_branches
 
 MAX_VARIANTS = 3
+MAX_KEPT = 200
 MAX_PINNED_ENTRIES = 10_000
 
 
@@ -70,6 +72,15 @@ class SearchContext:
         sample = self.samples[base]
         plan = sample.record.plan
         return sample.search.replay(sample, replace(plan, edits=edits, turn=plan.turn if turn is None else turn))
+
+    def draw_zeros(self, base: Example, edits: Edits) -> Sample | None:
+        """For a trace at other sizes. Every solution of an exercise asks for the same, so the search keeps some."""
+        sample = self.samples[base]
+        kept, key = sample.search.zeros, (sample.number, repr(edits))
+        found = kept[key] if key in kept else self.replay(base, edits, ZEROS)
+        if self.run.subject.origin and len(kept) < MAX_KEPT:
+            kept[key] = found
+        return found
 
     def admit(
         self, samples: Iterable[Sample | None], boundary: Boundary, company: Sequence[Example] = ()

@@ -12,7 +12,7 @@ from .._core.traits import narrowest
 from .._errors import attempt
 from .._generation import pool
 from .._generation.call import Call
-from .._generation.elements import NONFINITE, ZEROS
+from .._generation.elements import NONFINITE
 from .._generation.pool import Edits
 from .._generation.search import Sample
 from .._jaxpr.outline import Outline, outline_of
@@ -40,7 +40,7 @@ def find_shape_examples(context: SearchContext, base: Example, max_entries: floa
     def trace(sizes: Sizes) -> tuple[Sizes, Outline] | None:
         if count_entries(record, edits(sizes).sizes) > max_entries:
             return None
-        sample = context.replay(base, edits(sizes), ZEROS)
+        sample = context.draw_zeros(base, edits(sizes))
         if sample is None or list(sample.record.sizes) != names:
             return None
         call = Call.of(sample.arguments)

@@ -172,18 +172,18 @@ def scan(
     max_memory: Memory = Limits.memory // MIB,
     seed: Seed = 0,
     profile: Effort = DEFAULT_PROFILE,
-    cache: Annotated[bool, Option(help="Keep compiled programs for the next scan.")] = True,
+    cache: Annotated[bool, Option(help="Keep results and compiled programs for the next scan.")] = True,
 ) -> None:
     """Check every public function and method of a module. It calls them, with your rights."""
     limits = Limits(timeout, max_memory * MIB)
-    folder = cache_folder("compiled") if cache else None
+    folder = cache_folder() if cache else None
     options = RunOptions(seed, str(profile), None, tuple(skip_law or ()), limits, folder)
     job = Scan(target, reference, like, _split_names(laws), tuple(dict.fromkeys(calls_from or ())))
     request = ScanRequest(job, only or (), parse_share(share), jobs, Outputs(json, html), baseline, write_tests)
     scanned = run_scan(request, options)
     if scanned.recording:
         terminal.say(f"{scanned.recording}\n")
-    print_scan(scanned.reports, scanned.changes, scanned.kept)
+    print_scan(scanned.reports, scanned.changes, scanned.kept, scanned.cached)
     raise typer.Exit(INTERRUPTED if scanned.is_interrupted else not scanned.is_ok)
 
 

@@ -84,6 +84,7 @@ class Search:
     has_one_shape: bool = False
     is_guess: bool = False
     requirements: Requirements = field(default_factory=Requirements)
+    zeros: dict[object, Sample | None] = field(default_factory=dict, repr=False)  # kept by the boundary search
 
     def examples(self) -> list[Sample]:
         for _ in range(MAX_RESTARTS):

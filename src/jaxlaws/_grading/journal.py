@@ -42,7 +42,7 @@ class Journal:
             code = [file for file in code if file not in of_the_suite]
             data, options = {options.model}, replace(options, suite=None)
         facts = options, storage.environment(options.seed), variables, list(map(_digest, [*code, *sorted(data)]))
-        return cls(cache_folder("graded"), repr(facts))
+        return cls(cache_folder() / "graded", repr(facts))
 
     def _entry(self, job: Grade) -> Path:
         key = repr((self.run, job.source, job.only, _digest(job.path)))

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from .._caches import prune
@@ -19,6 +20,7 @@ from .._reports.views import terminal
 from .._workers.jobs import Planned, RunOptions, Trying
 from .._workers.outcome import Outcome, Timeout
 from .._workers.supervisor import Supervisor, supervising
+from .cache.results import Checked, ResultCache, open_cache
 from .jobs import WORKER, Assumed, RecordDocstrings, Scan
 from .recording.command import check_paths, record_calls
 from .recording.store import Store
@@ -50,6 +52,7 @@ class Scanned:
     kept: list[Path]
     is_interrupted: bool
     recording: str  # how the recorded tests ended
+    cached: list[str]  # the subjects that have the result of an earlier scan
 
     @property
     def is_ok(self) -> bool:
@@ -75,7 +78,7 @@ def run_scan(request: ScanRequest, options: RunOptions) -> Scanned:
     variables = dict(os.environ)
     interrupted, prefix = threading.Event(), Path(job.source).stem if names_a_file(job.source) else job.source
     with stopping_gently(interrupted.set):
-        with supervising(options, interrupted, preload=[WORKER, *PRELOADED] if job.like else [WORKER]) as supervisor:
+        with supervising(options, interrupted, preload=[WORKER, *(PRELOADED if job.like else ())]) as supervisor:
             listing = supervisor.survey(job)
             names = _select(list(listing.laws), prefix, request)
             job = replace(job, is_partial=len(names) < len(listing.laws), writes_tests=tests is not None)
@@ -83,21 +86,26 @@ def run_scan(request: ScanRequest, options: RunOptions) -> Scanned:
             recording = _record(job, list(dict.fromkeys([*names, *inside])), variables, supervisor, request.jobs)
             store = Store(Path(supervisor.scratch))
             lacks = {name: reason for name, reason in listing.lacks.items() if not store.has(name)}
-            outcomes = _check_all(job, [name for name in names if name not in lacks], listing, supervisor, request.jobs)
+            wanted = [name for name in names if name not in lacks]
+            cache = open_cache(job, wanted, supervisor, request.jobs)
+            checked = {name: earlier for name in wanted if (earlier := cache.load(name))}
+            cached, changed = [f"{prefix}.{name}" for name in checked], [name for name in wanted if name not in checked]
+            checked |= _check_all(_group_jobs(job, changed, listing), cache, supervisor, request.jobs)
         found = {name: unchecked(name, job.source, reason) for name, reason in lacks.items()}
-        found |= {name: _build_report(name, outcome) for name, outcome in outcomes.items()}
+        found |= {name: each.report for name, each in checked.items()}
         reports = [replace(found[name], name=f"{prefix}.{name}") for name in names]
         kept = keep_aside([outputs.json, outputs.html]) if interrupted.is_set() else []
         index, count = request.share
-        environment = supervisor.environment(share=f"{index}/{count}" if count > 1 else None)
-        outputs.save(storage.Stored(environment, tuple(reports)), render_scan)
+        environment = supervisor.environment(share=f"{index}/{count}" if count > 1 else None, cached=cached)
+        outputs.save(storage.Stored(environment, tuple(reports)), partial(render_scan, cached=cached))
         if tests:
-            assumed = {f"{prefix}.{name}": _find_assumed(name, outcome) for name, outcome in outcomes.items()}
+            assumed = {f"{prefix}.{name}": each.assumed for name, each in checked.items()}
             write(tests, render_tests(job, tests, reports, assumed))
         if options.cache:
-            prune(options.cache)
+            prune(options.cache / "compiled")
+            prune(cache.folder)
     changes = None if baseline is None else changes_since(baseline, reports)
-    return Scanned(reports, changes, kept, interrupted.is_set(), recording)
+    return Scanned(reports, changes, kept, interrupted.is_set(), recording, cached)
 
 
 def _with_catalogue(job: Scan) -> Scan:
@@ -137,22 +145,27 @@ def _record(
     return record_calls(job, names, variables, supervisor, at_a_time) if job.calls_from else ""
 
 
-def _check_all(
-    job: Scan, names: Sequence[str], listing: Planned, supervisor: Supervisor, at_a_time: int
-) -> dict[str, Outcome]:
+def _group_jobs(job: Scan, names: Sequence[str], listing: Planned) -> list[Scan]:
     """The methods of a class compile much the same, so they share a process."""
     groups: dict[str, list[str]] = {}
     for name in names:
         is_method = name in listing.lacks  # it is checked although there is no guess for it
         groups.setdefault(name.rpartition(".")[0] if is_method else name, []).append(name)
-    jobs = [replace(job, names=tuple(each)) for each in groups.values()]
-    outcomes: dict[str, Outcome] = {}
+    return [replace(job, names=tuple(each)) for each in groups.values()]
+
+
+def _check_all(jobs: Sequence[Scan], cache: ResultCache, supervisor: Supervisor, at_a_time: int) -> dict[str, Checked]:
+    """Each result is kept at once, so a scan that is stopped goes on from there. A hang or a crash is tried again."""
+    checked: dict[str, Checked] = {}
     with terminal.progress(len(jobs), "scanning") as advance:
         for done, outcome in supervisor.run_all(jobs, at_a_time):
-            outcomes |= dict.fromkeys(done.names, outcome)
+            for name in done.names:
+                checked[name] = Checked(_build_report(name, outcome), _find_assumed(name, outcome))
+                if name in outcome.reports and not outcome.was_stopped:
+                    cache.save(name, checked[name])
             if not supervisor.interrupted.is_set():
                 advance(", ".join(done.names))
-    return outcomes
+    return checked
 
 
 def _find_assumed(name: str, outcome: Outcome) -> Assumed | None:

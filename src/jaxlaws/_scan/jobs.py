@@ -61,6 +61,26 @@ class RecordDocstrings(Job):
 
 
 @dataclass(frozen=True)
+class TakeFingerprints(Job):
+    """Take the fingerprint of each of these `names` in a `scan`."""
+
+    scan: Scan
+    names: tuple[str, ...]
+    entry_point = f"{__package__}.cache.fingerprints:do_take"
+    timed_unit = Report
+
+
+@dataclass(frozen=True)
+class Fingerprint(Note):
+    """Digests of all that a subject's result depends on, and of its line numbers. `sources` has each file's time."""
+
+    subject: str
+    content: str
+    lines: str
+    sources: dict[str, int]
+
+
+@dataclass(frozen=True)
 class WrittenTest:
     """Source for one `jl.conforms`: its arguments, the function first, and what must stand before it.
 

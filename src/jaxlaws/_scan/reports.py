@@ -118,4 +118,6 @@ def _join_shares(shares: Sequence[tuple[str, Stored]]) -> tuple[str, Stored]:
         absent = Result("merged", Status.ERROR, message=f"of {count} shares, these were not given: {show(missing)}")
         reports.append(Report("shares", name, (absent,), domain=""))
     environment = {key: value for key, value in first.environment.items() if key != "share" or missing}
+    if cached := [each for _, run in shares for each in run.environment.get("cached") or ()]:
+        environment["cached"] = cached
     return name, Stored(environment, tuple(reports))

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from .._reports.report import LEGEND, Report, best_rank, breaks, has_regions, is_ordinary, rank, with_region
@@ -15,12 +15,14 @@ MAX_RECALLED = 10  # causes in the closing summary, so that it fits on one scree
 WIDTH = 120
 
 
-def print_scan(reports: Sequence[Report], changes: Changes | None = None, kept: Sequence[Path] = ()) -> None:
+def print_scan(
+    reports: Sequence[Report], changes: Changes | None = None, kept: Sequence[Path] = (), cached: Collection[str] = ()
+) -> None:
     """The findings come first. The main ones come again at the end, which is what stays on the screen."""
     causes = group_by_cause(reports)
     for cause in causes:
         _print_cause(cause)
-    _print_checked(_list_checked(reports))
+    _print_checked(_list_checked(reports), set(cached))
     _print_left_out(group_left_out(reports))
     _print_summary([cause for cause in causes if cause.breaks])
     if changes:
@@ -29,6 +31,8 @@ def print_scan(reports: Sequence[Report], changes: Changes | None = None, kept: 
         say(f"The scan was stopped, so the earlier output is kept as {path}.\n")
     if has_regions(reports):
         say(LEGEND, "dim")
+    if cached:
+        say(_describe_cached(cached), "dim")
     say(_headline(reports))
 
 
@@ -43,13 +47,14 @@ def _print_cause(cause: RootCause) -> None:
     say("\n".join([*lines, ""]))
 
 
-def _print_checked(reports: Sequence[Report]) -> None:
+def _print_checked(reports: Sequence[Report], cached: Collection[str]) -> None:
     for report in reports:
+        mark = " (cached)" if report.name in cached else ""
         broken = sorted(filter(breaks, report.results), key=rank)
         if laws := ", ".join(with_region(result.law, result.region) for result in broken):
-            say(f"{report.name}: FAILS {laws}", "bold red")
+            say(f"{report.name}: FAILS {laws}{mark}", "bold red")
         else:
-            say(f"{report.name}: {'ok' if report.ok else 'not checked'}", "green" if report.ok else "dim")
+            say(f"{report.name}: {'ok' if report.ok else 'not checked'}{mark}", "green" if report.ok else "dim")
         if report.domain:
             say("    " + "\n      ".join(line.strip() for line in report.domain.splitlines()), "dim")
     if reports:
@@ -94,14 +99,15 @@ def _wrap(names: Iterable[str], start: str) -> str:
     return textwrap.fill(text, WIDTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
 
 
-def render_scan(reports: Sequence[Report]) -> str:
+def render_scan(reports: Sequence[Report], cached: Collection[str] = ()) -> str:
     checked = _list_checked(reports)
     in_order = sorted(checked, key=lambda report: -len(report.results))
     laws = list(dict.fromkeys(result.law for report in in_order for result in report.results))
     rows = [make_row(report.name, report, laws) for report in checked]
     grids = [Grid("Every function that was checked", "function", laws, rows)] if rows else []
     roots, left_out = group_by_cause(reports), group_left_out(reports)
-    return page.render(headline=_headline(reports), roots=roots, grids=grids, left_out=left_out)
+    headline = f"{_headline(reports)}. {_describe_cached(cached)}" if cached else _headline(reports)
+    return page.render(headline=headline, roots=roots, grids=grids, left_out=left_out)
 
 
 def _list_checked(reports: Sequence[Report]) -> list[Report]:
@@ -115,3 +121,7 @@ def _headline(reports: Sequence[Report]) -> str:
     count = "1 function" if len(reports) == 1 else f"{len(reports)} functions"
     share = f" ({ordinary} on ordinary inputs)" if failing and has_regions(reports) else ""
     return f"{count}: {ok} ok, {len(failing)} failing{share}, {len(reports) - ok - len(failing)} not checked"
+
+
+def _describe_cached(cached: Collection[str]) -> str:
+    return f"Unchanged, and so not checked again: {len(cached)}. Use --no-cache to repeat those."

@@ -34,7 +34,7 @@ class RunOptions:
     suite: Path | None = None
     waived: tuple[str, ...] = ()
     limits: Limits = Limits()
-    cache: Path | None = None  # where a scan keeps compiled programs for the next
+    cache: Path | None = None  # where a scan keeps compiled programs and results for the next
     model: Path | None = None  # the model solution from which `suite` was written
 
 

@@ -77,7 +77,7 @@ class Worker(WorkerProcess):
         That changes no verdict: an entry is keyed on the whole program and XLA's flags, and a hit counts as a compile.
         """
         if not jax.config.values["jax_compilation_cache_dir"]:
-            jax.config.update("jax_compilation_cache_dir", str(self.options.cache or self.scratch / "compiled"))
+            jax.config.update("jax_compilation_cache_dir", str((self.options.cache or self.scratch) / "compiled"))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")  # JAX compiles
 

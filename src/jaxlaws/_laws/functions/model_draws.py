@@ -13,7 +13,7 @@ from ..._core.law import Law, declares, law
 from ..._core.observation import Findings, Unjudged, failed
 from ..._core.program import Program
 from ..._core.traits import narrowest
-from ..._errors import UsageError, attempt
+from ..._errors import UsageError, attempt, summary
 from ..._oracle.compare import Misaligned, align
 from .joint import PILOT, judge_draws
 from .tracing import untraceable
@@ -35,16 +35,17 @@ def follows_model(model: Reference) -> Law:
         yield from untraceable(case)
         right = case.once("model", lambda: Program(model.call, example_of(case).call))
         if isinstance(expected := attempt(right.eager, case.arrays), Exception):
-            raise Unjudged("")
+            raise Unjudged(f"the model raises on some inputs ({summary(expected)})")
         if isinstance(pairs := attempt(align, case.result, expected), Misaligned):
             yield failed(str(pairs))
         elif size := sum(np.size(x) for x in _list_numbers(expected)):
             count = int(np.clip(MAX_NUMBERS // size, PILOT, KEYS))
             ours = case.once("draws", lambda: _compile_draws(case.apply, places[0], count))
             theirs = case.once("model's draws", lambda: _compile_draws(right.apply, places[0], count))
-            draws = [_as_rows(draw(case.arrays, number)) for number, draw in enumerate((ours, theirs, theirs))]
+            leaves = [draw(case.arrays, number) for number, draw in enumerate((ours, theirs, theirs))]
+            draws = [_as_rows(each, list(map(_find_unit, leaves[2]))) for each in leaves]
             if not np.isfinite(draws[2]).all():
-                raise Unjudged("")
+                raise Unjudged("the model's draws are not finite on some inputs")
             eps = narrowest(x.dtype for x in _list_numbers(expected)).eps
             yield next(judge_draws(draws[0], draws[1][:PILOT], draws[2], eps, _mark_entries(expected)))
 
@@ -62,13 +63,18 @@ def _compile_draws(f: Function, place: int, count: int) -> Function:
 
 
 def _list_numbers(result: Tree) -> list[Array]:
-    """A key that is handed on has no distribution that matters."""
-    leaves = map(jax.numpy.asarray, jax.tree.leaves(result))
-    return [x for x in leaves if not (is_key(x) or may_be_raw_keys(x))]
+    """A key that is handed on counts by its bits. They are uniform however it was split, unless it is a constant."""
+    return [jax.random.key_data(x) if is_key(x) else jax.numpy.asarray(x) for x in jax.tree.leaves(result)]
 
 
-def _as_rows(leaves: Sequence[Array]) -> np.ndarray:
-    return np.concatenate([np.asarray(x).real.astype(float).reshape(len(x), -1) for x in leaves], axis=1)
+def _find_unit(draws: Array) -> float:
+    """Random bits would drown the other entries in a sum."""
+    return 2.0**32 if draws.dtype == np.uint32 and np.asarray(draws).max(initial=0) >= 2**31 else 1
+
+
+def _as_rows(leaves: Sequence[Array], units: Sequence[float]) -> np.ndarray:
+    rows = (np.asarray(x).real.astype(float).reshape(len(x), -1) / unit for x, unit in zip(leaves, units, strict=True))
+    return np.concatenate(list(rows), axis=1)
 
 
 def _mark_entries(result: Tree) -> list[int]:
