@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 import jaxlaws as jl
-from benchmarks.workloads import ROOT, functions, write_samples, write_solutions
+from benchmarks.workloads import ROOT, functions, write_library, write_samples, write_solutions
 
 CORES = os.cpu_count()
 FOUR_DEVICES = {"XLA_FLAGS": "--xla_force_host_platform_device_count=4"}
@@ -67,12 +67,21 @@ def check():
     row("all", *(total | {"peak": max(s["peak"] for s in side)} for total, side in zip(totals, sides, strict=True)))
 
 
-def costly():
-    names = ["loop", "t.logpdf", "grad 512x512", "array type", "grad 5120x512", "300 leaves"]
-    if not measured("-c", "from jax.scipy.special import betaincinv")["status"]:
-        names.append("betaincinv")
+def beside_the_median(names):
+    usual = statistics.median(each["cpu"] for each in side_by_side(lambda name: job("kit", name), functions()))
+    print(f"{'median':15} {usual:6.1f} s")
     for name, spent in zip(names, side_by_side(lambda name: job("costly", name), names), strict=True):
-        print(f"{name:14} {cost(spent)}")
+        print(f"{name:15} {cost(spent)} | {spent['cpu'] / usual:.1f} times the median")
+
+
+def everyday():
+    beside_the_median(["mlp", "mlp_in_bfloat16", "training_step", "hundred_leaves", "rotary"])
+
+
+def costly():
+    names = ["loop", "t_logpdf", "grad 512x512", "array_type", "grad 5120x512"]
+    is_missing = measured("-c", "from jax.scipy.special import betaincinv")["status"]
+    beside_the_median(names if is_missing else [*names, "betaincinv"])
 
 
 def rescan():
@@ -133,13 +142,28 @@ def warm():
 
 
 def level():
-    """The memory of a grader and its workers, over 10,000 solutions."""
+    """The memory of a grader and its workers, over 10,000 solutions. One in twenty is right, which takes longest."""
     with jl.Grader(jobs=1) as grader:
         for number in range(10_001):
-            grader.grade(f"def polymorphic_sum(x):\n    return x.sum() + {number % 2 * number}", "polymorphic_sum")
-            if number % 250 == 0:
-                sizes = [each.memory_info().rss for each in psutil.Process().children(recursive=True)]
-                print(f"{number} solutions: {sum(sizes) / 1e6:.0f} MB", flush=True)
+            text = f"def polymorphic_sum(x):  # {number}\n    return x.sum() + {number % 20}"
+            assert grader.grade(text, "polymorphic_sum").ok == (number % 20 == 0)
+            if number % 490 == 0 or number == 10_000:  # a worker is replaced after 500
+                family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+                print(f"{number} solutions: {sum(each.memory_info().rss for each in family) / 1e6:.0f} MB", flush=True)
+
+
+def growth():
+    """A scan of ten times the functions, and of ten times the recorded calls."""
+
+    def scanned(count, calls):
+        with tempfile.TemporaryDirectory() as folder:
+            library, script = write_library(Path(folder), count, calls)
+            found = measured("-m", "jaxlaws", "scan", library, "--calls-from", script, "--laws=jit,grad", "--no-cache")
+        assert found["status"] == 0, found["out"]
+        print(f"{count} functions, {calls} calls of each: {found['wall']:.0f} s, largest {found['peak']:.0f} MB")
+
+    for count, calls in (4, 20), (40, 20), (4, 200):
+        scanned(count, calls)
 
 
 def suite():
@@ -164,12 +188,13 @@ def many():
 
 
 PARTS = {
-    part.__name__: part for part in (check, grade, suite, shrinking, costly, rescan, samples, warm, scale, many, level)
+    part.__name__: part
+    for part in (check, everyday, grade, suite, shrinking, costly, growth, rescan, samples, warm, scale, many, level)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="scale and many take ten minutes each, and level an hour."
+        description=__doc__, epilog="scale and many take ten minutes each, and level twenty."
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     for name in parser.parse_args().parts or list(PARTS)[:4]:

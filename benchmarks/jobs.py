@@ -6,11 +6,9 @@ import time
 
 import jax
 import jax.numpy as jnp
-import jax.scipy.stats
-import numpy as np
 
 import jaxlaws as jl
-from benchmarks import by_hand
+from benchmarks import by_hand, everyday
 from benchmarks.workloads import functions
 
 COMPILES = []
@@ -32,29 +30,11 @@ def baseline(name):
 
 
 def costly(name):
-    """One of the checks that used to cost most."""
-
-    def loop(key, x):
-        return jax.lax.fori_loop(0, 3, lambda i, x: x + jax.random.normal(jax.random.fold_in(key, i), x.shape), x)
-
-    def floats(low, high, shape="n"):
-        return jl.arrays(shape, min_value=low, max_value=high, min_side=1)
-
-    if name == "array type":
-        from examples.quax_types import unitful
-
-        report = jl.check(unitful)
-    elif name.startswith("grad"):
-        report = jl.check(jnp.tanh, floats(-3, 3, name.split(maxsplit=1)[1].replace("x", " ")), laws=["grad"])
-    elif name == "loop":
-        report = jl.check(loop, jl.keys(), floats(-10, 10))
-    elif name == "300 leaves":
-        tree = jl.like([np.zeros(3)] * 300, min_value=-2, max_value=2)
-        report = jl.check(lambda leaves: jax.tree.map(jnp.tanh, leaves), tree)
-    elif name == "t.logpdf":
-        report = jl.check(jax.scipy.stats.t.logpdf, floats(-10, 10), floats(0.5, 20))
+    if name.startswith("grad"):
+        shape = name.split(maxsplit=1)[1].replace("x", " ")
+        report = jl.check(jnp.tanh, everyday.floats(-3, 3, shape), laws=["grad"])
     else:
-        report = jl.check(jax.scipy.special.betaincinv, floats(0.5, 5), floats(0.5, 5), floats(0.01, 0.99))
+        report = jl.check(*getattr(everyday, name)())
     assert any(result.compared for result in report.results)
 
 

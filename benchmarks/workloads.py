@@ -39,3 +39,14 @@ def write_samples(path, count, distinct):
     answers = (f"def polymorphic_sum(x):  # {n % distinct}\n    return x.sum() + {n % 2}\n" for n in range(count))
     lines = (json.dumps({"task_id": "polymorphic_sum", "completion": f"```python\n{each}```"}) for each in answers)
     path.write_text("\n".join(lines))
+
+
+def write_library(folder, count, calls):
+    """A file of different functions, and a script that calls each at many lengths."""
+    functions = (f"def f{n}(x):\n    return jnp.sin(x) * {n + 2}\n" for n in range(count))
+    (library := folder / "library.py").write_text("\n".join(["import jax.numpy as jnp\n", *functions]))
+    lines = (
+        f"library.f{n}(np.linspace(-1, {i}, 2 + {i % 20}, dtype='float32'))" for n in range(count) for i in range(calls)
+    )
+    (script := folder / "calls.py").write_text("\n".join(["import library", "import numpy as np", *lines]))
+    return library, script

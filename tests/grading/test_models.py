@@ -83,6 +83,27 @@ def test_a_sampler_needs_the_models_distribution_and_not_its_draws(f, status):
     assert only(law, f, pinned=[pin], examples=0).status == status
 
 
+@pytest.mark.parametrize(
+    ("model", "right", "wrong"),
+    [
+        (lambda k: jax.random.split(k)[0], lambda k: jax.random.fold_in(k, 1), lambda k: jax.random.key(0)),
+        (
+            lambda k: jax.random.randint(k, (2,), 0, 5, "uint32"),
+            lambda k: jax.random.randint(k, (2,), 0, 5, "uint32")[::-1],
+            lambda k: jax.random.randint(k, (2,), 0, 4, "uint32"),
+        ),
+        (
+            lambda k: (jax.random.split(k)[0], jax.random.normal(jax.random.split(k)[1])),
+            lambda k: (jax.random.split(k)[1], jax.random.normal(jax.random.split(k)[0])),
+            lambda k: (jax.random.split(k)[1], 1.1 * jax.random.normal(jax.random.split(k)[0])),
+        ),
+    ],
+)
+def test_a_result_that_is_a_key_or_looks_like_one_is_compared(model, right, wrong):
+    law, pins = jl.follows(jl.jax_reference(model)), [jl.arguments(jax.random.key(0))]
+    assert [only(law, f, pinned=pins, examples=0).status for f in (right, wrong)] == ["passed", "failed"]
+
+
 def test_the_variants_of_a_model():
     text = 'def f(x: "é", k=2):\n    """Not 1."""\n    assert k > 0\n    return -abs(x).sum(axis=0) ** k  # é\n'
     variants = list_variants(text)

@@ -41,6 +41,13 @@ def sum_in_order(x):
     return jax.lax.scan(lambda total, each: (total + each, None), 0 * x[0], x)[0]
 
 
+TIE = 3  # for which the law draws opposite weights
+
+
+def differences_both_ways(x, absolute=jnp.abs):
+    return absolute(x - x[::-1])
+
+
 EXAMPLES = {
     "long_sum": ("reference", sum_in_order, [0.1] * 1000, np.sum),
     "underflow": same(lambda xp, x: xp.exp(-x) * x, [88]),
@@ -70,6 +77,7 @@ EXAMPLES = {
     ),
     "uncertain_slope": ("grad", jax.nn.relu, [0], None),
     "another_step": ("grad", lambda x: jnp.abs(x + 1e9) - 1e9, [0], None),
+    "cancelling_kinks": ("grad", differences_both_ways, [TIE, TIE], None),
     "not_linear": ("grad", jnp.median, [1, 1, 1], None),
     "noisy_derivative": ("grad", jnp.corrcoef, [[1, 2], [1e-3, 1e-3 + 1e-9]], None),
     "steep": ("grad", lambda x: jnp.stack([jnp.sign(x), jnp.abs(x) * jnp.sign(x)]), [0], None),
@@ -115,3 +123,9 @@ def test_a_dtype_that_an_object_holds_was_asked_for():
             return x.astype(self.dtype or "float16")
 
     assert [at("dtype", Cast(each), [1]).status for each in ("float16", None)] == ["passed", "failed"]
+
+
+def test_kinks_that_cancel_spare_no_slope_beyond_their_sides():
+    steep = jax.custom_vjp(jnp.abs)
+    steep.defvjp(lambda x: (jnp.abs(x), x), lambda x, g: (jnp.where(x == 0, 3, jnp.sign(x)) * g,))
+    assert at("grad", lambda x: differences_both_ways(x, steep), [TIE, TIE]).status == "failed"

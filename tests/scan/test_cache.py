@@ -87,7 +87,7 @@ def take(folder, old="", new=""):
     """The fingerprints of the library, loaded afresh with one change."""
     write(folder, {name: text.replace(old, new) for name, text in FILES.items()})
     source, events = str(folder / "library.py"), []
-    with pytest.MonkeyPatch.context() as patch, loading._LASTING_SCOPES:
+    with pytest.MonkeyPatch.context() as patch, loading._LASTING_SCOPES:  # noqa: SLF001
         patch.setattr("sys.dont_write_bytecode", True)
         do_take(TakeFingerprints(source, Scan(source), (*NAMES, "locked")), worker_here(folder, events.append))
     loading.load_module.cache_clear()

@@ -131,6 +131,16 @@ def _is_not_linear(measured: Measurement, off: Mask) -> Mask:
     return ~(measured.gap > differences.margin / thresholds.ROUGHNESS_SHARE * differences.roughness)
 
 
+def _has_kinks_that_cancel(measured: Measurement, off: Mask) -> Mask:
+    """The weighted sum is smooth by chance, as |x| - |-x| is. Each kink in it may still take any slope of its own."""
+    claim, weights = measured.claim, np.abs(measured.claim.point.weights)
+    is_the_sum = measured.places == weights.size
+    if not (off & is_the_sum).any() or weights.size >= MANY:
+        return np.zeros_like(off)
+    spreads = np.nan_to_num(claim.around.slope(claim.direction).error_estimate[:-1], posinf=0)
+    return is_the_sum & (measured.gap <= weights @ spreads)
+
+
 def _is_noisy(measured: Measurement, off: Mask) -> Mask:
     """The claim itself scatters as far between inputs that are a few float64 roundings apart."""
     noise = measured.claim.measure_noise()[measured.places]
@@ -153,6 +163,7 @@ SLOPE_EXEMPTIONS: Exemptions[Measurement] = {
     "uncertain_slope": _is_uncertain,
     "another_step": _agrees_at_some_step,
     "not_linear": _is_not_linear,
+    "cancelling_kinks": _has_kinks_that_cancel,
     "noisy_derivative": _is_noisy,
     "steep": _is_steep,
     "fine_steps": _has_fine_steps,

@@ -69,9 +69,9 @@ def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
 
 
 def _is_log_of_an_underflow(budget: ErrorBudget, off: Mask) -> Mask:
-    """SciPy takes the logarithm of some densities and tails after they have left the range of float64."""
+    """SciPy takes the logarithm of some densities and tails after they have left the normal range of float64."""
     got, expected = (real_or_complex(x).real for x in (budget.pair.got, budget.pair.expected))
-    return np.asarray((got < LOG_OF_TINY) & np.isfinite(got) & (expected == -np.inf))
+    return np.asarray((got < LOG_OF_TINY) & np.isfinite(got) & (expected < LOG_OF_TINY))
 
 
 def _is_promoted(budget: ErrorBudget, off: Mask) -> Mask:

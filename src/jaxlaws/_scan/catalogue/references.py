@@ -102,3 +102,13 @@ def in_place(f: Any) -> Any:
         return x
 
     return answer
+
+
+def beside_poles(f: Any, count: Any) -> Any:
+    """NaN where one of the first `count` arguments is at a pole of the gamma function. SciPy has conventions there."""
+
+    def answer(*args: Any) -> Any:
+        is_pole = sum((np.real(x) <= 0) & (np.real(x) == np.floor(np.real(x) + 0.0)) for x in args[:count])
+        return np.where(is_pole, np.nan, f(*args))
+
+    return answer
