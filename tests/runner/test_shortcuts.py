@@ -173,3 +173,15 @@ def test_the_examples_are_the_same_with_and_without_the_engine_of_hypothesis(mon
     without = drawn()
     monkeypatch.setattr(Search, "_without_choices", lambda self: [])
     assert drawn() == without
+
+
+@pytest.mark.parametrize(("finish", "is_unfused"), [(jnp.abs, True), (jnp.transpose, False)])
+def test_only_a_long_entrywise_program_is_compiled_unfused(finish, is_unfused, monkeypatch):
+    def f(x):
+        return finish(jnp.where(x > 0, jnp.exp(-x) * x, jnp.sin(x) + 2))
+
+    x, given, real = np.linspace(-2, 2, 6, dtype="float32").reshape(2, 3), [], jax.stages.Lowered.compile
+    monkeypatch.setattr(unoptimised, "MAX_FUSED", 3)
+    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda self, options: given.append(options) or real(self, options))
+    np.testing.assert_allclose(unoptimised.compile_unoptimised(jax.jit(f).trace(x))(x), f(x), rtol=1e-6)
+    assert ("xla_disable_hlo_passes" in given[-1]) == is_unfused

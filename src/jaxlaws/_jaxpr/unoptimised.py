@@ -1,6 +1,6 @@
 """Compiles with less effort where the machine code is not what is being judged.
 
-What is spared is the optimiser of the code that XLA emits, and in a long program its fusion.
+What is spared is the optimiser of the code that XLA emits, and in a long entrywise program its fusion.
 """
 
 from contextlib import AbstractContextManager
@@ -13,7 +13,7 @@ from .._arrays.pytrees import Function, Tree
 from .._compat import compat
 from .._errors import attempt
 from . import walker
-from .outline import work_of
+from .outline import is_entrywise, work_of
 
 # Beyond both, in entries computed, slow code would cost more than the optimiser does.
 MAX_WORK, MAX_WORK_AN_EQUATION = 3e4, 100
@@ -25,12 +25,14 @@ _IS_UNOPTIMISED = ContextVar("jaxlaws unoptimised", default=False)
 def compile_unoptimised(traced: Tree) -> jax.stages.Compiled:
     """For the engine's own instruments.
 
-    XLA emits a kernel for each fusion, and equal kernels once. Unfused, a long program has only a few dozen.
+    XLA emits a kernel for each fusion, and equal kernels once. Unfused, a long program has only a few dozen. But XLA
+    then gives wrong values for some programs that move entries between axes, so those stay fused.
     """
     equations = sum(1 for _ in walker.equations(traced.jaxpr))
     if compat.accelerator() or work_of(traced.jaxpr) > max(MAX_WORK, MAX_WORK_AN_EQUATION * equations):
         return traced.lower().compile()
-    return traced.lower().compile(_options() | (_NO_FUSION if equations > MAX_FUSED else {}))
+    is_unfused = equations > MAX_FUSED and is_entrywise(traced.jaxpr)
+    return traced.lower().compile(_options() | _NO_FUSION if is_unfused else _options())
 
 
 def jit_unoptimised(f: Function) -> Function:
