@@ -63,6 +63,22 @@ def test_the_call_that_raises(reduce):
     assert "jnp.argmax(x, axis=0)" in found.script and "One call of jax.numpy.argmax" in found.summary
 
 
+def test_a_call_that_raises_is_written_with_the_function_that_it_was_given(reduce):
+    found = reduce("f = lambda x: lax.associative_scan(jnp.add, jnp.sin(x), axis=3)", "runs")
+    assert "lax.associative_scan(jnp.add, x, axis=3)" in found.script
+
+
+def test_a_tie_between_arguments(reduce):
+    source = """
+@jax.custom_jvp
+def larger(a, b):
+    return jnp.maximum(a, b)
+larger.defjvps(lambda t, y, a, b: t * (a > b), lambda t, y, a, b: t * (b > a))
+f = larger
+"""
+    assert "x + t * (x == 1.0), y + t * (y == 1.0)" in reduce(source, "grad", x="[1]), np.float32([1]").script
+
+
 def test_wrong_values_are_traced_to_the_call_that_differs_from_its_namesake(reduce):
     source = "f = lambda x: jnp.take(x * 2, np.array([-1]), mode='clip') + 1"
     source += "\nright = lambda x: np.take(x * 2, [-1], mode='wrap') + 1"

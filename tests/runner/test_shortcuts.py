@@ -182,6 +182,8 @@ def test_only_a_long_entrywise_program_is_compiled_unfused(finish, is_unfused, m
 
     x, given, real = np.linspace(-2, 2, 6, dtype="float32").reshape(2, 3), [], jax.stages.Lowered.compile
     monkeypatch.setattr(unoptimised, "MAX_FUSED", 3)
-    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda self, options: given.append(options) or real(self, options))
+    monkeypatch.setattr(
+        jax.stages.Lowered, "compile", lambda self, options: given.append(options) or real(self, options)
+    )
     np.testing.assert_allclose(unoptimised.compile_unoptimised(jax.jit(f).trace(x))(x), f(x), rtol=1e-6)
     assert ("xla_disable_hlo_passes" in given[-1]) == is_unfused

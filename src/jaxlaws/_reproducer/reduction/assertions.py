@@ -18,6 +18,7 @@ from ..._numerics.differences import Differences
 
 TOLERANCES = 1e-1, 1e-2, 1e-3, 1e-4, 1e-5  # the loosest that fails is written
 MAX_ENTRIES_MOVED = 256  # one at a time
+MAX_SHARED_TIES = 8
 FLOAT32_NOISE = 1e-4  # of the largest derivative
 
 
@@ -114,8 +115,22 @@ def _assert_derivatives(order: int, failing: Failing) -> Iterator[str]:
     ways = list(itertools.product(functions, places, ("jax.jacrev", "jax.jacfwd")))
     for function, place, mode in ways:
         yield from _assert_slope(failing, function, place, mode)
+    for function in functions if len(failing.free) > 1 else ():
+        yield from _assert_shared_tie(failing, function)
     for function, place, mode in ways:
         yield f"got = {mode}({function}{_argnums(place)})({failing.arguments})\nassert not np.isnan(got).any(), got"
+
+
+def _assert_shared_tie(failing: Failing, function: str) -> Iterator[str]:
+    """Equal entries of different arguments move together, by `t`."""
+    arrays = [np.asarray(failing.inputs[name]).real.astype(float) for name in failing.free]
+    values, counts = np.unique(np.concatenate(list(map(np.unique, arrays))), return_counts=True)
+    for value in values[(counts > 1) & np.isfinite(values)][:MAX_SHARED_TIES].tolist():
+        moved = (f"{name} + t * ({name} == {value})" if name in failing.free else name for name in failing.inputs)
+        along, start = f"(lambda t: {function}({', '.join(moved)}))", np.zeros((), np.float32)
+        for mode in "jax.jacrev", "jax.jacfwd":
+            found = _assert_slope(Failing({**failing.scope, "t": start}, {"t": start}, ["t"]), along, 0, mode)
+            yield from (f"t = 0.0\n{lines}" for lines in found)
 
 
 def _argnums(place: int) -> str:

@@ -6,9 +6,11 @@ each public function is replaced by one that calls it inside a `jit` with a name
 
 import contextlib
 import enum
+import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any
 from unittest import mock
 
@@ -87,11 +89,6 @@ class _StandIn:
 
     def __call__(self, *args: Tree, **kwargs: Tree) -> Tree:
         leaves, treedef = jax.tree.flatten((args, kwargs))
-        if any(callable(x) and not isinstance(x, type) for x in leaves):  # as for `scan`, whose body is the user's
-            args, kwargs = jax.tree.unflatten(treedef, [x.original if isinstance(x, _StandIn) else x for x in leaves])
-            return self.original(*args, **kwargs)
-        if self.calls.is_inside:
-            return self.original(*args, **kwargs)
         arrays = [x for x in leaves if isinstance(x, jax.Array)]
 
         def fill(given: Sequence[object]) -> Tree:
@@ -100,7 +97,23 @@ class _StandIn:
 
         def write() -> PublicCall:
             codes = [Code(f"$a{i}", x) for i, x in enumerate(arrays)]
-            return PublicCall(self.dotted, f"{self._write_name()}({write_arguments(self.calls.out, *fill(codes))})")
+            return PublicCall(self.dotted, f"{self.write_name()}({write_arguments(self.calls.out, *fill(codes))})")
+
+        def call_as_it_is() -> Tree:
+            own = [x.original if isinstance(x, _StandIn) else x for x in leaves]
+            own_args, own_kwargs = jax.tree.unflatten(treedef, own)
+            try:
+                return self.original(*own_args, **own_kwargs)
+            except Exception as error:
+                is_new = not self.calls.raised or self.calls.raised[0] is not error
+                if is_new and isinstance(written := attempt(write), PublicCall):
+                    self.calls.raised = error, written, arrays
+                raise
+
+        if self.calls.is_inside:
+            return self.original(*args, **kwargs)
+        if any(callable(x) and not isinstance(x, type) for x in leaves):  # as for `scan`, whose body is the user's
+            return call_as_it_is()
 
         def call(*given: jax.Array) -> Tree:
             own_args, own_kwargs = fill(given)
@@ -110,13 +123,8 @@ class _StandIn:
             return result
 
         with mock.patch.object(self.calls, "is_inside", True):
-            if not isinstance(result := attempt(lambda: self._call_by_name(call, arrays, write())), Exception):
-                return result
-            try:
-                return self.original(*args, **kwargs)
-            except Exception as error:
-                self.calls.raised = error, write(), arrays
-                raise
+            result = attempt(lambda: self._call_by_name(call, arrays, write()))
+            return call_as_it_is() if isinstance(result, Exception) else result
 
     def _call_by_name(self, call: Function, arrays: Sequence[jax.Array], written: PublicCall) -> Tree:
         call.__name__ = f"public_call_{len(self.calls.by_name)}"
@@ -130,7 +138,7 @@ class _StandIn:
         self.calls.by_name[call.__name__] = PublicCall(written.function, template, program)
         return result
 
-    def _write_name(self) -> str:
+    def write_name(self) -> str:
         _, family, rest = self.dotted.split(".", 2)
         return f"{_ALIASES.get(f'jax.{family}', f'jax.{family}')}.{rest}"
 
@@ -146,6 +154,10 @@ def _write_value(out: Script, value: Any) -> str:
         return repr(
             value.__name__ if value in (int, float, complex) and isinstance(value, type) else np.dtype(value).name
         )
+    if isinstance(value, _StandIn):
+        return value.write_name()
+    if isinstance(value, FunctionType) and _stands_alone(value) and (text := out.write(value)).startswith("lambda"):
+        return text
     if isinstance(value, np.integer):
         return str(value)
     if isinstance(value, enum.Enum) and hasattr(jax.lax, type(value).__name__):
@@ -158,3 +170,9 @@ def _write_value(out: Script, value: Any) -> str:
     if value is None or isinstance(value, Code | bool | int | float | complex | str | np.ndarray | np.generic):
         return out.write(value)
     raise ValueError(f"a {type(value).__name__} cannot be written as source")
+
+
+def _stands_alone(f: FunctionType) -> bool:
+    """Whether it needs no name but those that the script imports."""
+    needs = inspect.getclosurevars(f)
+    return f.__name__ == "<lambda>" and not needs.nonlocals and needs.globals.keys() <= {"jax", "jnp", "np"}
