@@ -117,13 +117,16 @@ def _cut_at(program: Candidate, places: Sequence[int]) -> Iterator[Candidate]:
 
 
 def _list_bypasses(block: Block, types: Mapping[str, object]) -> Iterator[Block]:
-    """Without one statement, whose result is replaced by an operand of its type. This goes into every body."""
+    """Without one statement, whose result is replaced by an operand of its type.
+
+    This goes into loops and branches. A custom rule stays whole, since any cut would make it wrong for its function.
+    """
     for place, statement in enumerate(block.statements):
         before, after, targets = block.statements[:place], block.statements[place + 1 :], flatten(statement.targets)
         for operand in flatten(statement.operands) if len(targets) == 1 else ():
             if types.get(operand) == types[targets[0]]:
                 yield rename(replace(block, statements=before + after), {targets[0]: operand})
-        for number, body in enumerate(statement.bodies):
+        for number, body in enumerate(statement.bodies if statement.kind != "rule" else ()):
             for smaller in _list_bypasses(body, types):
                 bodies = (*statement.bodies[:number], smaller, *statement.bodies[number + 1 :])
                 yield replace(block, statements=(*before, replace(statement, bodies=bodies), *after))
