@@ -41,6 +41,10 @@ def sum_in_order(x):
     return jax.lax.scan(lambda total, each: (total + each, None), 0 * x[0], x)[0]
 
 
+def shift_by_fft(x):
+    return jnp.fft.ifft(jnp.fft.fft(x) * np.exp(-2j * np.pi * np.arange(len(x)) / len(x))).real
+
+
 TIE = 3  # for which the law draws opposite weights
 
 
@@ -64,6 +68,7 @@ EXAMPLES = {
     "many_jumps": same(lambda xp, x: xp.floor(x / 0.7).sum(), np.arange(30) * 0.7),
     "lossy_reference": ("reference", jax.lax.erfc, [5.5], lambda x: 1 - scipy.special.erf(x)),
     "rounded_constant": same(lambda xp, x: x > 0.1, [0.1]),
+    "as_for_floats": widened(lambda x: shift_by_fft(x)[:3], lambda x: np.roll(x, 1)[:3] + 0.0, [0, 0, 0, 0, 0, 10, 0]),
     "reference_tie": same(lambda xp, x: xp.sign(x - 0.3), [0.3]),
     "undefined": widened(lambda x: jnp.log(abs(x)), np.log, [-1, 1]),
     "independent_of_nan": widened(jnp.zeros_like, lambda x: 0 * x, [np.nan]),
@@ -91,7 +96,7 @@ EXAMPLES = {
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_it_spares_its_example(name):
     law, f, x, reference = EXAMPLES[name]
-    found = at(law, f, x, reference=reference, dtype="uint8" if name == "promoted" else "float32")
+    found = at(law, f, x, reference=reference, dtype="uint8" if name in ("promoted", "as_for_floats") else "float32")
     assert found.status != "failed" and found.exemptions.get(name) == 1, (found.message, found.exemptions)
 
 
@@ -129,3 +134,11 @@ def test_kinks_that_cancel_spare_no_slope_beyond_their_sides():
     steep = jax.custom_vjp(jnp.abs)
     steep.defvjp(lambda x: (jnp.abs(x), x), lambda x, g: (jnp.where(x == 0, 3, jnp.sign(x)) * g,))
     assert at("grad", lambda x: differences_both_ways(x, steep), [TIE, TIE]).status == "failed"
+
+
+@pytest.mark.parametrize("is_wrong", [lambda x: True, lambda x: x.dtype == "uint8"])
+def test_integers_get_no_more_than_floats_do(is_wrong):
+    _, f, x, reference = EXAMPLES["as_for_floats"]
+    assert (
+        at("reference", lambda x: f(x) + 1e-3 * is_wrong(x), x, reference=reference, dtype="uint8").status == "failed"
+    )

@@ -7,14 +7,15 @@ from functools import partial
 import jax
 import numpy as np
 
-from .._arrays.pytrees import Tree, box, is_key, unbox, widen
+from .._arrays.pytrees import Tree, box, is_inexact, is_key, unbox, widen
 from .._core.example import Example
 from .._core.observation import HELD, Observation, failed, skipped, soften, with_exemptions, worst_of
 from .._core.traits import narrowest
 from .._diagnosis.causes import blame_lost_digits, blame_non_finite
 from .._numerics.entries import Precision, real_or_complex
 from .._numerics.thresholds import SMALL_INSTABILITY
-from .answers import observed, sensitivities
+from .._reports.report import Status
+from .answers import leaves_of, observed, sensitivities
 from .budget import ROUNDING_EXEMPTIONS, ErrorBudget, is_at_a_pole
 from .compare import Misaligned, Pair, align, within, within_tolerance
 from .exemptions import Exemptions, Mask, apply_exemptions
@@ -154,6 +155,19 @@ def _is_reference_tie(budget: ReferenceBudget, off: Mask) -> Mask:
     return lone & is_answer_in_own_dtype(budget) if lone.any() else lone
 
 
+def _is_as_for_floats(budget: ReferenceBudget, off: Mask) -> Mask:
+    """Integers cannot be run in float64, nor show the reference's noise. The same numbers as floats can."""
+    example, pair = budget.example, budget.pair
+    is_whole = all(not is_key(x) and x.dtype.kind in "iub" for x in example.call.arrays)
+    if not (example.context.is_widened and example.call.arrays and is_whole and is_inexact(pair.got)):
+        return np.zeros_like(off)
+    floats = example.with_arrays([np.asarray(x, np.float32) for x in example.call.arrays])
+    got = leaves_of(example, lambda: floats.result)
+    if not got or floats.refusal or judge_against_reference(floats).status is Status.FAILED:
+        return np.zeros_like(off)
+    return ~replace(pair, expected=got[budget.leaf]).off(budget.rounding)
+
+
 # Only these may spare a NaN or an infinity where the answer is finite.
 SINGULARITY_EXEMPTIONS: Exemptions[ReferenceBudget] = {
     "accidental_nan": _is_accidental_nan,
@@ -165,4 +179,5 @@ REFERENCE_EXEMPTIONS: Exemptions[ReferenceBudget] = {
     "lossy_reference": _is_lossy_reference,
     "rounded_constant": _is_rounded_constant,
     "reference_tie": _is_reference_tie,
+    "as_for_floats": _is_as_for_floats,
 }

@@ -81,17 +81,21 @@ class Widener:
             if in_bulk and (change.kind in ("signs", "large", "range") or change.label == "infinity"):
                 yield self._make_widened([*in_bulk, change], EXAMPLES_IN_BULK, {"b": ROWS_IN_BULK})
             if change.kind == "signs" and not self.prober.traits.has_while_loop:
-                yield self._make([change], ["grad"], EXAMPLES_OF_A_ROW)
+                yield self._make_widened([change], EXAMPLES_OF_A_ROW, laws=["grad"])
         for to_complex in (each for each in self.prober.dtypes if each.kind == "complex"):
             wide = self.prober.keep(widening.list_value_changes(self.prober.domain, self.prober.traits))
             for change in (each for each in wide if each.kind == "large"):
                 yield self._make_widened([to_complex, change], len(PATTERNS))
 
     def _make_widened(
-        self, changes: Sequence[Change], examples: int, sizes: Mapping[str, int] | None = None
+        self,
+        changes: Sequence[Change],
+        examples: int,
+        sizes: Mapping[str, int] | None = None,
+        laws: Sequence[str] = VALUES,
     ) -> Variant:
         """The reference may refuse the first example, and take others."""
-        variant = self._make(changes, VALUES, examples, sizes)
+        variant = self._make(changes, laws, examples, sizes)
         return replace(variant, contract=replace(variant.contract, reference=self.prober.reference))
 
     def _list_rows(self, factors: Sequence[Sequence[Change]], *, singles_only: bool = False) -> Iterator[list[Change]]:
