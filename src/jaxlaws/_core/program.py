@@ -138,12 +138,12 @@ class Program:
         def run(size: Array, trial: Array, *arrays: Array) -> Tree:
             return round_stochastically(jax.make_jaxpr(self.apply)(*arrays), self._dtype, size, trial, list(arrays))
 
-        return jit_unoptimised(run)
+        return jit_unoptimised(run, self.jaxpr)
 
     @cached_property
     def _stochastic_as_traced(self) -> Function:
         run = partial(round_stochastically, self.jaxpr, self._dtype, lifts=True)
-        return jit_unoptimised(lambda size, trial, *arrays: run(size, trial, list(arrays)))
+        return jit_unoptimised(lambda size, trial, *arrays: run(size, trial, list(arrays)), self.jaxpr)
 
     @cached_property
     def _dtype(self) -> np.dtype:

@@ -22,26 +22,28 @@ MAX_FUSED, _NO_FUSION = 1200, {"xla_disable_hlo_passes": "fusion"}  # equations
 _IS_UNOPTIMISED = ContextVar("jaxlaws unoptimised", default=False)
 
 
-def compile_unoptimised(traced: Tree) -> jax.stages.Compiled:
-    """For the engine's own instruments.
+def compile_unoptimised(traced: Tree, made_from: Tree = None) -> jax.stages.Compiled:
+    """For the engine's own instruments. One that was `made_from` a program is entrywise if that is.
 
     XLA emits a kernel for each fusion, and equal kernels once. Unfused, a long program has only a few dozen. But XLA
     then gives wrong values for some programs that move entries between axes, so those stay fused.
     """
-    equations = sum(1 for _ in walker.equations(traced.jaxpr))
-    if compat.accelerator() or work_of(traced.jaxpr) > max(MAX_WORK, MAX_WORK_AN_EQUATION * equations):
+    if compat.accelerator():
         return traced.lower().compile()
-    is_unfused = equations > MAX_FUSED and is_entrywise(traced.jaxpr)
-    return traced.lower().compile(_options() | _NO_FUSION if is_unfused else _options())
+    equations = sum(1 for _ in walker.equations(traced.jaxpr))
+    is_small = work_of(traced.jaxpr) <= max(MAX_WORK, MAX_WORK_AN_EQUATION * equations)
+    is_unfused = equations > MAX_FUSED and is_entrywise(made_from or traced.jaxpr)
+    options = (_options() if is_small else {}) | (_NO_FUSION if is_unfused else {})
+    return traced.lower().compile(options or None)
 
 
-def jit_unoptimised(f: Function) -> Function:
+def jit_unoptimised(f: Function, made_from: Tree = None) -> Function:
     """Like `jax.jit`, for arguments of one type."""
     compiled: list[jax.stages.Compiled] = []
 
     def call(*arguments: Tree) -> Tree:
         if not compiled:
-            compiled.append(compile_unoptimised(jax.jit(f).trace(*arguments)))
+            compiled.append(compile_unoptimised(jax.jit(f).trace(*arguments), made_from))
         return compiled[0](*arguments)
 
     return call
