@@ -157,8 +157,10 @@ def _group_jobs(job: Scan, names: Sequence[str], listing: Planned) -> list[Scan]
 def _check_all(jobs: Sequence[Scan], cache: ResultCache, supervisor: Supervisor, at_a_time: int) -> dict[str, Checked]:
     """Each result is kept at once, so a scan that is stopped goes on from there. A hang or a crash is tried again."""
     checked: dict[str, Checked] = {}
+    lengths = {name: each.length for name, each in cache.fingerprints.items()}
+    longest_first = sorted(jobs, key=lambda job: -sum(lengths.get(name, 0) for name in job.names))  # so none ends alone
     with terminal.progress(len(jobs), "scanning") as advance:
-        for done, outcome in supervisor.run_all(jobs, at_a_time):
+        for done, outcome in supervisor.run_all(longest_first, at_a_time):
             for name in done.names:
                 checked[name] = Checked(_build_report(name, outcome), _find_assumed(name, outcome))
                 if name in outcome.reports and not outcome.was_stopped:

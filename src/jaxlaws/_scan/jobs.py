@@ -72,12 +72,16 @@ class TakeFingerprints(Job):
 
 @dataclass(frozen=True)
 class Fingerprint(Note):
-    """Digests of all that a subject's result depends on, and of its line numbers. `sources` has each file's time."""
+    """Digests of all that a subject's result depends on, and of its line numbers. `sources` has each file's time.
+
+    The `length` of its program says about how long its check will take.
+    """
 
     subject: str
     content: str
     lines: str
     sources: dict[str, int]
+    length: int = 0
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ from ..listing import is_method, look_up
 from ..objects import adapt
 from ..recording.store import RecordedCall, Store
 from ..replay import HOLDINGS, load_records, restore_call
+from ..variants import count_equations
 from .reachable import Digest, is_editable
 
 
@@ -52,10 +53,11 @@ def do_take(job: TakeFingerprints, worker: Worker) -> None:
         digest, is_x64 = Digest(setting.content.copy()), jax.config.values["jax_enable_x64"]
         digest.add(name, reference and look_up(reference, name))
         with out_of_the_way():
-            error = attempt(_add_subject, digest, job.scan, module, name, Store(worker.scratch))
+            length = attempt(_add_subject, digest, job.scan, module, name, Store(worker.scratch))
         jax.config.update("jax_enable_x64", is_x64)  # recorded calls bring their own
-        if error is None:
-            worker.send(Fingerprint(name, digest.content.hexdigest(), digest.lines.hexdigest(), _stamp_sources()))
+        if isinstance(length, int):
+            digests = digest.content.hexdigest(), digest.lines.hexdigest()
+            worker.send(Fingerprint(name, *digests, _stamp_sources(), length))
         worker.send(Report(name, job.source, ()))
 
 
@@ -79,22 +81,23 @@ def _stamp_sources() -> dict[str, int]:
     return {str(file): file.stat().st_mtime_ns for file in files if file.is_file()}
 
 
-def _add_subject(digest: Digest, scan: Scan, module: ModuleType, name: str, store: Store) -> None:
-    """It is traced first, which carries out the imports inside its functions."""
-    f, records = look_up(module, name), load_records(store, name, module)
+def _add_subject(digest: Digest, scan: Scan, module: ModuleType, name: str, store: Store) -> int:
+    """It is traced first, which carries out the imports inside its functions. Returns its program's length."""
+    f, records, length = look_up(module, name), load_records(store, name, module), 0
     if scan.like:
         entry = entries_under(scan.like)[name]
-        _add_programs(digest, evaluate(entry.write_function(name), module), [_draw_call(entry.domain)])
+        length += _add_programs(digest, evaluate(entry.write_function(name), module), [_draw_call(entry.domain)])
     elif isinstance(f, type):  # it is checked on the objects whose methods were called
         records += [each for member in dir(f) for each in load_records(store, f"{name}.{member}", module)]
     else:
         if records:
-            _add_programs(digest, adapt(f), [attempt(restore_call, records[0], each) for each in HOLDINGS])
+            length += _add_programs(digest, adapt(f), [attempt(restore_call, records[0], each) for each in HOLDINGS])
         if not is_method(name, module) and all(each.is_from_docstring for each in records):
             domain = attempt(guess_domain, f, None)
             digest.add(repr(domain))
-            _add_programs(digest, f, [_draw_call(domain)] if isinstance(domain, Domain) else [])
+            length += _add_programs(digest, f, [_draw_call(domain)] if isinstance(domain, Domain) else [])
     digest.add(f, *map(_restore, records))
+    return length
 
 
 def _restore(record: RecordedCall) -> object:
@@ -109,7 +112,7 @@ def _draw_call(domain: Domain) -> Call:
     return Search(domain.calls(), 0, 1, has_one_shape=True).examples()[0].call
 
 
-def _add_programs(digest: Digest, f: Function, calls: Sequence[Call | Exception]) -> None:
+def _add_programs(digest: Digest, f: Function, calls: Sequence[Call | Exception]) -> int:
     """Those of the first call that traces, and of its gradient. They show data that is read as the function runs."""
     for call in (each for each in calls if isinstance(each, Call)):
         digest.add(*_describe(program := trace(f, call)))
@@ -117,7 +120,8 @@ def _add_programs(digest: Digest, f: Function, calls: Sequence[Call | Exception]
             weights = [each for each in program.out_avals if jax.numpy.issubdtype(each.dtype, np.inexact)]
             gradient = jax.make_jaxpr(partial(pull_back, Program(f, call).apply, call.differentiable))
             digest.add(*_describe(attempt(gradient, call.arrays, weights)))
-            return
+            return count_equations(program)
+    return 0
 
 
 def _describe(program: ClosedJaxpr | Exception) -> Iterator[object]:
