@@ -15,6 +15,8 @@ from .._numerics import thresholds
 from .._numerics.entries import Sensitivity, real_or_complex
 from .compare import align
 
+MAX_WIDENED_EQUATIONS = 3000
+
 
 def observed(example: Example, result: Tree) -> Tree:
     observe = example.context.observe
@@ -52,8 +54,9 @@ def sensitivities(example: Example, moves: Moves, eps: float, centres: Sequence[
 
 def stochastic_runs(example: Example, eps: float, *, as_traced: bool = False) -> list[np.ndarray] | None:
     """For each leaf, what the function might have given had it rounded otherwise, one row for each trial."""
-    if example.context.is_widened and example.program.traits.has_while_loop:  # which then might not end
-        return None
+    traits = example.program.traits
+    if example.context.is_widened and (traits.has_while_loop or traits.equations > MAX_WIDENED_EQUATIONS):
+        return None  # the loop might not end, or the compile would take minutes
     return _stochastic_runs(example, eps, as_traced, id(example.context.observe))
 
 
