@@ -194,7 +194,7 @@ PARTS = {
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="scale and many take ten minutes each, and level twenty."
+        description=__doc__, epilog="scale and many take ten minutes each, and level an hour."
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     for name in parser.parse_args().parts or list(PARTS)[:4]:
