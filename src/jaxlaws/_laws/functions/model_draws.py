@@ -43,7 +43,8 @@ def follows_model(model: Reference) -> Law:
             ours = case.once("draws", lambda: _compile_draws(case.apply, places[0], count))
             theirs = case.once("model's draws", lambda: _compile_draws(right.apply, places[0], count))
             leaves = [draw(case.arrays, number) for number, draw in enumerate((ours, theirs, theirs))]
-            draws = [_as_rows(each, list(map(_find_unit, leaves[2]))) for each in leaves]
+            units = list(map(_find_unit, leaves[2]))
+            draws = [_as_rows(each, units) for each in leaves]
             if not np.isfinite(draws[2]).all():
                 raise Unjudged("the model's draws are not finite on some inputs")
             eps = narrowest(x.dtype for x in _list_numbers(expected)).eps

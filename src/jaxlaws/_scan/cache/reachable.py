@@ -166,7 +166,8 @@ def _list_function(f: FunctionType) -> Iterator[object]:
     named = scope if names & {"globals", "eval", "exec"} else scope & names
     yield from (f.__code__, f.__defaults__, f.__kwdefaults__, f.__annotations__, vars(f), *held)
     yield from ((name, f.__globals__[name]) for name in sorted(named))
-    imported = sorted(name for name in list(sys.modules) if name.rpartition(".")[2] in names - scope)
+    unbound = names - scope
+    imported = sorted(name for name in list(sys.modules) if name.rpartition(".")[2] in unbound)
     yield from filter(is_editable, filter(None, map(sys.modules.get, imported)))  # inside the function
 
 
