@@ -187,3 +187,12 @@ def test_only_a_long_entrywise_program_is_compiled_unfused(finish, is_unfused, m
     )
     np.testing.assert_allclose(unoptimised.compile_unoptimised(jax.jit(f).trace(x))(x), f(x), rtol=1e-6)
     assert ("xla_disable_hlo_passes" in given[-1]) == is_unfused
+
+
+def test_a_long_program_gives_the_same_without_inlining(monkeypatch):
+    def f(x):
+        return jax.nn.softmax(jnp.sort(x).T) @ jax.nn.softmax(x)
+
+    x = np.linspace(2, -2, 6, dtype="float32").reshape(2, 3)
+    monkeypatch.setattr(unoptimised, "MAX_INLINED", 0)
+    np.testing.assert_allclose(unoptimised.compile_unoptimised(jax.jit(f).trace(x))(x), f(x), rtol=1e-6)

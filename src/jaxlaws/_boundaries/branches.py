@@ -65,7 +65,8 @@ def find_branches(f: Function, arrays: Sequence[Array]) -> Branches:
         parts, start = [jnp.zeros(0, np.float32)], 0
         # The search has a budget. Ties come last, since random examples have many of them already.
         for site in sorted(taps, key=lambda site: (met[site].primitive.name in primitives.ORDERING, site)):
-            for side in jnp.split(taps[site], list(itertools.accumulate(sizes[site][:-1])), axis=-1):
+            cuts = list(itertools.accumulate(sizes[site][:-1]))
+            for side in jnp.split(taps[site], cuts, axis=-1) if cuts else [taps[site]]:
                 parts.append(side.ravel())
                 conditions.append(_condition(chain_at(met, site), slice(start, start + side.size)))
                 start += side.size

@@ -45,6 +45,11 @@ def _is_real(x: Tree) -> bool:
 def _order(left: Tree, right: Tree) -> jax.Array:
     """The sign of left minus right, which cannot overflow."""
     right = np.asarray(right).astype(left.dtype) if isinstance(right, int) else right
+    return _compare(left, right)
+
+
+@jax.jit  # so that the hundreds of comparisons in a long program share one trace and one kernel
+def _compare(left: Tree, right: Tree) -> jax.Array:
     above, below = (lax.convert_element_type(test(left, right), np.float32) for test in (lax.gt, lax.lt))
     return lax.sub(above, below)
 

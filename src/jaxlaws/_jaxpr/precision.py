@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from functools import reduce
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -67,10 +67,7 @@ def round_stochastically(
     def perturb(x: Tree, size: Tree, is_exact: Tree = False, *, by_norm: bool = False, tiny: float = 0) -> Tree:
         if not (is_inexact(x) and x.dtype in _WIDE.values()):
             return x
-        phases = (np.sqrt(next(places) + _GOLDEN) + _GOLDEN * jnp.arange(x.size).reshape(x.shape)) * (trial + _GOLDEN)
-        scale = jnp.abs(x).max(initial=0) if by_norm else x + tiny * jnp.sign(x)  # a subnormal has fewer digits
-        moved = x + size * (2 * (phases % 1) - 1) * scale
-        return jnp.where(is_exact | ~jnp.isfinite(x), x, moved)
+        return _perturb(x, size, is_exact, np.sqrt(next(places) + _GOLDEN), trial, by_norm=by_norm, tiny=tiny)
 
     def rule(equation: JaxprEqn, operands: Values) -> Values:
         name = equation.primitive.name
@@ -100,6 +97,22 @@ def round_stochastically(
     return Rewriting(rule, constant=constant).run(program, (), operands)[0]
 
 
+# This and the next are jitted since a long program calls them thousands of times, and each is then traced only once.
+@partial(jax.jit, static_argnames=("by_norm", "tiny"), inline=True)
+def _perturb(x: Tree, size: Tree, is_exact: Tree, place: Tree, trial: Tree, *, by_norm: bool, tiny: float) -> Tree:
+    phases = (place + _GOLDEN * jnp.arange(x.size).reshape(x.shape)) * (trial + _GOLDEN)
+    scale = x + tiny * jnp.sign(x) if tiny else x  # a subnormal has fewer digits
+    if by_norm:
+        scale = jnp.abs(x).max(initial=0)
+    moved = x + size * (2 * (phases - jnp.floor(phases)) - 1) * scale
+    return jnp.where(is_exact | ~jnp.isfinite(x), x, moved)
+
+
+@partial(jax.jit, static_argnames=("name", "dtype"), inline=True)
+def _is_exact_arithmetic(name: str, dtype: np.dtype, result: Tree, left: Tree, right: Tree) -> Tree:
+    return _fits(result, dtype) & _keeps_all(name, result, left, right)
+
+
 def _fits(x: Tree, dtype: np.dtype) -> Tree:
     info = jnp.finfo(dtype)
     return lax.reduce_precision(jnp.real(x), info.nexp, info.nmant) == jnp.real(x)
@@ -111,7 +124,7 @@ def _is_exact(equation: JaxprEqn, operands: Values, result: Tree, dtype: np.dtyp
     if not is_inexact(result) or result.dtype not in _WIDE.values():
         return False
     if name in primitives.ARITHMETIC:
-        return _fits(result, dtype) & _keeps_all(name, result, *operands)
+        return _is_exact_arithmetic(name, dtype, result, *operands)
     if result.dtype.kind == "c" or not all(map(is_inexact, operands)) or not all(x.size for x in operands):
         return False
     if name in ("convert_element_type", "square") or (name == "integer_pow" and equation.params["y"] > 0):

@@ -1,6 +1,7 @@
 """Compiles with less effort where the machine code is not what is being judged.
 
-What is spared is the optimiser of the code that XLA emits, and in a long entrywise program its fusion.
+What is spared is the optimiser of the code that XLA emits. A long program is also spared the inlining of its calls,
+and if it is entrywise its fusion.
 """
 
 from contextlib import AbstractContextManager
@@ -18,6 +19,7 @@ from .outline import is_entrywise, work_of
 # Beyond both, in entries computed, slow code would cost more than the optimiser does.
 MAX_WORK, MAX_WORK_AN_EQUATION = 3e4, 100
 _LESS_EFFORT = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+MAX_INLINED, _NO_INLINING = 600, {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}  # equations
 MAX_FUSED, _NO_FUSION = 1200, {"xla_disable_hlo_passes": "fusion"}  # equations
 _IS_UNOPTIMISED = ContextVar("jaxlaws unoptimised", default=False)
 
@@ -31,10 +33,14 @@ def compile_unoptimised(traced: Tree, made_from: Tree = None) -> jax.stages.Comp
     if compat.accelerator():
         return traced.lower().compile()
     equations = sum(1 for _ in walker.equations(traced.jaxpr))
-    is_small = work_of(traced.jaxpr) <= max(MAX_WORK, MAX_WORK_AN_EQUATION * equations)
-    is_unfused = equations > MAX_FUSED and is_entrywise(made_from or traced.jaxpr)
-    options = (_options() if is_small else {}) | (_NO_FUSION if is_unfused else {})
-    return traced.lower().compile(options or None)
+    options: dict[str, object] = {}
+    if work_of(traced.jaxpr) <= max(MAX_WORK, MAX_WORK_AN_EQUATION * equations):
+        options |= _LESS_EFFORT
+    if equations > MAX_INLINED:
+        options |= _NO_INLINING
+    if equations > MAX_FUSED and is_entrywise(made_from or traced.jaxpr):
+        options |= _NO_FUSION
+    return traced.lower().compile({name: value for name, value in options.items() if _is_known(name, value)} or None)
 
 
 def jit_unoptimised(f: Function, made_from: Tree = None) -> Function:
@@ -63,8 +69,6 @@ def jit_at_current_effort(f: Function) -> Function:
 
 
 @cache
-def _options() -> dict[str, object]:
-    """Those that this release knows."""
-    empty = jax.jit(lambda: None).lower()
-    outcomes = {name: attempt(empty.compile, {name: value}) for name, value in _LESS_EFFORT.items()}
-    return {name: value for name, value in _LESS_EFFORT.items() if not isinstance(outcomes[name], Exception)}
+def _is_known(option: str, value: object) -> bool:
+    """Whether this release takes it."""
+    return not isinstance(attempt(jax.jit(lambda: None).lower().compile, {option: value}), Exception)
