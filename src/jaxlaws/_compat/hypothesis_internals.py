@@ -32,9 +32,20 @@ def replay(strategy: st.SearchStrategy[T], choices: Choices) -> T | None:
     """What the strategy gives for these choices, if they suit it."""
     data = get("ConjectureData").for_choices(choices)
     context = get("BuildContext")(data, wrapped_test=replay)
-    with contextlib.suppress(get("StopTest"), Exception), isolated(), get("deterministic_PRNG")(), context:
+    with contextlib.suppress(get("StopTest"), Exception), isolated(), _seeded(), context:
         return data.draw(strategy)
     return None
+
+
+@contextlib.contextmanager
+def _seeded() -> Iterator[None]:
+    """Seeds the global generators, as `@given` does. Hypothesis's own way to that first searches the whole heap."""
+    seed_all, restore_all = get("get_seeder_and_restorer")(0)
+    seed_all()
+    try:
+        yield
+    finally:
+        restore_all()
 
 
 @contextlib.contextmanager

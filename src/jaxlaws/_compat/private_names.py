@@ -35,7 +35,7 @@ NAMES: dict[str, str | None] = {
     "hypothesis.internal.conjecture.providers.CONSTANTS_CACHE": REQUIRED,
     "hypothesis.internal.conjecture.providers._get_local_constants": REQUIRED,
     "hypothesis.internal.constants_ast.Constants": REQUIRED,
-    "hypothesis.internal.entropy.deterministic_PRNG": REQUIRED,
+    "hypothesis.internal.entropy.get_seeder_and_restorer": REQUIRED,
     "hypothesis.reporting.with_reporter": REQUIRED,
     "hypothesis.core.global_force_seed": "--hypothesis-seed is ignored",
 }

@@ -1,6 +1,6 @@
 """What a law can yield."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from .._arrays.pytrees import Tree
@@ -50,6 +50,7 @@ class Equation:
 
 HELD = Observation(Status.PASSED)
 ONLY_NAN = Observation(Status.SKIPPED, fault=("only NaN",))  # NaN against NaN; the tally counts these
+_NOTHING_SEEN = Observation(Status.SKIPPED)
 SEVERITY = (Status.ERROR, Status.FAILED, Status.WARNED, Status.PASSED, Status.REFUSED, Status.SKIPPED)
 Findings = Iterable[Observation | Equation]
 
@@ -150,12 +151,12 @@ def warned(message: str) -> Observation:
 def worst_of(observations: Iterable[Observation]) -> Observation:
     """The most severe of them, with the exemptions of all."""
     seen = list(observations)
-    worst = min(seen, key=lambda each: SEVERITY.index(each.status), default=skipped(""))
-    return with_exemptions(worst, (name for each in seen for name in each.exemptions))
+    worst = min(seen, key=lambda each: SEVERITY.index(each.status), default=_NOTHING_SEEN)
+    return with_exemptions(worst, [name for each in seen for name in each.exemptions])
 
 
-def with_exemptions(seen: Observation, names: Iterable[str]) -> Observation:
-    return replace(seen, exemptions=seen.exemptions.union(names))
+def with_exemptions(seen: Observation, names: Sequence[str]) -> Observation:
+    return replace(seen, exemptions=seen.exemptions.union(names)) if names else seen
 
 
 def skip_line(name: str) -> str:

@@ -61,9 +61,11 @@ class Elements:
                 fitted = np.array(values, self.dtype)
                 fitted[values <= self.low], fitted[values >= self.high] = self.low, self.high
                 return fitted
-            near = np.where(np.abs(values) < self.smallest, values * 0, np.nan_to_num(values))
-            allowed = np.isin(values, self.nonfinite) | (np.isnan(values) & np.isnan(self.nonfinite).any())
-            return np.where(allowed, values, np.clip(near, self.low, self.high)).astype(jnp.finfo(self.dtype).dtype)
+            fitted = np.clip(np.where(np.abs(values) < self.smallest, values * 0, values), self.low, self.high)
+            if not np.isfinite(values).all():
+                allowed = np.isin(values, self.nonfinite) | (np.isnan(values) & np.isnan(self.nonfinite).any())
+                fitted = np.where(allowed, values, np.where(np.isnan(values), np.clip(0, self.low, self.high), fitted))
+            return np.array(fitted, jnp.finfo(self.dtype).dtype)
 
     def fill(self, shape: tuple[int, ...], pattern: int, random: np.random.Generator) -> np.ndarray:
         """An array of the pattern with this index."""
