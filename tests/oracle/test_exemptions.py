@@ -8,7 +8,7 @@ import scipy.special
 
 import jaxlaws as jl
 from jaxlaws._core.example import Reference
-from jaxlaws._oracle import budget, eager_error, restating, slopes, undefined, values
+from jaxlaws._oracle import answers, budget, eager_error, restating, slopes, undefined, values
 from tests.oracle.test_solvers import by_its_test, solver
 from tests.specimens.functions import is_traced
 from tests.support import ROOT, at
@@ -142,3 +142,28 @@ def test_integers_get_no_more_than_floats_do(is_wrong):
     assert (
         at("reference", lambda x: f(x) + 1e-3 * is_wrong(x), x, reference=reference, dtype="uint8").status == "failed"
     )
+
+
+@pytest.mark.parametrize(
+    ("x", "reference", "error", "status"),
+    [
+        (744.6, lambda x: np.log(np.exp(-x)), 0, "passed"),  # the smallest subnormal number
+        (800, np.negative, 1.3, "passed"),
+        (800, np.negative, 1.5, "failed"),
+        (1e5, np.negative, 1e3, "failed"),
+        (1000, lambda x: np.log(np.exp(-x)), 300, "failed"),  # float64 could hold the exponential of that
+    ],
+)
+def test_the_log_of_an_underflow_keeps_the_digits_that_the_reference_has(x, reference, error, status):
+    found = at("reference", lambda x: error - x, [x], reference=Reference(reference, sets_domain=True))
+    assert found.status == status
+
+
+@pytest.mark.parametrize(
+    ("x", "error", "status"), [(3, 0, "passed"), (3, 15, "passed"), (3, 17, "failed"), (3.5, 0.01, "failed")]
+)
+def test_a_program_too_long_for_rounding_runs_is_spared_only_at_a_jump(x, error, status, monkeypatch):
+    monkeypatch.setattr(answers, "MAX_WIDENED_EQUATIONS", 0)
+    reference = Reference(lambda x: np.floor(x / 0.75), sets_domain=True)
+    found = at("reference", lambda x: jnp.floor(x / 0.75) + error, [x], reference=reference)
+    assert found.status == status

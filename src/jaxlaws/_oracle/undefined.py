@@ -7,12 +7,13 @@ import numpy as np
 
 from .._arrays.pytrees import is_inexact, is_key, on_host, widen
 from .._jaxpr.outline import is_entrywise
-from .._numerics.entries import real_or_complex
+from .._numerics.entries import is_near, real_or_complex
 from .answers import leaves_of
 from .budget import ErrorBudget
 from .exemptions import Exemptions, Mask
 
 LOG_OF_TINY = np.log(np.finfo(float).tiny)
+LOG_OF_TWO_BITS = np.log(4)
 STAND_INS = 0.5, 0.25, 0, 1, 3, -1e30, 1e30  # for NaN. Nearly every domain holds the first
 
 
@@ -69,9 +70,13 @@ def _is_beyond_the_dtype(budget: ErrorBudget, off: Mask) -> Mask:
 
 
 def _is_log_of_an_underflow(budget: ErrorBudget, off: Mask) -> Mask:
-    """SciPy takes the logarithm of some densities and tails after they have left the normal range of float64."""
+    """SciPy takes the logarithm of some densities and tails after they have left the normal range of float64.
+
+    They are then zero, or a subnormal number, of which the smallest have a single bit.
+    """
     got, expected = (real_or_complex(x).real for x in (budget.pair.got, budget.pair.expected))
-    return np.asarray((got < LOG_OF_TINY) & np.isfinite(got) & (expected < LOG_OF_TINY))
+    is_lost = (expected == -np.inf) | is_near(got, expected, LOG_OF_TWO_BITS)
+    return np.asarray((got < LOG_OF_TINY) & np.isfinite(got) & is_lost)
 
 
 def _is_promoted(budget: ErrorBudget, off: Mask) -> Mask:
