@@ -12,6 +12,7 @@ import scipy.special
 from jax import lax
 
 import jaxlaws as jl
+from jaxlaws._core.case import example_of
 from tests.support import FILLED, cases_of, findings, only
 
 MATRICES = jl.arrays("m n", min_value=-10, max_value=10, min_side=1)
@@ -233,3 +234,10 @@ def test_a_result_names_the_branches_that_no_example_took():
 def test_a_function_that_keeps_arrays_is_not_blamed_for_being_traced():
     steps = functools.cache(jnp.arange)
     assert only("runs", lambda x: x + steps(x.size), FILLED).status == "passed"
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_steps_as_large_as_the_dtype_allows_are_searched_without_a_warning():
+    anything = jl.arrays("3", min_value=-3e38, max_value=3e38)
+    cases = cases_of(jnp.floor, anything, examples=20)
+    assert any(example_of(case).boundary == "value" for case in cases)

@@ -72,7 +72,7 @@ class BoundaryBisector:
         for _ in range(RANDOM_PAIRS):
             priority = random.random(sides.shape) * np.isfinite(sides)
             one, other = _opposite_rows(sides, priority)
-            if np.ptp(np.nan_to_num(sides)) > 2:  # among many steps, any two will do
+            if np.ptp(np.nan_to_num(sides).astype(float)) > 2:  # among many steps, any two will do
                 one = priority.argmax(axis=0)
                 other = (priority * (sides != sides[one, np.arange(one.size)])).argmax(axis=0)
             entry = int(random.choice(changing))
