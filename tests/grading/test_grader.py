@@ -1,13 +1,16 @@
 """`jl.Grader`, and the cheap tricks that must earn nothing."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import psutil
 import pytest
 
 import jaxlaws as jl
 from jaxlaws._errors import UsageError
+from jaxlaws._grading.guards import watch_engine
 from jaxlaws._grading.warm.reuse import is_plain
 from tests.support import write
 
@@ -104,6 +107,17 @@ def test_threads_a_hang_and_a_lost_server(course):
     assert not [each for each in family if each.is_running() and each.status() != "zombie"]
     with pytest.raises(UsageError, match="closed"):
         grader.grade(RIGHT, "double")
+
+
+def test_functions_of_the_engine_cannot_swap_names_unseen(monkeypatch):
+    module = ModuleType("jaxlaws.judge")
+    module.accept, module.reject = min, max
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    find_change = watch_engine()
+    assert find_change() is None
+    del module.accept, module.reject
+    module.reject, module.accept = min, max
+    assert find_change() == "jaxlaws.judge.reject"
 
 
 def test_wrong_use(grader, course):

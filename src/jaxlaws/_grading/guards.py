@@ -113,7 +113,7 @@ def watch_engine() -> Callable[[], str | None]:
 
     def find_change() -> str | None:
         for name, scope in scopes.items():
-            if len(scope) == len(before[name]) and all(map(operator.is_, scope.values(), before[name].values())):
+            if list(scope) == list(before[name]) and all(map(operator.is_, scope.values(), before[name].values())):
                 continue
             for key in [key for key, value in scope.items() if before[name].get(key, absent) is not value]:
                 is_code_or_constant = callable(scope[key]) or key.isupper() or callable(before[name].get(key))
