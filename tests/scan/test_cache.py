@@ -14,7 +14,7 @@ from jaxlaws._subjects import loading
 from tests.support import jaxlaws, worker_here, write
 
 LIBRARY = """
-import dataclasses, functools, pathlib, threading
+import dataclasses, pathlib, threading
 import jax, jax.numpy as jnp, numpy as np
 
 TABLE, LIMIT, LOCK = np.array([1.0, 2.0]), 1000, threading.Lock()

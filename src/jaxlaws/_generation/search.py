@@ -182,6 +182,11 @@ class Search:
             _settings(10 * len(planned))(hypothesis.seed(self.seed)(given(st.data())(run)))()
 
 
+def draw_one_call(strategy: st.SearchStrategy[Arguments | Call]) -> Call:
+    """A small one with ordinary values, and always the same."""
+    return Search(strategy, 0, 1, has_one_shape=True).examples()[0].call
+
+
 def _settings(max_examples: int) -> hypothesis.settings:
     return hypothesis.settings(
         database=None,

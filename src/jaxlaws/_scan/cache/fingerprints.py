@@ -23,7 +23,7 @@ from ..._errors import attempt
 from ..._generation.call import Call
 from ..._generation.domain import Domain
 from ..._generation.generalising import trace
-from ..._generation.search import Search
+from ..._generation.search import draw_one_call
 from ..._jaxpr import walker
 from ..._oracle.derivatives import pull_back
 from ..._reports.report import Report
@@ -45,13 +45,13 @@ def do_take(job: TakeFingerprints, worker: Worker) -> None:
     """A subject that hangs, crashes or cannot be read gets none, and is checked."""
     worker.send(Loading())
     module, setting = load_module(job.source), Digest()
-    reference = job.scan.reference and load_module(job.scan.reference)
+    if job.scan.reference:
+        load_module(job.scan.reference)  # its version counts too
     setting.add(repr(replace(job.scan, is_partial=False)), repr(worker.options), *_list_versions(job.scan))
     worker.send(Planned({name: [RUNS] for name in job.names}))
     for name in (each for each in job.names if each not in worker.done):
         worker.send(Trying(name, RUNS))
         digest, is_x64 = Digest(setting.content.copy()), jax.config.values["jax_enable_x64"]
-        digest.add(name, reference and look_up(reference, name))
         with out_of_the_way():
             length = attempt(_add_subject, digest, job.scan, module, name, Store(worker.scratch))
         jax.config.update("jax_enable_x64", is_x64)  # recorded calls bring their own
@@ -83,10 +83,12 @@ def _stamp_sources() -> dict[str, int]:
 
 def _add_subject(digest: Digest, scan: Scan, module: ModuleType, name: str, store: Store) -> int:
     """It is traced first, which carries out the imports inside its functions. Returns its program's length."""
+    digest.add(name, scan.reference and look_up(load_module(scan.reference), name))
     f, records, length = look_up(module, name), load_records(store, name, module), 0
     if scan.like:
         entry = entries_under(scan.like)[name]
-        length += _add_programs(digest, evaluate(entry.write_function(name), module), [_draw_call(entry.domain)])
+        called = evaluate(entry.write_function(name), module)
+        length += _add_programs(digest, called, [draw_one_call(entry.domain.calls())])
     elif isinstance(f, type):  # it is checked on the objects whose methods were called
         records += [each for member in dir(f) for each in load_records(store, f"{name}.{member}", module)]
     else:
@@ -95,7 +97,7 @@ def _add_subject(digest: Digest, scan: Scan, module: ModuleType, name: str, stor
         if not is_method(name, module) and all(each.is_from_docstring for each in records):
             domain = attempt(guess_domain, f, None)
             digest.add(repr(domain))
-            length += _add_programs(digest, f, [_draw_call(domain)] if isinstance(domain, Domain) else [])
+            length += _add_programs(digest, f, [draw_one_call(domain.calls())] if isinstance(domain, Domain) else [])
     digest.add(f, *map(_restore, records))
     return length
 
@@ -106,10 +108,6 @@ def _restore(record: RecordedCall) -> object:
     if isinstance(given, Exception):
         return record.rest, record.leaves, repr(given)
     return record.leaves, record.is_direct, given.treedef.unflatten(given.leaves)
-
-
-def _draw_call(domain: Domain) -> Call:
-    return Search(domain.calls(), 0, 1, has_one_shape=True).examples()[0].call
 
 
 def _add_programs(digest: Digest, f: Function, calls: Sequence[Call | Exception]) -> int:

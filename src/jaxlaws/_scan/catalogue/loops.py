@@ -11,7 +11,7 @@ from ..._core.traits import Traits
 from ..._generation.call import Arguments, Call
 from ..._generation.domain import Domain
 from ..._generation.generalising import trace
-from ..._generation.search import Search
+from ..._generation.search import draw_one_call
 from ..._jaxpr.turns import count_turns
 
 MAX_TURNS = 100_000
@@ -22,8 +22,7 @@ class EndlessLoop(Exception):
 
 
 def has_loops(f: Function, domain: Domain) -> bool:
-    (sample,) = Search(domain.calls(), 0, 1, has_one_shape=True).examples()
-    program = trace(f, sample.call)
+    program = trace(f, draw_one_call(domain.calls()))
     return not isinstance(program, Exception) and Traits.of(program).has_while_loop
 
 
