@@ -91,6 +91,17 @@ def rescan():
     print(f"scan: {first:.0f} s, and again {second:.0f} s | ratio {second / first:.2f}")
 
 
+def catalogue():
+    with tempfile.TemporaryDirectory() as cache:
+        found = measured("-m", "benchmarks.catalogue", "jax", XDG_CACHE_HOME=cache)
+    seconds = json.loads(found["out"].splitlines()[-1])
+    usual = statistics.median(seconds.values())
+    print(f"{len(seconds)} functions: {found['wall'] / 60:.0f} minutes, median {usual:.1f} s")
+    for name in sorted(seconds, key=seconds.get, reverse=True):
+        if seconds[name] > 8 * usual:
+            print(f"{name:48} {seconds[name]:4.0f} s | {seconds[name] / usual:.0f} times the median")
+
+
 def samples():
     """A fifth of the samples are distinct."""
     for count in 200, 2000:
@@ -187,15 +198,16 @@ def many():
     print(f"500 functions: {found['wall']:.0f} s, {found['compiles']} compiles, peak {found['peak']:.0f} MB")
 
 
+USUAL = check, everyday, grade, suite
 PARTS = {
     part.__name__: part
-    for part in (check, everyday, grade, suite, shrinking, costly, growth, rescan, samples, warm, scale, many, level)
+    for part in (*USUAL, shrinking, costly, growth, rescan, samples, warm, scale, many, catalogue, level)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
-        description=__doc__, epilog="scale and many take ten minutes each, and level an hour."
+        description=__doc__, epilog="scale and many take ten minutes each, and catalogue and level an hour."
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    for name in parser.parse_args().parts or list(PARTS)[:4]:
+    for name in parser.parse_args().parts or [part.__name__ for part in USUAL]:
         PARTS.get(name, lambda name=name: parser.error(f"there is no part named {name}"))()
