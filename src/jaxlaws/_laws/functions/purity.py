@@ -26,7 +26,7 @@ from ..._oracle.budget import largest_input, long_sum_factor
 from ..._oracle.equations import judge
 
 UPDATES_ITSELF = (
-    "If that is a module that updates itself, as BatchNorm does, check the module itself: see docs/objects.md."
+    "If that is a module that updates itself, as BatchNorm does, check the module itself: see docs/models.md."
 )
 
 
