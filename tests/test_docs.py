@@ -13,7 +13,7 @@ def python_of(page):
     return "\n\n".join(re.findall(r"^```python\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.S | re.M))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_of(page) and page != "course.md"])
+@pytest.mark.parametrize("page", [page for page in PAGES if python_of(page)])
 def test_the_examples_run(page, tmp_path):
     if "import quax" in python_of(page):
         pytest.importorskip("quax", exc_type=ImportError)

@@ -16,7 +16,8 @@ from tests.support import ROOT, findings, jaxlaws, python, subjects, write
 from tests.workers import clock
 
 PAGE = (ROOT / "docs/course.md").read_text(encoding="utf-8")
-COURSE = {"course/test_row_norms.py": re.findall(r"```python\n(.*?)```", PAGE, re.S)[0]}
+EXERCISE_PAGE = (ROOT / "docs/writing-exercises.md").read_text(encoding="utf-8")
+COURSE = {"course/test_row_norms.py": re.findall(r"```py\n(.*?)```", EXERCISE_PAGE, re.S)[0]}
 RIGHT = "import jax, jax.numpy as jnp\ndef row_norms(x):\n    return jax.vmap(jnp.linalg.norm)(x)\n"
 NO_VMAP = "import jax.numpy as jnp\ndef row_norms(x):\n    return jnp.linalg.norm(x, axis=1)\n"
 WRONG = RIGHT.replace("(x)\n", "(x) + 1\n")

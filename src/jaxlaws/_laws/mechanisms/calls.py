@@ -34,7 +34,7 @@ _NUDGE: ContextVar[float] = ContextVar("jaxlaws nudge", default=0)
 def uses(*names: str) -> Law:
     """The law that the result is computed by one of these functions, such as "jax.vmap".
 
-    What the function returns is nudged, and the result must follow. docs/exercises.md says what that cannot decide.
+    What the function returns is nudged, and the result must follow. docs/writing-exercises.md has the limits.
 
     Args:
         *names: Dotted names of functions. Any one of them will do.
