@@ -84,8 +84,9 @@ test_ptp = conforms(jnp.ptp, array_and_axis(), reference=np.ptp)
 
 # jax.nn
 
-test_softplus = conforms(jax.nn.softplus, jl.arrays("n"), reference=lambda x: np.logaddexp(x, 0))
-test_log_sigmoid = conforms(jax.nn.log_sigmoid, jl.arrays("n"), reference=sp.log_expit)
+lost_tail = known("grad2", reason="the curvature is 0 where the slope has rounded to 1")
+test_softplus = conforms(jax.nn.softplus, jl.arrays("n"), reference=lambda x: np.logaddexp(x, 0), known=lost_tail)
+test_log_sigmoid = conforms(jax.nn.log_sigmoid, jl.arrays("n"), reference=sp.log_expit, known=lost_tail)
 test_elu = conforms(jax.nn.elu, jl.arrays("n"), reference=lambda x: np.where(x > 0, x, np.expm1(x)))
 test_leaky_relu = conforms(
     jax.nn.leaky_relu, jl.arrays("n", ["float32", "bfloat16"]), reference=lambda x: np.where(x < 0, x / 100, x)

@@ -1,5 +1,6 @@
 """Errors that the allowance lets through, and that warn: in a tail, and as a bias in 16 bits."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -112,3 +113,20 @@ def test_an_overflow_in_16_bits_has_no_bias():
 
 def test_the_curvature_of_a_softmax_may_be_lost_beside_one():
     assert at("grad2", lambda x: jnp.exp(x) / jnp.exp(x).sum(), [-6, -20]).status == "passed"
+
+
+def plain_sigmoid(x):
+    return 1 / (1 + jnp.exp(-x))
+
+
+@pytest.mark.parametrize(
+    ("slope", "status"),
+    [
+        (lambda x: (jnp.tanh(x / 2) + 1) / 2, "passed"),  # which is lost itself, at -20
+        (jax.lax.logistic, "warned"),  # its own slope is s * (1 - s)
+        (plain_sigmoid, "passed"),
+    ],
+)
+def test_a_curvature_that_is_lost_beside_a_right_slope_warns(slope, status):
+    softplus = specimens.with_slope(jax.nn.softplus, lambda x, t: t * slope(x))
+    assert at("grad2", softplus, [20, -20, 1]).status == status

@@ -199,7 +199,7 @@ def _judge_mode_in_own_dtype(point: Point, mode: str) -> Iterator[Observation]:
     seen, off = compare(allowed, source="as in float64, so unstable rather than wrong"), is_far(got, expected, allowed)
     if seen.status is not Status.FAILED:
         yield with_exemptions(seen, used)
-        if not (point.example.context.has_warned or point.is_gradient):
+        if not (point.example.context.has_warned or _is_left_to_the_slope(point)):
             yield from _judge_tail(point, mode, got, expected)
     elif (lone := off & _find_lone_errors(point, mode, got, expected)).any():
         yield compare(np.where(lone, allowed, np.inf), source="as on both sides")
@@ -221,6 +221,12 @@ def _find_lone_errors(point: Point, mode: str, got: np.ndarray, expected: np.nda
     return np.asarray(lone & (not isinstance(again, Exception) and is_near(again, got, gap / thresholds.LONE)))
 
 
+def _is_left_to_the_slope(point: Point) -> bool:
+    """Where a gradient is itself lost in a tail, so is the curvature, and `grad` has said so."""
+    floor = thresholds.MAX_GAIN * point.tiny
+    return point.is_gradient and not all_alike(point.rough.value, point.exact.value, thresholds.TAIL, floor)
+
+
 def _judge_tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) -> Iterator[Observation]:
     """A slope that vanishes although the dtype could hold it. In a sum it may be a difference of large ones."""
     off = (got == 0) & (np.abs(expected) > thresholds.MAX_GAIN * point.tiny)
@@ -230,7 +236,7 @@ def _judge_tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) 
     moved = point.movement(point.wide, mode, expected)
     off &= all(x.dtype.kind != "c" for x in point.native.inputs)  # one part of a complex slope is lost beside the other
     if (off := off & (moved > 0) & (point.multiple * moved < thresholds.TAIL * np.abs(expected))).any():
-        source = "as in float64, so the slope is lost in this tail"
+        source = f"as in float64, so the {'curvature' if point.is_gradient else 'slope'} is lost in this tail"
         seen = _compare(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
         clue = point.clue(blame_lost_digits, mode, int(off.argmax()))
         yield replace(soften(seen), clue=clue) if seen.message else seen
