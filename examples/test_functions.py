@@ -179,6 +179,7 @@ test_binary_cross_entropy = conforms(
     floats("n", -100, 100),
     jl.nondiff(floats("n", 0, 1)),
     reference=lambda x, y: -y * sp.log_expit(x) - (1 - y) * sp.log_expit(-x),
+    known=lost_tail,
 )
 test_huber_loss = conforms(
     optax.huber_loss,
