@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -91,12 +92,29 @@ def rescan():
     print(f"scan: {first:.0f} s, and again {second:.0f} s | ratio {second / first:.2f}")
 
 
-def catalogue():
+def time_each_function(*options, cache):
+    """Wall seconds by function, from the line that a scan prints for each. The first includes the scan's start."""
+    command = [sys.executable, "-m", "jaxlaws", "scan", "jax", "--jobs=1", *options]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    seconds, before = {}, time.perf_counter()
+    with subprocess.Popen(command, env=os.environ | {"XDG_CACHE_HOME": cache}, **pipes) as scan:
+        for line in scan.stderr:
+            if done := re.fullmatch(r"\[\d+/\d+\] (\S+)\n", line):
+                seconds[done[1]], before = time.perf_counter() - before, time.perf_counter()
+    return seconds
+
+
+def catalogue(*options):
+    """One share for each core. A share starts by taking all its fingerprints, so its first function is timed again."""
+
+    def time_share(number):
+        found = time_each_function(f"--share={number + 1}/{CORES}", *options, cache=cache)
+        return found | time_each_function(f"--only=jax.{next(iter(found))}", "--no-cache", cache=cache)
+
     with tempfile.TemporaryDirectory() as cache:
-        found = measured("-m", "benchmarks.catalogue", "jax", XDG_CACHE_HOME=cache)
-    seconds = json.loads(found["out"].splitlines()[-1])
+        seconds = {name: each for share in side_by_side(time_share, range(CORES)) for name, each in share.items()}
     usual = statistics.median(seconds.values())
-    print(f"{len(seconds)} functions: {found['wall'] / 60:.0f} minutes, median {usual:.1f} s")
+    print(f"{len(seconds)} functions: {sum(seconds.values()) / CORES / 60:.0f} minutes, median {usual:.1f} s")
     for name in sorted(seconds, key=seconds.get, reverse=True):
         if seconds[name] > 8 * usual:
             print(f"{name:48} {seconds[name]:4.0f} s | {seconds[name] / usual:.0f} times the median")

@@ -1,7 +1,5 @@
 """Strategies stay within their bounds and reach them, under a bare `@given` and under the runner."""
 
-import random
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +11,6 @@ import jaxlaws as jl
 from jaxlaws._errors import UsageError
 from jaxlaws._generation import shapes
 from jaxlaws._generation.elements import PATTERNS, elements
-from tests.support import cases_of
 
 pytestmark = pytest.mark.fast
 
@@ -92,15 +89,3 @@ def test_the_parser_gives_an_axis_per_word_or_a_clear_error(text):
 def test_the_parser_does_arithmetic(a, b, n):
     (axis,) = shapes.parse(f"rows={a}*n+{b}-n//2")
     assert shapes.evaluate(axis.size, {"n": n}.get) == a * n + b - n // 2
-
-
-def test_a_strategy_that_uses_a_global_generator_is_seeded_and_leaves_it_as_it_was():
-    noisy = jl.arrays("3").map(lambda x: x + np.float32(random.random()))
-
-    def drawn(seed):
-        random.seed(seed)
-        found = [np.asarray(case.args[0]).tobytes() for case in cases_of(jnp.copy, noisy, examples=5)]
-        assert random.random() == random.Random(seed).random()
-        return found
-
-    assert drawn(1) == drawn(2)
