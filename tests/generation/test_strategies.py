@@ -61,6 +61,14 @@ def test_a_run_reaches_the_bounds(options, wanted):
     assert (min(seen), max(seen)) == (min(wanted), max(wanted))
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("options", [{"dtype": "int32"}, {"dtype": "int8"}, {"dtype": "int32", "min_value": -1000}])
+def test_a_few_examples_of_whole_numbers_reach_a_sum_that_cancels(options, seed):
+    seen = []
+    jl.check(lambda x: seen.append(np.asarray(x, int)), jl.arrays("3", **options), laws=["runs"], examples=6, seed=seed)
+    assert any(x[0] != 0 and x[0] + x[1] == 0 for x in seen)
+
+
 @given(jl.arrays("*batch m 2", max_side=3), jl.arrays("*batch 2*m+1 #k", max_side=3), jl.sizes("k", max_value=3))
 def test_a_name_has_one_size(a, b, k):
     assert (a.shape[:-2], a.shape[-1], b.shape[-2]) == (b.shape[:-2], 2, 2 * a.shape[-2] + 1)

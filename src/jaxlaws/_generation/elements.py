@@ -228,8 +228,13 @@ def _ties(e: Elements, random: Random, n: int) -> np.ndarray:
 
 
 def _medley(e: Elements, random: Random, n: int) -> np.ndarray:
+    """Whole numbers start with a pair that cancels, since a wide range hardly ever gives a sum of zero by chance."""
     candidates = _ordinary, _uniform, _magnitudes, _edges
-    return np.choose(random.integers(4, size=n), [make(e, random, n) for make in candidates])
+    values = np.choose(random.integers(4, size=n), [make(e, random, n) for make in candidates])
+    if e.is_whole and n > 2 and (reach := min(-e.low, e.high)) > 0:
+        first = np.clip(np.rint(values[0]), -reach, reach) or 1
+        values[:2] = first, -first
+    return values
 
 
 PATTERNS: tuple[Callable[[Elements, Random, int], np.ndarray], ...] = (
