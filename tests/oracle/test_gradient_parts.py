@@ -146,6 +146,10 @@ THROUGH_VMAP = [
     (off_in_a_batch(-1, jnp.sin), [FLAT_TOP], {}, "passed", ""),
     (off_in_a_batch(0, lambda x: 1e-37 * x), [1], {}, "passed", ""),
     (off_in_a_batch(1.02, off_natively(1.01)), [0], {}, "warned", "as in float64"),
+    (off_in_a_batch(1 + 70 * 80 * EPS), [80], {}, "passed", ""),  # an input of 80 makes each rounding count 80 times
+    (off_in_a_batch(1 + 120 * 80 * EPS), [80], {}, "failed", "as without vmap"),
+    (off_in_a_batch(0.5, lambda x: jnp.maximum(x, 1.5)), [1.5 * (1 + 12 * EPS)], {}, "passed", ""),
+    (off_in_a_batch(0.5, lambda x: jnp.maximum(x, 1.5)), [1.5 * (1 + 40 * EPS)], {}, "failed", "as without vmap"),
     (batched_by(lambda *_: 1 / 0), [1], {}, "failed", "a gradient through vmap raised ZeroDivisionError"),
     (
         batched_by(no_rule),
@@ -164,6 +168,20 @@ def test_the_verdict(f, x, options, status, words):
     found = at("grad", f, x, **options)
     assert found.status == status, found.message
     assert words in found.message
+
+
+@pytest.mark.parametrize("place", range(6))
+@pytest.mark.parametrize(
+    ("f", "x", "scale"),
+    [
+        (lambda x, scale: jnp.maximum(x / scale, 1.5), 2.7428665, 1.8285775),
+        (lambda x, scale: jax.nn.relu(x / scale - 1.1), 4.0301743, 3.6637945),
+    ],
+)
+def test_a_kink_that_the_rounding_of_a_quotient_decides_is_no_finding(f, x, scale, place):
+    """Moving all inputs alike leaves a quotient as it is, and each place gets other random moves."""
+    found = at("grad", f, [0] * place + [x], scale)
+    assert found.status == "passed", found.message
 
 
 def test_a_missing_mode_is_said_once():

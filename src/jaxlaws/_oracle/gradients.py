@@ -192,7 +192,7 @@ def _judge_mode_in_own_dtype(point: Point, mode: str) -> Iterator[Observation]:
     allowed = point.allowance(np.fmax(np.abs(expected), terms), point.native.modes, mode) + point.tiny
     extras = {
         "conditioning": lambda: point.multiple * point.movement(point.wide, mode, expected),
-        "nearby_kink": lambda: 2 * point.movement(point.wide, mode, expected, point.multiple),
+        "nearby_kink": lambda: 2 * point.movement_across_kinks(point.wide, mode, expected),
     }
     allowed, used = widen_allowance(got, expected, allowed, extras)
     compare = partial(_compare, point, mode, got, expected, how=f"{mode} mode")
@@ -233,9 +233,9 @@ def _judge_tail(point: Point, mode: str, got: np.ndarray, expected: np.ndarray) 
     is_16_bit = point.multiple < thresholds.ROUNDINGS
     if mode != "reverse" or not off.any() or point.example.program.traits.accumulates or is_16_bit:
         return
-    moved = point.movement(point.wide, mode, expected)
+    moved = point.movement_across_kinks(point.wide, mode, expected)
     off &= all(x.dtype.kind != "c" for x in point.native.inputs)  # one part of a complex slope is lost beside the other
-    if (off := off & (moved > 0) & (point.multiple * moved < thresholds.TAIL * np.abs(expected))).any():
+    if (off := off & (moved > 0) & (moved < thresholds.TAIL * np.abs(expected))).any():
         source = f"as in float64, so the {'curvature' if point.is_gradient else 'slope'} is lost in this tail"
         seen = _compare(point, mode, got, expected, np.where(off, 0, np.inf), f"{mode} mode", source)
         clue = point.clue(blame_lost_digits, mode, int(off.argmax()))
@@ -260,6 +260,7 @@ def _judge_through_vmap(point: Point) -> Iterator[Observation]:
     extras = {
         "conditioning": lambda: point.multiple * point.movement(point.native, "reverse", expected),
         "own_error": lambda: thresholds.OWN_ERROR_MARGIN * point.own_error,
+        "nearby_kink": lambda: 2 * point.movement_across_kinks(point.native, "reverse", expected),
     }
     for way, got in found.items():
         allowed = point.allowance(expected, point.native.modes, "reverse") + point.tiny

@@ -163,6 +163,11 @@ class Point:
         there = (self.derivatives(by, x).slopes[mode] for x in moved)
         return reduce(np.maximum, (np.where(np.isfinite(each), distance(each, centre), np.inf) for each in there))
 
+    def movement_across_kinks(self, by: Autodiff, mode: str, centre: np.ndarray) -> np.ndarray:
+        """The movement within `multiple` roundings. Each nudge is mirrored, so one of the two crosses a kink nearby."""
+        there, back = (self.movement(by, mode, centre, way * self.multiple) for way in (1, -1))
+        return np.asarray(np.maximum(there, back))
+
     @cached_property
     def own_error(self) -> np.ndarray:
         """How far the native gradient is from the float64 one, here and nearby."""
