@@ -41,6 +41,18 @@ def test_assume_in_the_function_and_in_the_reference():
     assert only("reference", lambda x: x[0], VECTORS, reference=first, examples=20).compared >= 19
 
 
+@pytest.mark.filterwarnings("error::hypothesis.errors.HypothesisDeprecationWarning")
+def test_a_function_may_make_notes_at_its_boundaries_too():
+    def bent(x):
+        assume(x.size)
+        note("called")
+        event("called")
+        return x * (1 + (x > 0.37))
+
+    report = jl.check(bent, VECTORS, laws=["runs", "jit"], examples=20)
+    assert [(each.status, "raises" in each.message) for each in report.results] == [("passed", False)] * 2
+
+
 @hypothesis.settings(max_examples=2, deadline=None, database=None)
 @given(st.integers(1, 3))
 def test_check_inside_given_keeps_its_own_count(k):

@@ -71,8 +71,7 @@ class Examples:
         yield from (chosen := law.select(context.examples))
         if law.boundary and self.boundary:
             announce(None)
-            with hypothesis_internals.as_a_test():
-                at_boundaries = law.boundary([each.under(context) for each in self.boundary.examples], chosen)
+            at_boundaries = law.boundary([each.under(context) for each in self.boundary.examples], chosen)
             for example in at_boundaries:
                 announce(example)
                 if not isinstance(example.error, jax.errors.UnexpectedTracerError):

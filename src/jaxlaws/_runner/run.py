@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from .._compat.compile_cache import reusing
 from .._compat.compiles import make_room, start_afresh
+from .._compat.hypothesis_internals import as_a_test
 from .._compat.settings import out_of_the_way
 from .._core.contract import Contract
 from .._core.example import Example, RunContext
@@ -66,7 +67,7 @@ class Run:
     def result(self, name: str, rival: Result | None = None) -> Result:
         """A finding that would not be reported ahead of `rival`, another run's, is neither shrunk nor explained."""
         if name not in self.results:
-            with out_of_the_way(), reusing():
+            with out_of_the_way(), reusing(), as_a_test():  # the function is also called between the examples
                 self.results[name] = self._result(self.laws[name], rival)
         return self.results[name]
 
@@ -75,10 +76,11 @@ class Run:
         if isinstance(examples := self._examples, Problem):
             return examples.message
         announce = partial(self.announce, next(iter(self.laws)))
-        for example in examples.for_law(law, self.context, announce):
-            announce(example)
-            if example.error:
-                return example.error
+        with as_a_test():
+            for example in examples.for_law(law, self.context, announce):
+                announce(example)
+                if example.error:
+                    return example.error
         return None
 
     def escapes_finding(self, law: str, call: Call) -> bool:
