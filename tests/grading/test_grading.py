@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 import jaxlaws as jl
+from tests.grading.test_course import COURSE
 from tests.support import RIGHT_SUM, WRONG_SUM, jaxlaws, subjects, write
-from tests.test_docs import python_of
 
 pytestmark = pytest.mark.xdist_group("class")
 QUICK = ["--profile=quick", "--skip-law=exports_symbolically"]
@@ -181,8 +181,7 @@ def test_from_python_with_a_required_exercise(tmp_path):
 
 @pytest.mark.slow
 def test_the_documented_exercise_without_forking(tmp_path):
-    files = {
-        "course/test_row_norms.py": python_of("course.md"),
+    files = COURSE | {
         "in/right.py": "from jax import vmap, numpy as jnp\nrow_norms = vmap(jnp.linalg.norm)",
         "in/wrong.py": "import jax.numpy as jnp\nrow_norms = lambda x: jnp.linalg.norm(x, axis=1)",
     }
