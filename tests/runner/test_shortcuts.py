@@ -13,6 +13,7 @@ from jax.extend.core import Primitive
 
 import jaxlaws as jl
 from jaxlaws._core import traits
+from jaxlaws._errors import attempt
 from jaxlaws._generation.search import Search
 from jaxlaws._jaxpr import unoptimised
 from jaxlaws._jaxpr.outline import is_entrywise
@@ -180,6 +181,8 @@ def test_only_a_long_entrywise_program_is_compiled_unfused(finish, is_unfused, m
     def f(x):
         return finish(jnp.where(x > 0, jnp.exp(-x) * x, jnp.sin(x) + 2))
 
+    if isinstance(attempt(jax.jit(abs).lower(1.0).compile, {"xla_disable_hlo_passes": "fusion"}), Exception):
+        pytest.skip("this release cannot leave out a pass for one compile")
     x, given, real = np.linspace(-2, 2, 6, dtype="float32").reshape(2, 3), [], jax.stages.Lowered.compile
     monkeypatch.setattr(unoptimised, "MAX_FUSED", 3)
     monkeypatch.setattr(
