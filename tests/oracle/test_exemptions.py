@@ -52,6 +52,15 @@ def differences_both_ways(x, absolute=jnp.abs):
     return absolute(x - x[::-1])
 
 
+ALMOST_SINGULAR = np.array([[1, 0, 0], [0, 3, 1], [0, 1, 1 / 3]])  # in float32 its determinant is 3e-8
+NAN_ROW = np.array([[np.nan] * 3, [0, np.inf, -np.inf], [0, -np.inf, np.inf]])
+
+
+def with_zero_pivot(f, spoilt):
+    """Gives `spoilt` for that matrix alone, as an elimination does that happens to round its pivot to zero."""
+    return lambda x: jnp.where(x[2, 2] == np.float32(1 / 3), spoilt, f(x))
+
+
 EXAMPLES = {
     "long_sum": ("reference", sum_in_order, [0.1] * 1000, np.sum),
     "underflow": same(lambda xp, x: xp.exp(-x) * x, [88]),
@@ -64,12 +73,14 @@ EXAMPLES = {
         [-0.3],
         lambda x: scipy.special.gammaln(x + 0.3),
     ),
+    "zero_pivot": ("reference", with_zero_pivot(jnp.linalg.inv, NAN_ROW), ALMOST_SINGULAR, np.linalg.inv),
+    "zero_between_signs": same(lambda xp, x: xp.sign(x[0] * x[1] - 1), [3, 1 / 3]),
     "jump": same(lambda xp, x: xp.floor(x / 0.7), np.arange(30) * 0.7),
     "many_jumps": same(lambda xp, x: xp.floor(x / 0.7).sum(), np.arange(30) * 0.7),
     "lossy_reference": ("reference", jax.lax.erfc, [5.5], lambda x: 1 - scipy.special.erf(x)),
     "rounded_constant": same(lambda xp, x: x > 0.1, [0.1]),
     "as_for_floats": widened(lambda x: shift_by_fft(x)[:3], lambda x: np.roll(x, 1)[:3] + 0.0, [0, 0, 0, 0, 0, 10, 0]),
-    "reference_tie": same(lambda xp, x: xp.sign(x - 0.3), [0.3]),
+    "reference_tie": same(lambda xp, x: xp.heaviside(x - 0.3, 0.5), [0.3]),
     "undefined": widened(lambda x: jnp.log(abs(x)), np.log, [-1, 1]),
     "independent_of_nan": widened(jnp.zeros_like, lambda x: 0 * x, [np.nan]),
     "beyond_the_dtype": widened(lambda x: x * x / x, lambda x: x * x / x, [1e30]),
@@ -128,6 +139,50 @@ def test_a_dtype_that_an_object_holds_was_asked_for():
             return x.astype(self.dtype or "float16")
 
     assert [at("dtype", Cast(each), [1]).status for each in ("float16", None)] == ["passed", "failed"]
+
+
+def log_det(xp, x):
+    return xp.linalg.slogdet(x)[1]
+
+
+@pytest.mark.parametrize("law", ["reference", "finite"])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e3])
+@pytest.mark.parametrize(("away", "is_spared"), [(0, True), (1e-2, False)])
+def test_a_log_determinant_may_be_infinite_only_within_rounding_of_a_singular_matrix(law, scale, away, is_spared):
+    def f(x):
+        return jnp.log(abs(jnp.exp(log_det(jnp, x / scale)) + 1e6 - 1e6)) + 3 * np.log(scale).item()
+
+    x = scale * (ALMOST_SINGULAR + away * np.diag([0, 0.5, 0]))
+    assert f(jnp.float32(x)) == -np.inf
+    assert (at(law, f, x, reference=lambda x: log_det(np, x)).status != "failed") == is_spared
+
+
+@pytest.mark.parametrize(
+    ("formula", "spoilt", "x"),
+    [
+        (lambda xp, x: xp.linalg.inv(x), np.nan, ALMOST_SINGULAR + np.diag([0, 0.01, 0])),
+        (lambda xp, x: xp.prod(xp.linalg.svd(x, compute_uv=False)) * 1e9, np.inf, ALMOST_SINGULAR),  # no pole
+        (log_det, np.nan, ALMOST_SINGULAR),
+        (lambda xp, x: xp.linalg.slogdet(x)[0], 0, ALMOST_SINGULAR + np.diag([0, 1e-4, 0])),
+    ],
+)
+def test_a_zero_pivot_excuses_nothing_else(formula, spoilt, x):
+    f = with_zero_pivot(lambda x: formula(jnp, x), spoilt)
+    assert at("reference", f, x, reference=lambda x: formula(np, x)).status == "failed"
+
+
+def test_a_sign_of_exact_operands_may_not_be_zero():
+    def blunt(x):
+        return jnp.sign(x[0] - x[1]) * (abs(x[0] - x[1]) > 1e-6)
+
+    assert at("reference", blunt, [1 + 2.0**-23, 1], reference=lambda x: np.sign(x[0] - x[1])).status == "failed"
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_slogdet_holds_on_any_square_matrix(seed):
+    matrices = jl.arrays("4 4", min_value=-5, max_value=5)
+    laws = ["reference", "finite"]
+    jl.check(jnp.linalg.slogdet, matrices, reference=np.linalg.slogdet, laws=laws, seed=seed).assert_ok()
 
 
 def test_kinks_that_cancel_spare_no_slope_beyond_their_sides():

@@ -74,6 +74,14 @@ class Sensitivity:
         """Finite here but not there, or the other way round."""
         return np.asarray((np.isfinite(self.ray(1)) != np.isfinite(self.centre)).any(axis=0))
 
+    @property
+    def moves_as_a_logarithm(self) -> np.ndarray:
+        """Beside a logarithm's pole, two equal factors in the move add as much each. Elsewhere the later adds more."""
+        near, middle, far = map(self.ray, thresholds.LOGARITHM_REACHES)
+        first, second = (distance(*ends).max(axis=0, initial=0) for ends in ((near, middle), (middle, far)))
+        margin = thresholds.OWN_ERROR_MARGIN
+        return np.asarray((first > 1 / margin) & (second > first / margin) & (second < first * margin))
+
     @cached_property
     def pole_height(self) -> np.ndarray:
         """How large the answer still is three roundings from a pole. Infinite where there is no pole."""

@@ -11,6 +11,7 @@ POLE_COLLAPSE = 2  # an answer that three roundings shrink this many times has n
 POLE_FALL = 0.99  # beside a pole the answer keeps falling, and ever more slowly; a logarithm's falls by 2% a move
 STEADY_MARGIN = 8  # beside a kink or a root, the first move can be this many times the next ones
 JUMP_REACHES = 1, -1, 3, 32, -32, 1024  # in eps, both ways: an intermediate can round by far more than the inputs do
+LOGARITHM_REACHES = 32, 1024, 32768  # in eps: beyond the distance from a pole that rounding can hide
 STOCHASTIC_RUNS = 24  # a side of a jump that half of the runs take is missed once in ten million times
 MAX_GAIN, MAX_GAIN_IN_16_BITS = 1e6, 32  # what a lost intermediate is multiplied by: the largest everyday input
 TERMS_PER_ALLOWANCE = 64  # a sum's allowance grows by itself for each this many terms

@@ -37,7 +37,21 @@ def _is_sum_of_jumps(budget: ErrorBudget, off: Mask) -> Mask:
     return _scatters_as_far(budget, runs) & ~_has_two_values(budget, runs) & is_sum & answer_moves
 
 
-JUMP_EXEMPTIONS: Exemptions[ErrorBudget] = {"jump": _is_other_side, "many_jumps": _is_sum_of_jumps}
+def _is_zero_between_signs(budget: ErrorBudget, off: Mask) -> Mask:
+    """A sign has a third value, at its jump. Rounded operands can land on it, where a random error never does."""
+    got, expected = real_or_complex(budget.pair.got), real_or_complex(budget.pair.expected)
+    suspects = off & ((got == 0) | (expected == 0))
+    if not suspects.any() or budget.runs is None:
+        return np.zeros_like(off)
+    is_same, is_opposite = (_gives(budget, budget.runs, way * (got + expected)) for way in (1, -1))
+    return np.asarray(suspects & is_same.any(axis=0) & (is_opposite & ~is_same).any(axis=0))
+
+
+JUMP_EXEMPTIONS: Exemptions[ErrorBudget] = {
+    "jump": _is_other_side,
+    "many_jumps": _is_sum_of_jumps,
+    "zero_between_signs": _is_zero_between_signs,
+}
 
 
 def _is_within_a_jump(budget: ErrorBudget) -> Mask:

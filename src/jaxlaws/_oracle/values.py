@@ -133,6 +133,18 @@ def _is_at_a_logarithmic_pole(budget: ReferenceBudget, off: Mask) -> Mask:
     return suspects & is_answer_in_own_dtype(budget) if suspects.any() else suspects
 
 
+def _is_spoilt_by_a_pivot(budget: ReferenceBudget, off: Mask) -> Mask:
+    """A matrix that is singular within rounding may get a pivot of zero, and another order of elimination may not.
+
+    Its logarithm is then infinite, and a division by it also spoils the entries that do not blow up.
+    """
+    is_lost = off & ~np.isfinite(real_or_complex(budget.pair.got))
+    if not (budget.example.program.traits.decomposes and is_lost.any()):
+        return np.zeros_like(off)
+    is_log_of_zero = np.isinf(real_or_complex(budget.pair.got)) & budget.sensitivity.moves_as_a_logarithm
+    return is_lost & (is_log_of_zero | np.isfinite(budget.sensitivity.pole_height).any())
+
+
 def _is_lossy_reference(budget: ReferenceBudget, off: Mask) -> Mask:
     """The reference is seen to lose its digits, and the function gives what it does in float64."""
     wide = budget.in_float64
@@ -150,7 +162,7 @@ def _is_rounded_constant(budget: ReferenceBudget, off: Mask) -> Mask:
 
 
 def _is_reference_tie(budget: ReferenceBudget, off: Mask) -> Mask:
-    """A tie that only float32 hits, and the reference with it, as `sign(x - 0.3)` does."""
+    """A tie that only float32 hits, and the reference with it, as `heaviside(x - 0.3, 0.5)` does."""
     lone = find_lone_errors(budget, off & ~budget.is_wrong_in_float64)
     return lone & is_answer_in_own_dtype(budget) if lone.any() else lone
 
@@ -173,6 +185,7 @@ SINGULARITY_EXEMPTIONS: Exemptions[ReferenceBudget] = {
     "accidental_nan": _is_accidental_nan,
     "pole": lambda budget, off: _has_finite_answer(budget) & is_at_a_pole(budget, off),
     "logarithmic_pole": _is_at_a_logarithmic_pole,
+    "zero_pivot": _is_spoilt_by_a_pivot,
 }
 REFERENCE_EXEMPTIONS: Exemptions[ReferenceBudget] = {
     **JUMP_EXEMPTIONS,
