@@ -147,7 +147,7 @@ def log_det(xp, x):
 
 @pytest.mark.parametrize("law", ["reference", "finite"])
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e3])
-@pytest.mark.parametrize(("away", "is_spared"), [(0, True), (1e-2, False)])
+@pytest.mark.parametrize(("away", "is_spared"), [(0, True), (1e-5, True), (4e-4, False)])
 def test_a_log_determinant_may_be_infinite_only_within_rounding_of_a_singular_matrix(law, scale, away, is_spared):
     def f(x):
         return jnp.log(abs(jnp.exp(log_det(jnp, x / scale)) + 1e6 - 1e6)) + 3 * np.log(scale).item()

@@ -79,8 +79,8 @@ class Sensitivity:
         """Beside a logarithm's pole, two equal factors in the move add as much each. Elsewhere the later adds more."""
         near, middle, far = map(self.ray, thresholds.LOGARITHM_REACHES)
         first, second = (distance(*ends).max(axis=0, initial=0) for ends in ((near, middle), (middle, far)))
-        margin = thresholds.OWN_ERROR_MARGIN
-        return np.asarray((first > 1 / margin) & (second > first / margin) & (second < first * margin))
+        is_within_rounding, margin = thresholds.ROUNDINGS * self.movement > 1, thresholds.OWN_ERROR_MARGIN
+        return np.asarray(is_within_rounding & (second > first / margin) & (second < first * margin))
 
     @cached_property
     def pole_height(self) -> np.ndarray:

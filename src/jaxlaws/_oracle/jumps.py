@@ -40,7 +40,7 @@ def _is_sum_of_jumps(budget: ErrorBudget, off: Mask) -> Mask:
 def _is_zero_between_signs(budget: ErrorBudget, off: Mask) -> Mask:
     """A sign has a third value, at its jump. Rounded operands can land on it, where a random error never does."""
     got, expected = real_or_complex(budget.pair.got), real_or_complex(budget.pair.expected)
-    suspects = off & ((got == 0) | (expected == 0))
+    suspects = off & ((got == 0) | (expected == 0)) & (np.abs(got + expected) == 1)
     if not suspects.any() or budget.runs is None:
         return np.zeros_like(off)
     is_same, is_opposite = (_gives(budget, budget.runs, way * (got + expected)) for way in (1, -1))
