@@ -69,7 +69,9 @@ def _is_determined(example: Example, wide: Function, pairs: Sequence[Pair], leaf
     unobserved = example.under(replace(example.context, observe=None))
     moved = sensitivities(unobserved, moves, precision.eps, [pair.expected for pair in pairs])[leaf]
     has_digits = precision.multiple * moved.movement < np.maximum(np.abs(moved.centre), 1)
-    return np.asarray(has_digits & ~moved.moves_as_a_logarithm if example.program.traits.decomposes else has_digits)
+    if example.program.traits.decomposes:  # a pivot may round to zero, however many digits its logarithm seems to have
+        has_digits = has_digits & ~moved.moves_as_a_logarithm
+    return np.asarray(has_digits)
 
 
 def _describe(example: Example, pair: Pair, lost: np.ndarray) -> Observation:
